@@ -1,0 +1,73 @@
+"""What each release stored opens whole, and gives the answers that were recorded with it."""
+
+import asyncio
+import json
+import tarfile
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import httpx
+import pytest
+
+from graphkin_kernels.learn import Model
+from graphkin_service.api.app import create_app
+from graphkin_service.backup import restore
+from graphkin_service.settings import Settings
+from graphkin_service.store import open_store
+from tests.released.record import behaviour
+from tests.servers import DURABLE, Redis
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name)
+def release(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(request.param) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def differences(now, then, where):
+    """Since then objects may have gained keys, and numbers may round differently."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        for key in then.keys() - {"warnings"}:
+            yield from differences(now.get(key, "nothing"), then[key], f"{where}.{key}")
+    elif isinstance(then, list) and isinstance(now, list) and len(now) == len(then):
+        for at, pair in enumerate(zip(now, then, strict=True)):
+            yield from differences(*pair, f"{where}[{at}]")
+    elif now != (pytest.approx(then, rel=1e-5, abs=1e-7) if isinstance(then, float) else then):
+        yield f"{where} was {then!r} and is {now!r}"
+
+
+async def replay(app, answered):
+    http = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
+    async with app.router.lifespan_context(app), http:
+        for verb, path, body, then in answered:
+            now = await http.request(verb, path, json=body)
+            assert not list(differences(now.json(), then, path))
+
+
+def test_models_keep_their_feature_ids_embeddings_and_predictions(release):
+    recorded, changed = json.loads((release / "models.json").read_text()), []
+    for name, then in recorded["models"].items():
+        model = Model.from_bytes((release / "models" / name).read_bytes())
+        now = behaviour(model, recorded["graphs"][then["graphs"]])
+        changed += differences(now, then["seen"], name)
+    assert not changed, "\n".join(changed)
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis", "backup"])
+def test_stores_and_backups_keep_their_graphs_models_and_jobs(release, tmp_path, kind):
+    with ExitStack() as stack:
+        if kind == "redis":
+            redis = stack.enter_context(Redis(release / "redis", **DURABLE))
+            settings = Settings(data_dir=tmp_path, store_url=redis.url)
+        elif kind == "sqlite":
+            settings = Settings(data_dir=release / "sqlite")
+        else:
+            settings = Settings(data_dir=tmp_path)
+            restore(partial(open_store, settings), release / "backup")
+        answers = release / ("redis.json" if kind == "redis" else "sqlite.json")
+        asyncio.run(replay(create_app(settings, serving=False), json.loads(answers.read_text())))
