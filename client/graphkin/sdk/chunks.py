@@ -1,7 +1,7 @@
 """Sending any number of graphs, in chunks that the service accepts."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Raw, to_builtins
@@ -9,7 +9,7 @@ from msgspec import Raw, to_builtins
 from graphkin.convert import to_graph
 from graphkin.errors import ConversionError
 from graphkin.sdk.errors import ServiceError, TooLarge
-from graphkin.sdk.flow import Flow, Json, builtin, encode
+from graphkin.sdk.session import builtin, encode
 
 Graph = Any
 """A dict in either JSON form or naming a stored graph, or anything that `to_graph` takes."""
@@ -54,24 +54,21 @@ def chunks_of(graphs: Iterable[Raw]) -> Iterator[list[Raw]]:
     yield chunk
 
 
-def send_in_chunks(
-    graphs: Iterable[Raw],
-    send: Callable[[list[Raw]], Flow[Json]],
-    receive: Callable[[Json], None],
-) -> Flow[None]:
+async def send_in_chunks(
+    graphs: Iterable[Raw], send: Callable[[list[Raw]], Awaitable[None]]
+) -> None:
     """In order. A chunk that the service finds too large is halved, whatever its limits are."""
     start, most = 0, _CHUNK_GRAPHS
     for pending in chunks_of(graphs):
         while True:
             chunk = pending[:most]
             try:
-                answer = yield from send(chunk)
+                await send(chunk)
             except ServiceError as error:
                 if not isinstance(error, TooLarge) or len(chunk) <= 1:
                     raise error.shifted(graphs=start) from error.__cause__
                 most = (len(chunk) + 1) // 2
                 continue
-            receive(answer)
             start, pending = start + len(chunk), pending[len(chunk) :]
             if not pending:
                 break

@@ -1,10 +1,8 @@
 """Client and AsyncClient: the same calls, carried out by httpx with and without `await`."""
 
-import asyncio
 import os
-import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
@@ -13,9 +11,11 @@ import httpx
 from graphkin.sdk import jobs as job_calls
 from graphkin.sdk import queries, resources
 from graphkin.sdk.errors import InvalidRequest
-from graphkin.sdk.flow import Flow, Json, Result, Send, Session
+from graphkin.sdk.session import Json, Session
 
 Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Call = Callable[Concatenate[Session, Arguments], Coroutine[Any, Any, Result]]
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -40,19 +40,13 @@ class _Connection(Generic[Http]):
         """
         url = url or os.environ.get("GRAPHKIN_URL") or DEFAULT_URL
         api_key = api_key or os.environ.get("GRAPHKIN_API_KEY")
-        self._session = Session(retries, progress)
         self._http: Http = self._http_class(
             base_url=_base_url(url),
             headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
             timeout=httpx.Timeout(timeout, connect=min(timeout or 10.0, 10.0)),
             transport=transport,
         )
-
-    def _request(self, step: Send) -> httpx.Request:
-        headers = None if step.body is None else {"Content-Type": step.content_type}
-        return self._http.build_request(
-            step.verb, step.path, content=step.body, headers=headers, params=step.query
-        )
+        self._session = Session(self._http, retries, progress)
 
 
 def _base_url(text: str) -> httpx.URL:
@@ -63,50 +57,27 @@ def _base_url(text: str) -> httpx.URL:
     raise InvalidRequest(f"url: not an HTTP URL; write one like {DEFAULT_URL}", field="url")
 
 
-def _blocking(
-    start: Callable[Concatenate[Session, Arguments], Flow[Result]],
-) -> Callable[Concatenate["Client", Arguments], Result]:
-    @wraps(start)
+def _blocking(call: Call[Arguments, Result]) -> Callable[Concatenate["Client", Arguments], Result]:
+    @wraps(call)
     def method(self: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        reply: Any = None
-        with closing(start(self._session, *args, **kwargs)) as flow:
-            while True:
-                try:
-                    step = flow.send(reply)
-                    if isinstance(step, Send):
-                        reply = self._http.send(self._request(step))
-                    else:
-                        time.sleep(step)
-                except httpx.TransportError as error:
-                    reply = error
-                except StopIteration as finished:
-                    result: Result = finished.value
-                    return result
+        try:
+            call(self._session, *args, **kwargs).send(None)
+        except StopIteration as finished:
+            result: Result = finished.value
+            return result
+        raise AssertionError("a call may await only its session")
 
     return method
 
 
 def _awaitable(
-    start: Callable[Concatenate[Session, Arguments], Flow[Result]],
+    call: Call[Arguments, Result],
 ) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, Result]]:
-    @wraps(start)
+    @wraps(call)
     async def method(
         self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        reply: Any = None
-        with closing(start(self._session, *args, **kwargs)) as flow:
-            while True:
-                try:
-                    step = flow.send(reply)
-                    if isinstance(step, Send):
-                        reply = await self._http.send(self._request(step))
-                    else:
-                        await asyncio.sleep(step)
-                except httpx.TransportError as error:
-                    reply = error
-                except StopIteration as finished:
-                    result: Result = finished.value
-                    return result
+        return await call(self._session, *args, **kwargs)
 
     return method
 

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
-from graphkin.sdk.flow import Json
-from graphkin.sdk.results import unpack
+from graphkin.sdk.results import Packed, unpack
 
 ALL_FEATURES = 2**53
 
@@ -19,12 +18,11 @@ class FeatureMatrix(csr_array):  # type: ignore[misc]
     """
 
     @classmethod
-    def from_embeddings(cls, embeddings: list[Json]) -> "FeatureMatrix":
-        indices, values = (
-            unpack(*(row[key] for row in embeddings)) for key in ("indices", "values")
-        )
-        offsets = np.cumsum([0, *(row["values"]["shape"][0] for row in embeddings)])
-        return cls((values, indices, offsets), shape=(len(embeddings), ALL_FEATURES))
+    def from_embeddings(cls, rows: list[Packed]) -> "FeatureMatrix":
+        ids = [row.indices for row in rows if row.indices]
+        indices, values = unpack(ids), unpack([row.values for row in rows if row.values])
+        offsets = np.cumsum([0, *(len(row.data) for row in ids)]) // indices.itemsize
+        return cls((values, indices, offsets), shape=(len(rows), ALL_FEATURES))
 
     @property
     def features(self) -> NDArray[np.int64]:

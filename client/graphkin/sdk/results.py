@@ -1,11 +1,11 @@
-"""What calls return, besides plain numbers, arrays and dicts."""
+"""What calls return, besides plain numbers, arrays and dicts, and the answers they read."""
 
-import binascii
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from graphkin.sdk.flow import Json
+from graphkin.sdk.session import Json
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -30,9 +30,31 @@ class Upserted(Struct):
     """None if the graphs came from an iterator, so that memory stays constant."""
 
 
-def unpack(*packed: Json) -> "NDArray[Any]":
-    """Base64 arrays of one type, end to end and flat."""
+class Packed(Struct, frozen=True, gc=False):
+    """A base64 array, or a sparse vector as two of them."""
+
+    dtype: str = ""
+    data: bytes = b""
+    indices: "Packed | None" = None
+    values: "Packed | None" = None
+
+
+class Answer(Struct):
+    """What is read of the answers that can be large. Declared types decode in one pass."""
+
+    warnings: list[str] = []
+    model_version: Any = None
+    fitted_on_request: bool = False
+    matrix: Packed = Packed()
+    embeddings: list[Packed] = []
+    results: list[list[Neighbour]] = []
+    predictions: list[Json] = []
+    drawings: list[Json] = []
+
+
+def unpack(packed: Sequence[Packed]) -> "NDArray[Any]":
+    """Arrays of one type, end to end and flat."""
     import numpy as np
 
-    data = bytearray().join([binascii.a2b_base64(array["data"]) for array in packed])
-    return np.frombuffer(data, np.dtype(packed[0]["dtype"] if packed else "f8").newbyteorder("<"))
+    data = bytearray().join([array.data for array in packed])
+    return np.frombuffer(data, np.dtype(packed[0].dtype if packed else "f8").newbyteorder("<"))
