@@ -9,18 +9,24 @@ from graphkin.convert.records import GRAPH_KEYS, from_records, plain
 
 def from_networkx(network: Any, selection: Selection) -> Graph:
     position = {node: index for index, node in enumerate(network)}
+    is_directed, is_multigraph = network.is_directed(), network.is_multigraph()
     ends, edges = [], []
-    for source, target, data in network.edges(data=True):
-        ends.append([position[source], position[target]])
-        edges.append(data)
+    # NetworkX's edge views give the same edges, but at twice the cost.
+    for node, neighbours in network.adjacency():
+        source = position[node]
+        for neighbour, link in neighbours.items():
+            if source <= (target := position[neighbour]) or is_directed:
+                for data in link.values() if is_multigraph else (link,):
+                    ends.append([source, target])
+                    edges.append(data)
     graph = from_records(
         list(position),
         [data for _, data in network.nodes(data=True)],
         ends,
         edges,
         selection,
-        directed=network.is_directed(),
-        multigraph=network.is_multigraph(),
+        directed=is_directed,
+        multigraph=is_multigraph,
     )
     return _finished(graph, network.graph)
 
