@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from graphkin import ConversionError, to_graph
+from graphkin import ConversionError, ReadWarning, to_graph
 from graphkin_kernels import GraphBatch
 
 
@@ -27,6 +27,16 @@ def test_networkx_means_what_it_means_to_the_kernels(kind):
     assert graph["target"] == 1
     ours, theirs = GraphBatch.from_graphs([graph]), GraphBatch.from_graphs([network], fields)
     assert ours.digests() == theirs.digests()
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph])
+def test_networkx_edges_keep_their_order(kind):
+    network = kind()
+    network.add_weighted_edges_from(np.random.default_rng(0).integers(0, 9, (60, 3)).tolist())
+    for view in (network, network.subgraph([7, 1, 4])):
+        graph = to_graph(view)
+        ids, edges = graph["node_ids"], zip(graph["edges"], graph["edge_weights"], strict=True)
+        assert [(ids[a], ids[b], w) for (a, b), w in edges] == list(view.edges(data="weight"))
 
 
 def test_igraph():
@@ -72,6 +82,29 @@ def test_pytorch_geometric_data():
     assert (to_graph(data)["directed"], len(to_graph(data)["edges"])) == (True, 3)
 
 
+@pytest.mark.parametrize("key", ["pos", "z", "node_type", "edge_type"])
+def test_unread_pytorch_geometric_data_is_named(key):
+    with pytest.warns(ReadWarning, match=f"'{key}' was not read"):
+        to_graph(SimpleNamespace(edge_index=np.array([[0, 1], [1, 0]]), **{key: np.ones(2)}))
+
+
+def test_positions_count_nodes_without_edges():
+    with pytest.warns(ReadWarning):
+        assert to_graph({"edge_index": [[0], [1]], "pos": np.eye(3)})["num_nodes"] == 3
+
+
+def test_edge_index_is_undirected_if_its_edges_pair_up():
+    rng, outcomes = np.random.default_rng(0), set()
+    for _ in range(300):
+        edges = rng.integers(0, 2, (rng.integers(1, 6), 3)).tolist()
+        is_directed = sorted(edges) != sorted([b, a, label] for a, b, label in edges)
+        *index, labels = np.transpose(edges)
+        graph = to_graph({"edge_index": index, "edge_attr": labels})
+        assert graph.get("directed", False) == is_directed
+        outcomes.add(is_directed)
+    assert outcomes == {True, False}
+
+
 @pytest.mark.parametrize(
     ("obj", "message"),
     [
@@ -79,6 +112,8 @@ def test_pytorch_geometric_data():
         (None, "did parsing it fail"),
         (np.zeros((3, 2)), "must be square"),
         (SimpleNamespace(edge_index=np.zeros((2, 1)), num_graphs=2), "to_data_list"),
+        (SimpleNamespace(edge_index=None, adj_t=np.eye(2)), "the edges are in adj_t"),
+        ({"edge_index": [[0.5], [1]]}, "whole numbers"),
         ({"edge_index": [[0], [1]], "edge_attr": [1, 2]}, "2 rows for 1 edges"),
     ],
 )

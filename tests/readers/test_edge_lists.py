@@ -19,6 +19,7 @@ PATH = {"id": "e", "num_nodes": 3, "edges": [[0, 1], [1, 2]], "node_ids": ["5", 
         ("e.csv", "# roads, 2020\n5,7\n7,2\n"),
         ("e.edges", "% a note\n5 7\n7 2\n"),
         ("e.edgelist", "5 7 {}\n7 2 {}\n"),
+        ("e.edgelist", "% roads\n5 7 {}\n7 2 {}\n"),
     ],
 )
 def test_one_graph(read, name, text):
@@ -39,6 +40,17 @@ def test_weights_without_a_header(read, tmp_path):
         write(network, tmp_path / "written")
         text = (tmp_path / "written").read_text()
         assert read("e.edgelist", text) == [PATH | {"edge_weights": [0.5, 2]}]
+
+
+@pytest.mark.parametrize("delimiter", [";", "|", " ", "\t"])
+def test_decimal_commas_without_a_header(read, delimiter):
+    text = "5 7 0,5\n7 2 2\n".replace(" ", delimiter)
+    assert read("e.edges", text) == [PATH | {"edge_weights": [0.5, 2]}]
+
+
+def test_a_hash_within_a_line_starts_no_comment(read):
+    (graph,) = read("e.edgelist", "C# F# {'label': '#f00'}\n")
+    assert (graph["node_ids"], graph["edge_labels"]) == (["C#", "F#"], ["#f00"])
 
 
 def test_many_graphs_with_all_their_data(read):

@@ -141,3 +141,29 @@ def test_bad_lines_can_be_skipped(read):
     errors = []
     assert len(read("g.jsonl", f"{LINE}\n{{oops\n7\n{OTHER}", on_error=errors.append)) == 2
     assert [error.place for error in errors] == ["line 2", "line 3"]
+
+
+def test_an_array_of_cytoscape_graphs_is_not_one_of_elements(read):
+    written = nx.cytoscape_data(nx.path_graph(2))
+    for graph in (written, written | {"data": {"name": "pair"}}):
+        assert read("g.json", [graph, graph]) == [{"num_nodes": 2, "edges": [[0, 1]]}] * 2
+    elements = [{"classes": "big", "data": {"id": 0}}, {"data": links((0, 0))[0]}]
+    assert read("g.json", elements) == [{"num_nodes": 1, "edges": [[0, 0]]}]
+
+
+def test_a_cytoscape_elements_group_outweighs_its_keys(read):
+    node = {"data": {"id": 0, "source": "UniProt", "target": "kinase"}}
+    for elements in ({"nodes": [node]}, [node | {"group": "nodes"}]):
+        assert read("g.cyjs", {"elements": elements}) == [{"num_nodes": 1, "edges": []}]
+    with pytest.raises(ReadError, match=r"edges\[0\] has no target"):
+        read("g.cyjs", {"elements": {"nodes": [node], "edges": [{"data": {"source": 0}}]}})
+
+
+def test_a_null_direction_in_json_graph_format_is_the_default(read):
+    graph = {"directed": None, "nodes": [{"id": "a"}], "edges": links(("a", "a"), directed=None)}
+    assert read("g.json", {"graph": graph})[0]["directed"] is True
+
+
+def test_a_networkx_graph_may_have_data_named_nodes(read):
+    data = nx.node_link_data(nx.Graph([(0, 1)], nodes=2), edges="edges")
+    assert read("g.json", data) == [{"num_nodes": 2, "edges": [[0, 1]]}]

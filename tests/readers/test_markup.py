@@ -73,3 +73,127 @@ def test_labels_that_differ_by_chance_stay_labels(read, save, tmp_path):
 def test_damage_is_a_read_error(read, suffix, text):
     with pytest.raises(ReadError, match=f"g.{suffix}: is not valid"):
         read(f"g.{suffix}", text)
+
+
+NODES = '<node id="a"/><node id="b"/>'
+A_TO_B = {"id": "g", "num_nodes": 2, "edges": [[0, 1]], "node_ids": ["a", "b"]}
+
+
+def edge(attributes="", content=""):
+    return f'<edge source="a" target="b" {attributes}>{content}</edge>'
+
+
+def graphml(content, keys="", graph=""):
+    namespace = "http://graphml.graphdrawing.org/xmlns"
+    return f'<graphml xmlns="{namespace}">{keys}<graph {graph}>{content}</graph></graphml>'
+
+
+def gexf(edges, nodes=NODES, attributes="", graph="", namespace="http://gexf.net/1.3"):
+    content = f"{attributes}<nodes>{nodes}</nodes><edges>{edges}</edges>"
+    return f'<gexf xmlns="{namespace}"><graph {graph}>{content}</graph></gexf>'
+
+
+def structure(graph):
+    return {key: value for key, value in graph.items() if key != "node_labels"}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        ("gexf", gexf(edge(), namespace="http://www.gexf.net/1.3")),
+        ("gexf", gexf(edge(), namespace="")),
+        ("gexf", gexf("", f'<node id="a"><edges>{edge()}</edges></node><node id="b"/>')),
+        ("gexf", gexf(edge('type="undirected"'), graph='defaultedgetype="directed"')),
+        ("graphml", graphml(NODES + edge()).replace("/xmlns", "/xmlns/1.0rc")),
+        ("graphml", graphml(NODES + edge('directed="0"'), graph='edgedefault="directed"')),
+        ("graphml", graphml(NODES + edge(), '<key id="label" for="edge"><default/></key>')),
+    ],
+    ids=range(7),
+)
+def test_other_spellings_of_one_edge(read, suffix, text):
+    assert list(map(structure, read(f"g.{suffix}", text))) == [A_TO_B]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "directed"),
+    [
+        ("graphml", graphml(NODES + edge('directed="true"')), None),
+        ("gexf", gexf(edge('type="directed"')), None),
+        ("graphml", graphml(NODES + edge()), True),
+        ("gexf", gexf(edge()), True),
+        ("gml", gml("C", "C"), True),
+    ],
+    ids=range(5),
+)
+def test_direction_from_the_edges_or_else_the_caller(read, suffix, text, directed):
+    assert read(f"g.{suffix}", text, directed=directed)[0]["directed"] is True
+
+
+def test_a_files_own_direction_wins(read):
+    texts = {
+        "g.graphml": graphml(NODES + edge(), graph='edgedefault="undirected"'),
+        "g.gml": gml("C", "C").replace("graph [", "graph [ directed 0"),
+    }
+    for name, text in texts.items():
+        assert "directed" not in read(name, text, directed=True)[0]
+
+
+def test_a_mutual_edge_is_one_undirected_edge_or_two_directed_ones(read):
+    mutual = edge('type="mutual"')
+    assert read("g.gexf", gexf(mutual * 2))[0]["edges"] == [[0, 1], [0, 1]]
+    (graph,) = read("g.gexf", gexf(mutual, graph='defaultedgetype="directed"'))
+    assert graph["edges"] == [[0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (graphml(NODES + edge() + edge('directed="1"')), "mixes directed and undirected"),
+        (graphml(NODES + edge(content="<graph/>")), "nested graphs"),
+        (graphml('<node id="a"><graph/></node>'), "nested graphs"),
+        (f"<gxl><graph>{NODES}</graph></gxl>", "root element is <gxl>"),
+    ],
+    ids=range(4),
+)
+def test_graphml_that_is_refused(read, text, message):
+    with pytest.raises(ReadError, match=message):
+        read("g.xml", text)
+
+
+@pytest.mark.parametrize("state", ["group", "folder"])
+def test_yed_groups_whether_open_or_closed(read, state):
+    group = f'<node id="all" yfiles.foldertype="{state}"><graph>{NODES}{edge()}</graph></node>'
+    (graph,) = read("g.graphml", graphml(group))
+    assert (graph["node_ids"], graph["edges"]) == (["all", "a", "b"], [[1, 2]])
+
+
+def test_graphml_keys_need_only_an_id_and_then_serve_everything(read):
+    text = graphml(NODES + edge(), '<key id="label"><default>x</default></key>')
+    assert read("g.graphml", text, target_column="label") == [
+        A_TO_B | {"node_labels": ["x", "x"], "edge_labels": ["x"], "target": "x"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "value"),
+    [("short", "7", 7), ("char", "7", "7"), ("listdouble", "[0.5, 2.0]", [0.5, 2])],
+)
+def test_the_types_of_gexf_1_3(read, kind, text, value):
+    declared = f'<attributes class="edge"><attribute id="0" title="x" type="{kind}"/></attributes>'
+    data = f'<attvalues><attvalue for="0" value="{text}"/></attvalues>'
+    document = gexf(edge(content=data), attributes=declared)
+    assert read("g.gexf", document, fields={"edge_label": "x"})[0]["edge_labels"] == [value]
+
+
+@pytest.mark.parametrize("graph", ["", 'timeformat="double"'])
+def test_a_dynamic_graph_is_read_without_its_times(read, graph):
+    text = gexf(edge(content='<spells><spell start="1"/></spells>'), graph=graph)
+    with pytest.warns(ReadWarning, match="'spells' was not read"):
+        assert structure(read("g.gexf", text)[0]) == A_TO_B
+
+
+def test_gml_numbers_with_an_exponent_and_no_point(tmp_path):
+    data = {"weight": [1e-5, -2e30], "label": ["at 1e-5", "#2"]}
+    igraph.Graph([(0, 1), (1, 2)], edge_attrs=data).write(str(tmp_path / "g.gml"))
+    (graph,) = read_graphs(tmp_path / "g.gml")
+    assert (graph["edge_weights"], graph["edge_labels"]) == (data["weight"], data["label"])

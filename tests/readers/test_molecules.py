@@ -185,6 +185,13 @@ def test_sdf_titles_fields_coordinates_and_damage(read, monkeypatch):
         read("m.sdf", sdf([molecule]), target_column="y")
 
 
+def test_an_extended_smiles_is_not_part_of_the_name(read):
+    text = "CC |^1:1| ethyl radical\nCO |lp:1:2|\nCC |a|b\n"
+    ethyl, methanol, ethane = read("m.smi", text)
+    assert content(ethyl) == content(read("m.smi", "C[CH2]")[0])
+    assert (ethyl["id"], methanol["id"], ethane["id"]) == ("ethyl radical", "1", "|a|b")
+
+
 def test_unusual_valences_are_read(read):
     assert read("m.smi", "F[Si](F)(F)(F)(F)F")[0]["node_labels"][1] == ["Si", 6, 0, 0, 0, 0]
 

@@ -3,7 +3,9 @@
 These are nearly always small, so lists are quicker than arrays would be.
 """
 
-from collections.abc import Mapping
+import operator
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from itertools import chain, compress
 from typing import Any
 
@@ -12,7 +14,17 @@ from graphkin.convert.records import GRAPH_KEYS, add_targets, plain
 from graphkin.errors import ConversionError
 
 _FEATURE_OWNERS = {"x": "node", "node_feat": "node", "edge_attr": "edge", "edge_feat": "edge"}
-_KEYS = ("edge_index", "edge_weight", "num_nodes", "pos", "y", *_FEATURE_OWNERS, *GRAPH_KEYS)
+_UNREAD_OWNERS = {"pos": "node", "z": "node", "node_type": "node", "edge_type": "edge"}
+_KEYS = (
+    "edge_index",
+    "edge_weight",
+    "num_nodes",
+    "y",
+    *_FEATURE_OWNERS,
+    *_UNREAD_OWNERS,
+    *GRAPH_KEYS,
+)
+_OTHER_EDGES = ("adj_t", "adj", "face")
 
 
 def from_edge_index(data: Any, selection: Selection, directed: bool | None = None) -> Graph:
@@ -21,6 +33,9 @@ def from_edge_index(data: Any, selection: Selection, directed: bool | None = Non
     if not isinstance(data, Mapping):
         if getattr(data, "num_graphs", 1) > 1:
             raise ConversionError("this is a batch of graphs: pass its to_data_list()")
+        for key in _OTHER_EDGES if data.edge_index is None else ():
+            if getattr(data, key, None) is not None:
+                raise ConversionError(f"the edges are in {key}: give them as edge_index")
         data = {key: getattr(data, key, None) for key in (*_KEYS, *chosen)}
     record = {
         key: value.tolist() if hasattr(value, "tolist") else value
@@ -39,18 +54,18 @@ def from_edge_index(data: Any, selection: Selection, directed: bool | None = Non
             raise ConversionError(f"{keys[0]} has {len(column)} rows for {len(sources)} edges")
 
     size = record.get("num_nodes") or max(map(len, node_data.values()), default=0)
+    if not size and "pos" in record:
+        size = len(_column(record, ["pos"], is_vector=True))
     graph: Graph = {"num_nodes": size or max(sources + targets, default=-1) + 1, **node_data}
-    pairs = list(zip(sources, targets, strict=True))
-    reverses = list(zip(targets, sources, strict=True))
-    if directed is None and _is_mirrored(pairs, reverses, list(edge_data.values())):
-        is_kept = [source <= target for source, target in pairs]
+    if directed is None and _is_mirrored(sources, targets, edge_data.values()):
+        is_kept = list(map(operator.le, sources, targets))
     elif directed is False:
-        listed = set(reverses)
-        is_kept = [pair[0] <= pair[1] or pair not in listed for pair in pairs]
+        listed = set(zip(targets, sources, strict=True))
+        is_kept = [a <= b or (a, b) not in listed for a, b in zip(sources, targets, strict=True)]
     else:
         graph["directed"] = True
-        is_kept = [True] * len(pairs)
-    graph["edges"] = list(map(list, compress(pairs, is_kept)))
+        is_kept = [True] * len(sources)
+    graph["edges"] = [[a, b] for a, b in compress(zip(sources, targets, strict=True), is_kept)]
     graph |= {key: list(compress(column, is_kept)) for key, column in edge_data.items()}
     graph |= {key: plain(record[key]) for key in GRAPH_KEYS if key in record}
     if "y" in record:
@@ -58,24 +73,24 @@ def from_edge_index(data: Any, selection: Selection, directed: bool | None = Non
     return graph
 
 
-def _ends(index: Any) -> tuple[list[int], list[int]]:
+def _ends(rows: Any) -> tuple[list[int], list[int]]:
     try:
-        sources, targets = map(plain, index)
-        if len(sources) == len(targets) and set(map(type, sources + targets)) <= {int}:
+        sources, targets = (list(map(operator.index, row)) for row in rows)
+        if len(sources) == len(targets):
             return sources, targets
     except (TypeError, ValueError):
         pass
     raise ConversionError("edge_index must be two rows of whole numbers: sources and targets")
 
 
-def _is_mirrored(pairs: list[Any], reverses: list[Any], columns: list[list[Any]]) -> bool:
-    if columns:
-        rows = list(map(repr, zip(*columns, strict=True)))
-        pairs, reverses = (list(zip(ends, rows, strict=True)) for ends in (pairs, reverses))
-    distinct = set(pairs)
-    if len(distinct) == len(pairs):
-        return distinct.issuperset(reverses)
-    return sorted(pairs) == sorted(reverses)
+def _is_mirrored(sources: list[int], targets: list[int], columns: Iterable[list[Any]]) -> bool:
+    rows = list(zip(*columns, strict=True)) or [()] * len(sources)
+    pairs, reverses = zip(sources, targets, strict=True), zip(targets, sources, strict=True)
+    row_of = dict(zip(pairs, rows, strict=True))
+    if len(row_of) == len(rows):
+        return list(map(row_of.get, reverses)) == rows
+    edges = Counter(zip(sources, targets, map(repr, rows), strict=True))
+    return all(edges[b, a, row] == count for (a, b, row), count in edges.items())
 
 
 def _field_keys(record: Graph, selection: Selection, chosen: set[str]) -> dict[str, list[str]]:
@@ -87,8 +102,8 @@ def _field_keys(record: Graph, selection: Selection, chosen: set[str]) -> dict[s
         if key in record and key not in chosen and record[key] != []:
             is_real = float in set(map(type, _flat(record[key])))
             keys_of[f"{owner}_attributes" if is_real else f"{owner}_label"] = [key]
-    if "pos" in record:
-        selection.report_unread("node", ["pos"])
+    for key in sorted(record.keys() & _UNREAD_OWNERS.keys()):
+        selection.report_unread(_UNREAD_OWNERS[key], [key])
     return keys_of | {field: list(selection.keys(field)) for field in selection.chosen}
 
 

@@ -19,18 +19,17 @@ _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 _DATA_KEYS = frozenset({"edges", "num_nodes", "node_ids", *map(compact_key, DEFAULT_KEYS)})
 _COMPACT_KEYS = _DATA_KEYS | {"directed", "multigraph", *GRAPH_KEYS}
+_STRUCTURE_KEYS = frozenset({"edges", "links", "nodes", "graph", "elements", "edge_index"})
 
 
 def read_document(source: Source, options: Options) -> Iterator[Graph]:
     with source.text() as file:
         text = file.read()
     try:
-        if re.match(r"\s*\[", text) and not re.match(r'\s*\[\s*\{\s*"(data|group)"', text):
-            for index, item in enumerate(_split(text)):
-                if _is_ready(value := _decode(item)) and options.leaves_compact_graphs:
-                    yield value
-                else:
-                    yield from _graphs(value, source, f"item {index}", options)
+        items = _split(text) if re.match(r"\s*\[", text) else None
+        if items is not None and not (items and _is_element(_decode(items[0]))):
+            for index, item in enumerate(items):
+                yield from _graphs(_decode(item), source, f"item {index}", options)
         else:
             yield from _graphs(_decode(text), source, None, options)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -51,10 +50,7 @@ def read_lines(source: Source, options: Options) -> Iterator[Graph]:
             if line.isspace():
                 continue
             try:
-                if _is_ready(value := _decode(line)) and options.leaves_compact_graphs:
-                    yield value
-                else:
-                    yield from _graphs(value, source, f"line {number}", options)
+                yield from _graphs(_decode(line), source, f"line {number}", options)
             except (msgspec.DecodeError, RecursionError) as error:
                 options.reject(source.error(_explained(error, line), f"line {number}"))
 
@@ -70,6 +66,9 @@ def _explained(error: Exception, text: str) -> str:
 
 
 def _graphs(value: Any, source: Source, place: str | None, options: Options) -> Iterator[Graph]:
+    if _is_ready(value) and options.leaves_compact_graphs:
+        yield value
+        return
     is_wrapped = isinstance(value, dict) and isinstance(value.get("graphs"), list)
     for index, record in enumerate(value["graphs"] if is_wrapped else [value]):
         try:
@@ -106,13 +105,13 @@ def _translated(record: Any, options: Options, is_wrapped: bool) -> tuple[Graph,
         about = inner | record
         graph = from_edge_index(about, options.selection, options.directed)
         graph |= {"multigraph": True} if options.multigraph else {}
-    elif "nodes" in inner or isinstance(record.get("nodes"), dict) or _is_jgf(record, is_wrapped):
-        about = inner if "nodes" in inner else record
+    elif _is_jgf(record, is_wrapped):
+        about = record if "nodes" in record else inner
         graph = _json_graph_format(about, options)
         about = _object(about, "metadata") | about
     elif "nodes" in record or "links" in record or _has_edge_objects(record):
         about = inner | record
-        graph = _node_link(record, options, options.directed)
+        graph = _node_link(record, options)
     elif not _DATA_KEYS.isdisjoint(record):
         for flag, value in (("directed", options.directed), ("multigraph", options.multigraph)):
             if value:
@@ -144,7 +143,7 @@ def _has_edge_objects(record: dict[str, Any]) -> bool:
     return isinstance(edges, list) and bool(edges) and isinstance(edges[0], dict)
 
 
-def _node_link(record: dict[str, Any], options: Options, directed: bool | None) -> Graph:
+def _node_link(record: dict[str, Any], options: Options) -> Graph:
     if record.get("edges") and record.get("links"):
         raise ConversionError("has both edges and links: keep one")
     if "adjacency" in record:
@@ -153,13 +152,15 @@ def _node_link(record: dict[str, Any], options: Options, directed: bool | None) 
         _objects(record, "nodes"),
         _objects(record, "links" if record.get("links") else "edges"),
         options.selection,
-        directed=record.get("directed", directed),
+        directed=record.get("directed", options.directed),
         multigraph=record.get("multigraph", options.multigraph),
     )
 
 
 def _is_element(value: Any) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("data"), dict)
+    """Whether `value` is one of Cytoscape's nodes or edges, rather than a graph with `data`."""
+    has_data = isinstance(value, dict) and isinstance(value.get("data"), dict)
+    return has_data and _STRUCTURE_KEYS.isdisjoint(value)
 
 
 def _cytoscape_data(record: dict[str, Any]) -> dict[str, Any]:
@@ -171,30 +172,30 @@ def _cytoscape_data(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _cytoscape(record: dict[str, Any], options: Options) -> Graph:
-    groups = _object(record, "elements")
-    elements = (
-        _objects(groups, "nodes") + _objects(groups, "edges")
-        if isinstance(record["elements"], dict)
-        else _objects(record, "elements")
-    )
-    nodes, edges = [], []
-    for element in elements:
-        data = _object(element, "data")
-        if "source" in data and "target" in data:
-            edges.append(data)
-        else:
-            # NetworkX, which adds `multigraph`, keeps the id that edges use under `value`.
-            if "multigraph" in record and "value" in data:
-                data["id"] = data.pop("value")
-            nodes.append(data)
-    graph = _node_link(record | {"nodes": nodes, "edges": edges}, options, options.directed)
+    groups = record["elements"]
+    if not isinstance(groups, dict):
+        groups = {"nodes": [], "edges": []}
+        for element in _objects(record, "elements"):
+            has_ends = _object(element, "data").keys() >= {"source", "target"}
+            is_edge = element["group"] == "edges" if element.get("group") else has_ends
+            groups["edges" if is_edge else "nodes"].append(element)
+    nodes, edges = ([_object(x, "data") for x in _objects(groups, k)] for k in ("nodes", "edges"))
+    # NetworkX, which adds `multigraph`, keeps the id that edges use under `value`.
+    for node in nodes if "multigraph" in record else ():
+        if "value" in node:
+            node["id"] = node.pop("value")
+    graph = _node_link(record | {"nodes": nodes, "edges": edges}, options)
     doubt_labels(graph, options.selection)
     return graph
 
 
 def _is_jgf(record: dict[str, Any], is_wrapped: bool) -> bool:
-    """In a list of graphs, only its own keys tell the first JSON Graph Format from node-link."""
-    if not is_wrapped or "nodes" not in record or {"links", "graph"} & record.keys():
+    if "nodes" not in record:
+        return "nodes" in _object(record, "graph")
+    if isinstance(record["nodes"], dict):
+        return True
+    # In a list of graphs, only its own keys tell the first JSON Graph Format from node-link.
+    if not is_wrapped or {"links", "graph"} & record.keys():
         return False
     return (
         not {"type", "label"}.isdisjoint(record)
@@ -217,10 +218,13 @@ def _json_graph_format(record: dict[str, Any], options: Options) -> Graph:
         if "metadata" in item:
             item.update(_object(item, "metadata") | item)
             del item["metadata"]
-    directed = record.get("directed", options.directed is not False)
+    directed = record.get("directed")
+    if directed is None:
+        directed = options.directed is not False
     edge_keys: set[str] = set().union(*edges)
     if "directed" in edge_keys:
-        directed, *others = {edge.pop("directed", directed) is True for edge in edges}
+        flags = [edge.pop("directed", None) for edge in edges]
+        directed, *others = {(directed if flag is None else flag) is True for flag in flags}
         if others:
             raise ConversionError("mixes directed and undirected edges: make them all one kind")
     if "relation" in edge_keys and "edge_label" not in options.selection.chosen:

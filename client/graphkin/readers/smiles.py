@@ -1,5 +1,6 @@
 """Tables and lists of SMILES."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,8 @@ from graphkin.readers.table import Row, Table, plain_name
 _SMILES_NAMES = ("smiles", "canonicalsmiles", "isomericsmiles", "smile", "smi")
 _ID_NAMES = ("id", "name", "compoundid", "moleculeid", "molid")
 _TARGET_NAMES = ("target", "class", "label", "y")
+# An extended SMILES goes on after a space, between bars.
+_SMILES_AND_NAME = re.compile(r"\s*([^#\s]\S*(?:\s\|[^|]*\|(?!\S))?)(.*)")
 
 
 def find_table(source: Source, options: Options) -> Table | None:
@@ -75,11 +78,10 @@ def read_lines(source: Source, options: Options) -> Iterator[Graph]:
     if wanted := {*named, *options.metadata_columns} - {None}:
         raise source.error(f"has no header with smiles and {listed(wanted)}")
     with source.text() as text:
-        lines = ((number, line.strip()) for number, line in enumerate(text, 1))
-        molecules = ((number, line) for number, line in lines if line[:1] not in "#")
-        for position, (number, line) in enumerate(molecules):
-            smiles, *name = line.split(maxsplit=1)
+        lines = enumerate(map(_SMILES_AND_NAME.match, text), 1)
+        molecules = ((number, match[1], match[2]) for number, match in lines if match)
+        for position, (number, smiles, name) in enumerate(molecules):
             try:
-                yield {"id": name[0] if name else Numbered(position), **from_smiles(smiles)}
+                yield {"id": name.strip() or Numbered(position), **from_smiles(smiles)}
             except ConversionError as error:
                 options.reject(source.error(error, f"line {number}"))

@@ -103,5 +103,9 @@ class Options:
             graph["metadata"] = graph.get("metadata", {}) | metadata
 
 
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("#", "%"))
+
+
 class Numbered(str):
     """An id that is only a position in its file, and so needs the file's name in a folder."""

@@ -13,7 +13,7 @@ import numpy as np
 from graphkin.convert.fields import listed
 from graphkin.errors import ReadError
 from graphkin.readers.arrays import Array
-from graphkin.readers.source import Source
+from graphkin.readers.source import Source, is_comment
 
 Row = list[str]
 Reject = Callable[[ReadError], object]
@@ -38,10 +38,6 @@ def split_rows(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> 
 def first_lines(source: Source) -> list[str]:
     with source.text() as text:
         return list(islice(text, _HEADER_SEARCH_ROWS))
-
-
-def is_comment(row: Row) -> bool:
-    return row[0].startswith(("#", "%"))
 
 
 @dataclass(frozen=True)
@@ -78,7 +74,7 @@ class Table:
                 if delimiter == WHITESPACE and header[0] in "#%":
                     del header[0]
                 # A title can mention a column's name, but rows do not line up under it.
-                below = [len(row) for row in rows[number:] if any(row) and not is_comment(row)]
+                below = [len(row) for row in rows[number:] if any(row) and not is_comment(row[0])]
                 misfits = sum(width != len(header) for width in below)
                 is_doubtful = 2 * misfits > len(below)
                 if is_doubtful and delimiter == WHITESPACE:
@@ -150,7 +146,7 @@ class Table:
             # Under a header, a full row is data even if it starts like a comment, as "#1" does.
             is_full = len(row) == width and any(row[1:])
             is_data = is_full and self.header_row and self.delimiter != WHITESPACE
-            is_note = any(row) and is_comment(row) and not is_data
+            is_note = any(row) and is_comment(row[0]) and not is_data
             if not any(row) or is_note or (self.header_row and row == self.header):
                 continue
             if any(row[width:]):

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from itertools import dropwhile
 
 from graphkin.convert.fields import Graph
 from graphkin.readers import edge_list, smiles
-from graphkin.readers.source import Options, Source
+from graphkin.readers.source import Options, Source, is_comment
 from graphkin.readers.table import WHITESPACE, Table, first_lines
 
 _TWO_INTEGERS = re.compile(r"\s*\d+\s*([,;\s])\s*\d+\s*")
+# Two plain names, and a weight whose comma, if it has one, is then a decimal mark.
+_PLAIN_EDGE = re.compile(r"[^\s,;|]+([;|]|\s+)[^\s,;|]+(\1[-+\d.,eE]+)?")
 
 
 def read_table(source: Source, options: Options) -> Iterator[Graph]:
@@ -51,7 +52,10 @@ def read_edge_list(source: Source, options: Options) -> Iterator[Graph]:
         from graphkin.readers.markup import read_networkx_edge_list
 
         return read_networkx_edge_list(source, options)
-    delimiter = "," if "," in line else WHITESPACE
+    if edge := _PLAIN_EDGE.fullmatch(line):
+        delimiter = edge[1].strip() or WHITESPACE
+    else:
+        delimiter = "," if "," in line else WHITESPACE
     width = len(line.split(delimiter.strip() or None))
     header = ["source", "target", "weight"][: max(width, 2)]
     return edge_list.read(Table(source, delimiter, header, 0), options)
@@ -59,10 +63,12 @@ def read_edge_list(source: Source, options: Options) -> Iterator[Graph]:
 
 def _is_at_top(table: Table) -> bool:
     """Where headers are optional, a line above the supposed header is data and not a title."""
-    above = first_lines(table.source)[: table.header_row - 1]
-    return all(line.strip()[:1] in "#%" for line in above)
+    return not any(map(_is_data, first_lines(table.source)[: table.header_row - 1]))
 
 
 def _first_data_line(source: Source) -> str:
-    lines = map(str.strip, first_lines(source))
-    return next(dropwhile(lambda line: line[:1] in "#%", lines), "")
+    return next(filter(_is_data, first_lines(source)), "").strip()
+
+
+def _is_data(line: str) -> bool:
+    return not (line.isspace() or is_comment(line))
