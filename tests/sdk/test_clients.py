@@ -14,7 +14,7 @@ import scipy.sparse
 
 import graphkin
 from graphkin import AsyncClient, Client
-from graphkin.sdk import chunks
+from graphkin.sdk import chunks, session
 from graphkin_kernels import GraphBatch, make_method
 from tests.graphs import PATH_ABA, TRIANGLE_ABA, two_classes
 from tests.servers import Graphkin, free_port
@@ -80,6 +80,11 @@ def test_similarity_takes_graphs_of_many_kinds(client):
     nx.set_node_attributes(path, "C", "element")
     carbons = {"edges": list(path.edges), "node_labels": ["C"] * 4}
     assert client.similarity(path, carbons, fields={"node_label": "element"}) == 1
+
+
+def test_a_body_sent_in_pieces_arrives_whole(client, monkeypatch):
+    monkeypatch.setattr(session, "_PIECE_BYTES", 7)
+    assert client.similarity(PATH_ABA, TRIANGLE_ABA, method={"name": "wl", "iterations": 1}) == 0.6
 
 
 def test_explain_answers_in_the_callers_node_ids(client):

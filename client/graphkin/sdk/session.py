@@ -5,7 +5,7 @@ import inspect
 import random
 import time
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,16 @@ Json = dict[str, Any]
 
 _NEVER_ARRIVED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _LONGEST_PAUSE = 30.0
+_PIECE_BYTES = 2 * 2**20
+
+
+class _InPieces(httpx.ByteStream):
+    """httpx copies the rest of a piece after each partial write, so one large piece is slow."""
+
+    def __iter__(self) -> Iterator[bytes]:
+        for body in super().__iter__():
+            for start in range(0, len(body), _PIECE_BYTES):
+                yield body[start : start + _PIECE_BYTES]
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,7 @@ class Session:
     """None shows progress bars only at a terminal."""
 
     async def send(self, request: httpx.Request) -> httpx.Response:
+        request.stream = _InPieces(request.content)
         sent = self.http.send(request)
         response = sent if isinstance(sent, httpx.Response) else await sent
         # httpx's own stream refers back to the response: that cycle would keep every chunk
