@@ -11,7 +11,7 @@ def from_networkx(network: Any, selection: Selection) -> Graph:
     position = {node: index for index, node in enumerate(network)}
     is_directed, is_multigraph = network.is_directed(), network.is_multigraph()
     ends, edges = [], []
-    # NetworkX's edge views give the same edges, but at twice the cost.
+    # NetworkX's edge views give the same edges in the same order, but more slowly.
     for node, neighbours in network.adjacency():
         source = position[node]
         for neighbour, link in neighbours.items():
