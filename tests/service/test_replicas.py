@@ -1,6 +1,8 @@
 """Two replicas on one Redis store. The first hands long work to a real Dask cluster."""
 
+import os
 import subprocess
+import threading
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -8,8 +10,10 @@ import distributed
 import psutil
 import pytest
 
+from graphkin_service.errors import ClusterUnavailable
+from graphkin_service.jobs.cluster import JobCluster
 from tests.graphs import PATH_ABA, TRIANGLE_ABA, random_graphs, two_classes
-from tests.servers import DURABLE, DaskScheduler, DaskWorker, Graphkin, Redis, wait_until
+from tests.servers import DURABLE, DaskScheduler, DaskWorker, Graphkin, Redis, free_port, wait_until
 
 GRAPHS = two_classes(3, 60)
 GRID = {"method": {"name": "wl", "grid": {"iterations": [1, 2, 3]}}, "predictor": "svm"}
@@ -127,6 +131,15 @@ def test_the_commands_move_a_served_store_to_a_served_file_and_back(site, server
     assert [hit["id"] for hit in found] == ["a"]
 
 
+def test_a_scheduler_that_is_down_costs_no_threads():
+    cluster = JobCluster(f"tcp://127.0.0.1:{free_port()}", 0, wait_seconds=0.05)
+    before = threading.active_count()
+    for _ in range(4):
+        with pytest.raises(ClusterUnavailable):
+            list(cluster.map(abs, [1]))
+    assert threading.active_count() < before + 4
+
+
 def test_a_job_outlives_one_worker_but_fails_without_any(site):
     """Last, as it takes the cluster apart."""
     body = {"graphs": GRAPHS, "folds": 10, "repeats": 3, **GRID}
@@ -139,10 +152,11 @@ def test_a_job_outlives_one_worker_but_fails_without_any(site):
     local = site.two.post("/evaluate", **body)
     assert site.one.finished(job)["result"] == site.two.finished(local)["result"] is not None
 
-    job = site.one.post("/evaluate", **ENDLESS)
-    wait_until(lambda: pieces_held(site) > 100)
-    second.kill()
-    error = site.two.finished(job)["error"]
+    def die_when_asked_for_a_result(dask_worker):
+        dask_worker.handlers["get_data"] = lambda *_, **__: os._exit(1)
+
+    site.dask.run(die_when_asked_for_a_result, workers=[second.address])
+    error = site.two.finished(site.one.post("/evaluate", **ENDLESS))["error"]
     assert error["code"] == "cluster_unavailable"
     assert "no workers" in error["detail"]
 

@@ -5,10 +5,12 @@ import pickle
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import closing, suppress
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from graphkin_kernels.budget import STEPS_PER_SECOND, checkpoint, current_budget
 from graphkin_kernels.threads import map_threads
@@ -78,15 +80,14 @@ def _spread(
     warnings.filterwarnings("ignore", "Sending large graph")
     budget = current_budget()
     try:
-        client = distributed.Client(address, timeout=patience, set_as_default=False)
-        with closing(_Watch(client, patience)) as watch:
+        with _connected(address, patience) as (client, portal):
             parcel = client.submit(Parcel, pack(work), pure=False)
             terms = {"sender": VERSION, "seconds": budget.seconds, "memory": budget.memory}
             pieces = client.map(
                 run_piece, list(map(pack, items)), parcel=parcel, pure=False, **terms
             )
             for piece in pieces:
-                yield pickle.loads(watch.result(piece))
+                yield pickle.loads(_awaited(portal.start_task_soon(piece.result), client, patience))
                 piece.release()
     except distributed.KilledWorker:
         problem = "one piece of the work ended every worker that tried it"
@@ -96,28 +97,31 @@ def _spread(
         raise ClusterUnavailable("cluster", problem, "start it, then try again") from error
 
 
-class _Watch:
-    """Waits for pieces, but not for ever: Dask would, once it has no workers left."""
+@contextmanager
+def _connected(address: str, patience: float) -> Iterator[tuple[Any, BlockingPortal]]:
+    """A client on a loop of ours: one that fails to connect leaves its own loop running."""
+    import distributed
+    from tornado.ioloop import IOLoop
 
-    def __init__(self, client: Any, patience: float) -> None:
-        self._client, self._patience = client, patience
-        self._staffed = time.monotonic()
+    with start_blocking_portal() as portal:
+        loop = portal.call(IOLoop.current)
+        client = distributed.Client(address, loop=loop, timeout=patience, set_as_default=False)
+        try:
+            yield client, portal
+        finally:
+            with suppress(OSError):  # the scheduler drops the pieces of a client that has gone
+                client.close(timeout=patience)
 
-    def result(self, piece: Any) -> Any:
-        while True:
-            checkpoint()
-            with suppress(TimeoutError):
-                piece.exception(_POLL_SECONDS)
-            if piece.done():
-                self._staffed = time.monotonic()
-                return piece.result()
-            if self._client.nthreads(callback_timeout=self._patience):
-                self._staffed = time.monotonic()
-            elif time.monotonic() - self._staffed > self._patience:
-                problem = f"it has had no workers for {self._patience:g} s"
-                raise ClusterUnavailable("cluster", problem, "start some, then try again")
 
-    def close(self) -> None:
-        """The scheduler drops the pieces of a client that has gone."""
-        with suppress(OSError):
-            self._client.close(timeout=self._patience)
+def _awaited(result: Future[bytes], client: Any, patience: float) -> bytes:
+    """Without workers Dask waits for ever, even for a piece that was done before they died."""
+    staffed = time.monotonic()
+    while True:
+        checkpoint()
+        if wait([result], _POLL_SECONDS).done:
+            return result.result()
+        if client.nthreads(callback_timeout=patience):
+            staffed = time.monotonic()
+        elif time.monotonic() - staffed > patience:
+            problem = f"it has had no workers for {patience:g} s"
+            raise ClusterUnavailable("cluster", problem, "start some, then try again")
