@@ -43,6 +43,8 @@ class Session:
             return reply
         except (redis.RedisError, OSError) as error:
             self._silent = isinstance(error, redis.TimeoutError)
+            if isinstance(error, redis.ReadOnlyError):  # the name may lead to a new primary by now
+                self._redis.connection_pool.disconnect(inuse_connections=False)
             raise _ours(error) from None
         finally:
             if probing:
@@ -71,8 +73,10 @@ class Session:
             problem, cure = "this Redis is in cluster mode", "use a single primary"
         else:
             with suppress(redis.RedisError):
-                if self._redis.config_get("appendfsync").get("appendfsync", "always") != "always":
-                    _log.warning("the store may lose its last writes: set appendfsync to always")
+                found = self._redis.config_get("*appendfsync*")
+                for name, safe in (("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")):
+                    if found.get(name, safe) != safe:
+                        _log.warning("the store may lose its last writes: set %s to %s", name, safe)
             return
         raise CannotStart("--store-url", problem, cure)
 
@@ -85,7 +89,11 @@ def _ours(error: Exception) -> StoreFull | StoreUnavailable:
         return StoreFull("store", "Redis cannot write to its disk", "free some space")
     if isinstance(error, redis.AuthenticationError):
         return StoreUnavailable("store", "Redis refused the password", "correct --store-url")
-    if isinstance(error, redis.TimeoutError):
+    if "DB index" in str(error):
+        return StoreUnavailable("store", "Redis has no such database number", "correct --store-url")
+    if isinstance(error, redis.ReadOnlyError):
+        problem = "this Redis is a replica, which takes no writes"
+    elif isinstance(error, redis.TimeoutError):
         problem = "Redis did not answer in time"
     elif isinstance(error, redis.BusyLoadingError):
         problem = "Redis is still loading its data"
