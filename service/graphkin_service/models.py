@@ -107,7 +107,8 @@ def _in_collection(error: InvalidGraph, batch: GraphBatch) -> InvalidGraph:
 
 def _read_collection(engine: Engine, name: str) -> tuple[Collection, GraphBatch]:
     collection, by_key = engine.store.snapshot(name)
-    graphs = list(by_key.values())
+    # By id, so that the folds depend on the contents alone; shorter first puts numbers in order.
+    graphs = [by_key[key] for key in sorted(sorted(by_key), key=len)]
     # In parts, since graphs take ten times the room as Python objects.
     parts = [
         GraphBatch.from_graphs(map(msgspec.Raw, graphs[start : start + _GRAPHS_PER_DECODE]))
