@@ -12,7 +12,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace as changed
@@ -27,14 +26,12 @@ from graphkin_service.store.base import (
     SavedJob,
     SavedModel,
     Store,
+    listed,
 )
-
-Item = TypeVar("Item")
 
 BACKUP_VERSION = 1
 
 _MAGIC = b"graphkin backup "
-_LISTING_PAGE = 256
 _decode = msgspec.msgpack.Decoder(Saved | Contents).decode
 
 
@@ -73,29 +70,22 @@ def restore(open_store: Callable[[], Store], path: Path, *, replace: bool = Fals
 
 def _everything(store: Store, contents: Contents) -> Iterator[Saved | Contents]:
     # Jobs, models, graphs: whatever a saved thing made or was made from is then no older than it.
-    for job in _listed(store.jobs, lambda job: job.id):
+    for job in listed(store.jobs, lambda job: job.id):
         contents.jobs += 1
         if job.status in FINISHED:
             yield SavedJob(job, store.job_attachment(job.id))
         else:
             yield SavedJob(interrupted(job), None)
-    for listed in _listed(store.models, lambda model: model.name):
-        if saved := _whole_model(store, listed.name):
-            contents.models.append(listed.name)
+    for model in listed(store.models, lambda model: model.name):
+        if saved := _whole_model(store, model.name):
+            contents.models.append(model.name)
             yield saved
-    for collection in _listed(store.collections, lambda collection: collection.name):
+    for collection in listed(store.collections, lambda collection: collection.name):
         with suppress(NotFound):  # deleted meanwhile: the contents leave it out
             for page in store.follow(collection.name):
                 yield Graphs(page.collection, page.changes, page.restart)
             contents.collections[collection.name] = page.collection.count
     yield contents
-
-
-def _listed(page: Callable[[str, int], list[Item]], name: Callable[[Item], str]) -> Iterator[Item]:
-    after = ""
-    while items := page(after, _LISTING_PAGE):
-        yield from items
-        after = name(items[-1])
 
 
 def _whole_model(store: Store, name: str) -> SavedModel | None:

@@ -30,7 +30,7 @@ MODEL = StoredModel("m", "v1", {"task": None})
 def make(tmp_path, durable_redis, monkeypatch):
     """Gives a new store of a kind, with `again` to open it once more."""
     monkeypatch.setattr(base, "_PAGE", 4)
-    monkeypatch.setattr(backup, "_LISTING_PAGE", 2)
+    monkeypatch.setattr(base, "_LISTING_PAGE", 2)
     numbers = iter(range(16))
 
     def new(kind):
@@ -53,6 +53,7 @@ def fill(store):
     store.upsert("empty", {}, {})
     store.upsert("é*", {"a": b"1"}, {})
     done = Job("1", "fit", 5.0, 6.0, "succeeded", 1.0, {"score": 0.5})
+    store.add_job(Job("1", "fit", 5.0, 5.0))
     store.save_job(done, model=(MODEL, bytes(range(256))), attachment=b"\xff")
     return store
 
@@ -90,7 +91,7 @@ def test_everything_moves(make, tmp_path, first, second):
 def test_writes_during_a_backup_leave_it_at_one_revision(make, tmp_path, kind, monkeypatch):
     source, target = fill(make(kind)), make(kind)
     source.upsert("doomed", dict.fromkeys("abcdef", b"1"), {})
-    source.save_job(Job("2", "fit", 0, 0, "running"))
+    source.add_job(Job("2", "fit", 0, 0, "running"))
     read = source.changes
     meanwhile = {
         "big": lambda: (
@@ -119,7 +120,7 @@ def test_only_replace_overwrites_and_only_what_the_backup_names(make, file, kind
     target.upsert("big", {"old": b"1", "older": b"1"}, {})
     target.delete_graph("big", "older")
     target.upsert("other", {"a": b"1"}, {})
-    target.save_job(Job("1", "evaluate", 0, 0))
+    target.add_job(Job("1", "evaluate", 0, 0))
     before, followed = everything(target), target.collection("big")
     with pytest.raises(AlreadyExists, match=r"collection 'big'.*--replace"):
         restore(target.again, file)

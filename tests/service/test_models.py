@@ -4,6 +4,8 @@ import numpy as np
 import psutil
 import pytest
 
+from graphkin_kernels import GraphBatch
+from graphkin_kernels.learn import Fit, fit_model
 from tests.graphs import PATH_ABA, tu_graphs, two_classes
 from tests.servers import Graphkin, wait_until
 
@@ -70,6 +72,14 @@ def test_a_model_outlives_its_collection_and_moves_as_a_file(server, name):
     assert server.post("/classify", model=copy, graphs=UNSEEN) == answer
 
 
+def test_a_fit_depends_on_what_a_collection_holds_and_not_on_the_order_it_came_in(server, name):
+    server.upsert(name, TRAINING[::-1])
+    server.upsert(name, TRAINING[7:9])
+    fit = {"method": "wl", "predictor": "svm"}
+    expected = fit_model(GraphBatch.from_graphs(TRAINING), Fit(**fit))
+    assert server.fit(name, collection=name, **fit)["version"] == expected.version
+
+
 def test_regression_and_evaluation(server, name):
     graphs = [graph | {"target": len(graph["edges"]) + 0.5} for graph in TRAINING]
     fit = {"graphs": graphs, "method": "edge_histogram", "predictor": "random_forest"}
@@ -131,6 +141,17 @@ def test_cancelling_stops_the_process_and_a_dead_process_fails_the_job(server):
     assert server.finished(queued)["error"]["code"] == "worker_died"
     statuses = {job["id"]: job["status"] for job in server.call("GET", "/jobs?limit=1000")["jobs"]}
     assert (statuses[running["id"]], statuses[queued["id"]]) == ("cancelled", "failed")
+
+
+def test_a_finished_job_goes_only_when_asked_to(server, name):
+    server.upsert(name, TRAINING[:4])
+    job = server.finished(server.post(f"/collections/{name}/duplicates", min_similarity=0.1))
+    path, pairs = f"/jobs/{job['id']}", f"/collections/{name}/duplicates/{job['id']}/pairs"
+    assert server.call("DELETE", path) == job
+    assert server.call("GET", pairs)["pairs"]
+    assert server.call("DELETE", f"{path}?remove=true") == job
+    for gone in (path, pairs):
+        server.call("GET", gone, status=404)
 
 
 def test_after_kill_9_everything_acknowledged_is_there(tmp_path):

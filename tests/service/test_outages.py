@@ -11,8 +11,9 @@ from functools import partial
 import pytest
 
 from graphkin_kernels import GraphkinError
-from graphkin_service.errors import CannotStart, StoreFull
-from graphkin_service.store.base import Job
+from graphkin_service.errors import CannotStart, StoreFull, StoreUnavailable
+from graphkin_service.store import sqlite
+from graphkin_service.store.base import Contents, Job
 from graphkin_service.store.redis import RedisStore
 from graphkin_service.store.sqlite import SqliteStore
 from tests.graphs import PATH_ABA, awkward_graphs
@@ -170,13 +171,14 @@ def test_no_batch_is_cut_off_at_maxmemory_and_deleting_makes_room(durable_redis)
             written.append(number)
 
     with closing(RedisStore(durable_redis.url)) as store:
-        store.save_job(Job("1", "fit", 0, 0))
+        store.add_job(Job("1", "fit", 0, 0))
         with pytest.raises(StoreFull):
             write_until_refused()
         collection, graphs = store.snapshot("c")
         assert collection.count == len(graphs) == 2500 * len(written) > 0
         with full(durable_redis):
             assert store.save_job(Job("1", "fit", 0, 0, "failed"))
+            store.delete_job("1")
             assert store.delete_graph("c", "0-0")
             assert store.delete_collection("c")
 
@@ -194,6 +196,82 @@ def test_a_full_sqlite_file_refuses_the_whole_batch(tmp_path, monkeypatch):
             store.upsert("c", dict.fromkeys(map(str, range(1000)), bytes(1000)), {})
         assert store.snapshot("c") == (before, {"kept": b"1"})
         assert store.upsert("c", {"small": b"1"}, {}).count == 2
+
+
+def test_a_long_sqlite_write_keeps_no_reader_out_and_no_writer_past_the_wait(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "_WAIT_SECONDS", 0.3)
+
+    def refused(store):
+        with pytest.raises(StoreUnavailable, match="locked"):
+            store.upsert("c", {}, {})
+
+    def meanwhile():
+        with closing(SqliteStore(tmp_path / "store")) as other, ThreadPoolExecutor(12) as pool:
+            assert other.collections("", 9) == []
+            assert timed(lambda: list(pool.map(refused, [store, *[other] * 11])))[1] < 2
+        yield from ()
+
+    with closing(SqliteStore(tmp_path / "store")) as store:
+        store.restore(Contents(), meanwhile(), replace=False)
+        assert store.upsert("c", {"a": b"1"}, {}).count == 1
+
+
+def test_no_sqlite_write_starts_before_the_last_has_had_its_checkpoint(tmp_path, monkeypatch):
+    class Lingering(sqlite3.Connection):
+        def __exit__(self, *error):
+            """A checkpoint runs here: after SQLite has let go of its lock, and before we return."""
+            wrote = self.total_changes
+            super().__exit__(*error)
+            if wrote and waiting:
+                with pytest.raises(StoreUnavailable, match="locked"):
+                    waiting.pop().upsert("c", {}, {})
+
+    monkeypatch.setattr(sqlite, "_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Lingering))
+    with closing(SqliteStore(tmp_path / "s")) as one, closing(SqliteStore(tmp_path / "s")) as two:
+        waiting = [two]
+        one.upsert("c", {"a": b"1"}, {})
+    assert not waiting
+
+
+def test_sqlites_log_shrinks_again_after_a_large_write(tmp_path):
+    with closing(SqliteStore(tmp_path / "store")) as store:
+        store.upsert("c", {"large": bytes(24 * 2**20)}, {})
+        store.upsert("c", {"small": b"1"}, {})
+        assert (tmp_path / "store-wal").stat().st_size <= 16 * 2**20
+
+
+def test_connections_that_redis_closed_or_that_lead_to_a_former_primary_are_replaced(
+    durable_redis, redis_server
+):
+    client = durable_redis.client
+    with closing(RedisStore(durable_redis.url)) as store:
+        client.client_kill_filter(_type="normal", skipme=True)
+        assert store.upsert("c", {"a": b"1"}, {}).revision == 1
+        client.replicaof("127.0.0.1", redis_server.port)
+        with pytest.raises(StoreUnavailable, match="replica"):
+            store.upsert("c", {"a": b"1"}, {})
+        wait_until(lambda: len(client.client_list("normal")) == 1, seconds=5)
+
+
+def test_a_url_names_its_database_or_is_refused(durable_redis):
+    server = durable_redis.url.removesuffix("/0")
+    for database in ("/staging", "/1/2", "/99"):
+        with pytest.raises(GraphkinError, match="database number"):
+            RedisStore(server + database)
+    for ending in ("", "/", "/0?decode_responses=true"):
+        with closing(RedisStore(server + ending)) as store:
+            store.upsert("c", {"a": b"\xff"}, {})
+            assert store.snapshot("c")[1] == {"a": b"\xff"}
+
+
+@pytest.mark.parametrize("lax", [("appendfsync", "everysec"), ("no-appendfsync-on-rewrite", "yes")])
+def test_a_redis_that_syncs_late_gets_a_warning(durable_redis, caplog, lax):
+    RedisStore(durable_redis.url).close()
+    assert not caplog.text
+    durable_redis.client.config_set(*lax)
+    RedisStore(durable_redis.url).close()
+    assert f"set {lax[0]} to" in caplog.text
 
 
 @pytest.mark.parametrize(

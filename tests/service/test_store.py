@@ -99,7 +99,8 @@ def test_absent_things(store):
 
 def test_a_model_lands_with_its_job_unless_that_was_cancelled(store):
     model, job = StoredModel("m", "v1", {"task": None}), Job("1", "fit", 0, 0)
-    assert store.save_job(job)
+    store.add_job(job)
+    store.add_job(replace(job, id="2"))
     assert store.save_job(replace(job, status="succeeded"), model=(model, b"one"), attachment=b"x")
     assert store.save_job(replace(job, id="2", status="cancelled"))
     late = (replace(model, version="v2"), b"two")
@@ -114,6 +115,16 @@ def test_a_model_lands_with_its_job_unless_that_was_cancelled(store):
         ("2", "cancelled"),
     ]
     assert (store.job_attachment("1"), store.job_attachment("2")) == (b"x", None)
+
+
+def test_the_owner_of_a_deleted_job_cannot_bring_it_back(store):
+    store.add_job(job := Job("1", "fit", 0, 0))
+    store.delete_job("1")
+    assert not store.save_job(replace(job, status="running"))
+    assert not store.save_job(
+        replace(job, status="succeeded"), model=(StoredModel("m", "v", {}), b"")
+    )
+    assert (store.job("1"), store.jobs("", 9), store.model("m")) == (None, [], None)
 
 
 def test_listings_are_in_order(store):
@@ -157,6 +168,13 @@ def test_a_large_batch_keeps_its_order(store):
     store.upsert("c", graphs, {})
     assert list(store.snapshot("c")[1].items()) == list(graphs.items())
     assert store.graphs("c", list(graphs)) == list(graphs.values())
+
+
+def test_large_graphs_come_in_small_pages(store):
+    graphs = {str(key): bytes(2**20) for key in range(20)}
+    store.upsert("c", graphs, {})
+    assert [len(page.changes) for page in store.follow("c")] == [8, 8, 4]
+    assert store.snapshot("c")[1] == graphs
 
 
 def test_many_threads_of_two_processes_lose_no_write(store, reopen):

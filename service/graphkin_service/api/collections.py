@@ -1,12 +1,11 @@
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Query
 from msgspec import Raw
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from graphkin_service import collections
 from graphkin_service.api.bodies import NDJSON
-from graphkin_service.api.paging import Cursor, Limit, next_cursor
+from graphkin_service.api.paging import Cursor, Limit, Position, next_cursor
 from graphkin_service.api.routing import TheEngine, new_router
 from graphkin_service.schemas.collections import (
     CollectionAnswer,
@@ -66,10 +65,7 @@ def upsert_graphs(engine: TheEngine, name: Name, body: UpsertRequest) -> UpsertA
 
 @router.get("/collections/{name}/graphs")
 def list_graphs(
-    engine: TheEngine,
-    name: Name,
-    cursor: Annotated[str, Query(pattern="^[0-9]{0,15}$")] = "",
-    limit: Limit = 100,
+    engine: TheEngine, name: Name, cursor: Position = "", limit: Limit = 100
 ) -> GraphPage:
     """Graphs in the compact form, in the order of their last change."""
     return collections.list_graphs(engine, name, int(cursor or 0), limit)

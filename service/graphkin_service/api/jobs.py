@@ -1,5 +1,7 @@
 from datetime import UTC, datetime
-from typing import cast
+from typing import Annotated, cast
+
+from fastapi import Query
 
 from graphkin_service.api.paging import Cursor, Limit, next_cursor
 from graphkin_service.api.routing import TheEngine, new_router
@@ -7,6 +9,8 @@ from graphkin_service.schemas.common import JobAnswer, JobPage
 from graphkin_service.store.base import Job
 
 router = new_router("jobs")
+
+Remove = Annotated[bool, Query(description="Also delete the job and its result, but not its model")]
 
 
 def job_answer(job: Job) -> JobAnswer:
@@ -32,6 +36,6 @@ def get_job(engine: TheEngine, id: str) -> JobAnswer:
 
 
 @router.delete("/jobs/{id}")
-def cancel_job(engine: TheEngine, id: str) -> JobAnswer:
-    """Cancel a job. One that has already finished stays as it is."""
-    return job_answer(engine.jobs.cancel(id))
+def cancel_job(engine: TheEngine, id: str, remove: Remove = False) -> JobAnswer:
+    """Cancel a job. One that has already finished stays as it is, unless you `remove` it."""
+    return job_answer(engine.jobs.cancel(id, remove=remove))

@@ -1,9 +1,5 @@
-from typing import Annotated
-
-from fastapi import Query
-
 from graphkin_service.api.jobs import job_answer
-from graphkin_service.api.paging import Limit
+from graphkin_service.api.paging import Limit, Position
 from graphkin_service.api.routing import QUERY, TheEngine, new_router
 from graphkin_service.schemas.common import JobAnswer, Name
 from graphkin_service.schemas.search import (
@@ -17,8 +13,6 @@ from graphkin_service.schemas.search import (
 from graphkin_service.search import duplicates, queries
 
 router = new_router("search")
-
-Position = Annotated[str, Query(pattern="^[0-9]{0,15}$", description="The last `next_cursor`")]
 
 
 @router.post("/search", openapi_extra=QUERY)

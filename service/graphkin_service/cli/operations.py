@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from graphkin_service.cli.options import FAILED, stop
+
 if TYPE_CHECKING:
     from graphkin_service.settings import Settings
     from graphkin_service.store.base import Contents
@@ -73,8 +75,7 @@ def _one_line_errors() -> Iterator[None]:
     try:
         yield
     except (GraphkinError, OSError) as error:
-        typer.echo(f"graphkin: {error}", err=True)
-        raise typer.Exit(1) from None
+        stop(str(error), FAILED)
 
 
 def _settings(data_dir: Path | None, store_url: str | None) -> "Settings":

@@ -28,8 +28,8 @@ class Output:
     ) -> None:
         """As JSON, print `whole` if there is more to say than the rows."""
         if self.as_json:
-            records = [dict(zip(columns, row, strict=True)) for row in rows]
-            print_json(records if whole is None else whole)
+            records = (dict(zip(columns, row, strict=True)) for row in rows)
+            print_json(list(records) if whole is None else whole)
         elif self.as_csv or not sys.stdout.isatty():
             # Ending lines with CR LF is what makes the writer quote a CR inside a cell.
             writer = csv.writer(sys.stdout)

@@ -1,7 +1,7 @@
 """The life of a job, from queued to finished.
 
 A job belongs to the process that accepted it, which keeps renewing its record. Any process may
-cancel it, or mark it failed once the renewals have stopped, and a finished record never changes.
+cancel or remove it, or mark it failed once the renewals stop. A finished record never changes.
 """
 
 import logging
@@ -74,7 +74,7 @@ class JobRunner:
             raise Overloaded("jobs", f"{len(self)} are unfinished", "wait for some, or cancel some")
         now = time.time()
         job = Job(f"{int(now * 1e6):014x}{secrets.token_hex(6)}", kind, created=now, seen=now)
-        self._store.save_job(job)
+        self._store.add_job(job)
         owned = self._owned[job.id] = _Owned(job)
         self._pool.submit(self._run, owned, work)
         return job
@@ -88,12 +88,15 @@ class JobRunner:
     def page(self, after: str, limit: int) -> list[Job]:
         return [self._unless_abandoned(job) for job in self._store.jobs(after, limit)]
 
-    def cancel(self, job_id: str) -> Job:
-        """A job that has already finished stays as it is."""
+    def cancel(self, job_id: str, *, remove: bool = False) -> Job:
+        """A job that has already finished stays as it is, unless it is removed."""
         self._store.save_job(replace(self.get(job_id), status="cancelled"))
         if owned := self._owned.pop(job_id, None):
             owned.stopped.set()
-        return self.get(job_id)
+        job = self.get(job_id)
+        if remove:
+            self._store.delete_job(job_id)
+        return job
 
     def close(self) -> None:
         self._closing.set()

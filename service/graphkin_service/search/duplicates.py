@@ -121,7 +121,9 @@ def _result_for(engine: Engine, name: str, job_id: str) -> _Result:
 
 @cached(LRUCache(1), lock=threading.Lock())  # a result is read page after page, and never changes
 def _attached(store: Store, job_id: str) -> _Result:
-    arrays = load(store.job_attachment(job_id) or b"")
+    if (attachment := store.job_attachment(job_id)) is None:
+        raise NotFound("id", "the job's result was removed", "run the job again")
+    arrays = load(attachment)
     if arrays.pop("version").item() != _FORMAT_VERSION:
         raise NotFound("id", "the result was written by a later Graphkin", "run the job again")
     return _Result(**arrays)

@@ -8,6 +8,7 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 
 from graphkin_kernels import GraphkinError, Method, limits
 from graphkin_kernels.budget import checkpoint
@@ -197,10 +198,7 @@ class Indexes:
         if not (known and known.index.to_compact()):
             return
         follower = Follower(self._store, slot.name, slot.method, self._most_bytes)
-        try:
-            with limits(cancelled=self._closing.is_set):
-                compacted = follower.caught_up(known.compacted())
-                with slot.held(patient=True):
-                    slot.indexed = follower.caught_up(compacted)
-        except Cancelled:
-            pass
+        with suppress(Cancelled), limits(cancelled=self._closing.is_set):
+            compacted = follower.caught_up(known.compacted())
+            with slot.held(patient=True):
+                slot.indexed = follower.caught_up(compacted)

@@ -20,7 +20,7 @@ import xxhash
 from graphkin_kernels import Method
 from graphkin_kernels.search import Index
 from graphkin_service.search.following import Indexed
-from graphkin_service.store.base import Collection, Store
+from graphkin_service.store.base import Collection, Store, listed
 
 _log = logging.getLogger(__name__)
 
@@ -83,19 +83,13 @@ class Snapshots:
                     path.unlink()
                     path.parent.rmdir()
             paths = sorted(self._folder.glob("*.npz"), key=lambda path: -path.stat().st_mtime)
-            live, size = self._live_uids() if paths else set(), 0
+            collections = listed(self._store.collections, lambda each: each.name) if paths else ()
+            live, size = {collection.uid for collection in collections}, 0
             for path in paths:
                 wanted = path.name.rpartition("-")[0] in live
                 size += path.stat().st_size if wanted else 0
                 if not wanted or size > self._most_bytes:
                     path.unlink()
-
-    def _live_uids(self) -> set[str]:
-        uids, after = set(), ""
-        while page := self._store.collections(after, 1000):
-            uids |= {collection.uid for collection in page}
-            after = page[-1].name
-        return uids
 
     def _path(self, collection: Collection, method: Method) -> Path:
         identity = msgspec.json.encode((method.feature_version, method.parameters))

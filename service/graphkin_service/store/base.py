@@ -1,18 +1,22 @@
 """The store: graphs, models and jobs. A call that returns has made its write durable."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from graphkin_kernels.errors import InvalidGraph, brief
 from graphkin_service.errors import AlreadyExists, CannotStart, NotFound
 
+Item = TypeVar("Item")
+
 FORMAT_VERSION = 1
 FINISHED = ("succeeded", "failed", "cancelled")
+PAGE_BYTES = 8 * 2**20
 
 _PAGE = 8192
+_LISTING_PAGE = 256
 _SPARE_DELETIONS = 1000
 
 
@@ -159,7 +163,10 @@ class Store(ABC):
 
     @abstractmethod
     def changes(self, name: str, after: int, limit: int) -> tuple[Collection, list[Change]] | None:
-        """The collection and the next entries of its log, both as of one moment."""
+        """The collection and the next entries of its log, both as of one moment.
+
+        The entries stop at `limit`, or with the one that brings their graphs to PAGE_BYTES.
+        """
 
     @abstractmethod
     def put_model(self, model: StoredModel, data: bytes) -> None: ...
@@ -180,6 +187,10 @@ class Store(ABC):
     def delete_model(self, name: str) -> bool: ...
 
     @abstractmethod
+    def add_job(self, job: Job) -> None:
+        """A new job, which has not finished."""
+
+    @abstractmethod
     def save_job(
         self,
         job: Job,
@@ -187,7 +198,7 @@ class Store(ABC):
         model: tuple[StoredModel, bytes] | None = None,
         attachment: bytes | None = None,
     ) -> bool:
-        """Write the job with what it made, all or nothing; False if it had already finished."""
+        """Write the job with what it made, all or nothing; False if it is finished or gone."""
 
     @abstractmethod
     def job(self, job_id: str) -> Job | None: ...
@@ -198,6 +209,9 @@ class Store(ABC):
     @abstractmethod
     def jobs(self, after: str, limit: int) -> list[Job]:
         """In the order of their ids, which is that of their creation."""
+
+    @abstractmethod
+    def delete_job(self, job_id: str) -> None: ...
 
     @abstractmethod
     def restore(self, contents: Contents, entries: Iterable[Saved], *, replace: bool) -> None:
@@ -234,7 +248,7 @@ class Store(ABC):
                 known, position = None, 0
                 continue
             yield LogPage(collection, changes, restart)
-            if len(changes) < _PAGE:
+            if not changes or changes[-1][0] == collection.revision:
                 return
             known, position = collection, changes[-1][0]
 
@@ -249,6 +263,14 @@ class Store(ABC):
                 if graph is not None:
                     graphs[key] = graph
         return page.collection, graphs
+
+
+def listed(page: Callable[[str, int], list[Item]], name: Callable[[Item], str]) -> Iterator[Item]:
+    """All the items of a listing such as `Store.jobs`."""
+    after = ""
+    while items := page(after, _LISTING_PAGE):
+        yield from items
+        after = name(items[-1])
 
 
 def no_collection(name: str) -> NotFound:

@@ -12,6 +12,7 @@ from graphkin_service.store import redis_scripts as scripts
 from graphkin_service.store.base import (
     FINISHED,
     FORMAT_VERSION,
+    PAGE_BYTES,
     Change,
     Collection,
     Contents,
@@ -107,11 +108,11 @@ class RedisStore(Store):
         return list(self._redis.call("HMGET", collection_keys(name).graphs, *keys)) if keys else []
 
     def changes(self, name: str, after: int, limit: int) -> tuple[Collection, list[Change]] | None:
-        found = self._redis.run(scripts.CHANGES, collection_keys(name), after, limit)
+        found = self._redis.run(scripts.CHANGES, collection_keys(name), after, limit, PAGE_BYTES)
         if not found:
             return None
         record, log, graphs = found
-        changes = zip(map(int, log[1::2]), map(bytes.decode, log[::2]), graphs, strict=True)
+        changes = zip(map(int, log[1::2]), map(bytes.decode, log[::2]), graphs, strict=False)
         return json.decode(record, type=Collection), list(changes)
 
     def put_model(self, model: StoredModel, data: bytes) -> None:
@@ -134,6 +135,10 @@ class RedisStore(Store):
         writes = [("UNLINK", model_key(name)), ("ZREM", MODELS, name)]
         return self._redis.commit(writes, [(("EXISTS", model_key(name)), 1)])
 
+    def add_job(self, job: Job) -> None:
+        fields = job_fields(job, None, finished=False)
+        self._redis.commit([("HSET", job_key(job.id), *fields), ("ZADD", JOBS, 0, job.id)])
+
     def save_job(
         self,
         job: Job,
@@ -147,9 +152,8 @@ class RedisStore(Store):
             # Removing first gets past maxmemory, so that a full store can still end its jobs.
             writes.append(("HDEL", key, "record"))
         fields = job_fields(job, attachment, finished=job.status in FINISHED)
-        writes += [("HSET", key, *fields), ("ZADD", JOBS, 0, job.id)]
-        writes += _putting(*model) if model else []
-        return self._redis.commit(writes, [(("HGET", key, "finished"), "")])
+        writes += [("HSET", key, *fields), *(_putting(*model) if model else [])]
+        return self._redis.commit(writes, [(("EXISTS", key), 1), (("HGET", key, "finished"), "")])
 
     def job(self, job_id: str) -> Job | None:
         return _decoded(self._field(job_key(job_id), "record"), Job)
@@ -159,6 +163,9 @@ class RedisStore(Store):
 
     def jobs(self, after: str, limit: int) -> list[Job]:
         return self._page(JOBS, after, limit, Job, job_key(""), "record")
+
+    def delete_job(self, job_id: str) -> None:
+        self._redis.commit([("UNLINK", job_key(job_id)), ("ZREM", JOBS, job_id)])
 
     def restore(self, contents: Contents, entries: Iterable[Saved], *, replace: bool) -> None:
         if not replace:

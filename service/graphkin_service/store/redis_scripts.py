@@ -80,7 +80,8 @@ return {1, after}
 """
 )
 
-# KEYS: the collection's. ARGV: after, limit. Returns the record, keys and numbers in turn, graphs.
+# KEYS: the collection's. ARGV: after, limit, the bytes to stop at. Returns the record, keys and
+# numbers in turn, and the graphs of as many of these as were read.
 CHANGES = """
 local record = redis.call('GET', KEYS[1])
 if not record then
@@ -88,9 +89,13 @@ if not record then
 end
 local log = redis.call(
     'ZRANGEBYSCORE', KEYS[3], '(' .. ARGV[1], '+inf', 'WITHSCORES', 'LIMIT', 0, ARGV[2])
-local graphs = {}
+local graphs, room = {}, tonumber(ARGV[3])
 for entry = 1, #log / 2 do
     graphs[entry] = redis.call('HGET', KEYS[2], log[2 * entry - 1])
+    room = room - #(graphs[entry] or '')
+    if room <= 0 then
+        break
+    end
 end
 return {record, log, graphs}
 """

@@ -2,9 +2,10 @@
 
 import sqlite3
 import threading
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -16,6 +17,7 @@ from graphkin_service.errors import StoreFull, StoreUnavailable
 from graphkin_service.store.base import (
     FINISHED,
     FORMAT_VERSION,
+    PAGE_BYTES,
     Change,
     Collection,
     Contents,
@@ -33,6 +35,12 @@ from graphkin_service.store.base import (
 _CHANGE_BITS = 40
 _LAST_CHANGE = (1 << _CHANGE_BITS) - 1
 _KEYS_PER_QUERY = 500
+_WAIT_SECONDS = 60.0
+_PRAGMAS = f"""
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;  -- macOS does not reach the disk otherwise
+    PRAGMA journal_size_limit = {16 * 2**20};  -- or the log stays as large as the largest write
+"""
 
 # Large values come last in their rows, so reading the others never touches overflow pages.
 _SCHEMA = (
@@ -51,15 +59,14 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self._path = path
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
-        # SQLite's own lock is polled for, which is slow and can starve a writer.
         self._writer = threading.Lock()
-        with self._connection() as db:
-            check_format(db.execute("PRAGMA user_version").fetchone()[0])
-            db.execute("PRAGMA journal_mode = WAL")
-        with self._writing() as db:
-            if db.execute("PRAGMA user_version").fetchone()[0] == 0:
-                for statement in _SCHEMA:
-                    db.execute(statement)
+        check_format(version := self._value("PRAGMA user_version"))
+        self._rows("PRAGMA journal_mode = WAL")
+        if not version:
+            with self._writing() as db:
+                if not db.execute("PRAGMA user_version").fetchone()[0]:  # nobody else was first
+                    for statement in _SCHEMA:
+                        db.execute(statement)
 
     def ping(self) -> None:
         self._rows("SELECT 1 FROM collections LIMIT 1")
@@ -118,20 +125,26 @@ class SqliteStore(Store):
             return collection is not None
 
     def graphs(self, name: str, keys: Sequence[str]) -> list[bytes | None]:
-        with self._transaction("BEGIN") as db:
+        with self._reading() as db:
             found = dict(_look_up(db, "graph", _find(db, name)[0], keys))
         return [found.get(key) for key in keys]
 
     def changes(self, name: str, after: int, limit: int) -> tuple[Collection, list[Change]] | None:
-        with self._transaction("BEGIN") as db:
+        with self._reading() as db:
             number, collection = _find(db, name)
             if collection is None:
                 return None
-            return collection, db.execute(
+            query = (
                 f"SELECT position & {_LAST_CHANGE}, key, graph FROM log "
-                "WHERE position BETWEEN ? AND ? ORDER BY position LIMIT ?",
-                (*_span(number, min(after, _LAST_CHANGE)), limit),
-            ).fetchall()
+                "WHERE position BETWEEN ? AND ? ORDER BY position LIMIT ?"
+            )
+            changes, size = [], 0
+            with closing(db.execute(query, (*_span(number, after), limit))) as rows:
+                for change in rows:
+                    changes.append(change)
+                    if (size := size + len(change[2] or b"")) >= PAGE_BYTES:
+                        break
+            return collection, changes
 
     def put_model(self, model: StoredModel, data: bytes) -> None:
         with self._writing() as db:
@@ -157,6 +170,10 @@ class SqliteStore(Store):
         with self._writing() as db:
             return db.execute("DELETE FROM models WHERE name = ?", (name,)).rowcount > 0
 
+    def add_job(self, job: Job) -> None:
+        with self._writing() as db:
+            db.execute("INSERT INTO jobs VALUES (?, 0, ?, NULL)", (job.id, json.encode(job)))
+
     def save_job(
         self,
         job: Job,
@@ -165,10 +182,12 @@ class SqliteStore(Store):
         attachment: bytes | None = None,
     ) -> bool:
         with self._writing() as db:
-            if db.execute("SELECT 1 FROM jobs WHERE id = ? AND finished", (job.id,)).fetchall():
+            if not db.execute(
+                "UPDATE jobs SET finished = ?, record = ?, attachment = ? "
+                "WHERE id = ? AND NOT finished",
+                (job.status in FINISHED, json.encode(job), attachment, job.id),
+            ).rowcount:
                 return False
-            row = (job.id, job.status in FINISHED, json.encode(job), attachment)
-            db.execute("INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?)", row)
             if model:
                 _put_model(db, *model)
             return True
@@ -184,6 +203,10 @@ class SqliteStore(Store):
     def jobs(self, after: str, limit: int) -> list[Job]:
         query = "SELECT record FROM jobs WHERE id > ? ORDER BY id LIMIT ?"
         return [json.decode(row[0], type=Job) for row in self._rows(query, after, limit)]
+
+    def delete_job(self, job_id: str) -> None:
+        with self._writing() as db:
+            db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
 
     def restore(self, contents: Contents, entries: Iterable[Saved], *, replace: bool) -> None:
         with self._writing() as db:
@@ -208,14 +231,34 @@ class SqliteStore(Store):
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._writer, self._transaction("BEGIN IMMEDIATE") as db:
+        with self._connection() as db, self._turn(), db:
+            db.execute("BEGIN IMMEDIATE")
             yield db
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        """For queries that must all see one moment."""
         with self._connection() as db, db:
-            db.execute(begin)
+            db.execute("BEGIN")
             yield db
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Keeps other writers out until a commit has made its checkpoint, as SQLite does not.
+
+        Before SQLite 3.51.3, a write beside a checkpoint can corrupt the file. An empty database
+        is the lock between processes; threads queue first, as polling for it can starve one.
+        """
+        deadline = time.monotonic() + _WAIT_SECONDS
+        if not self._writer.acquire(timeout=_WAIT_SECONDS):
+            raise sqlite3.OperationalError("database is locked")
+        try:
+            lock = sqlite3.connect(f"{self._path}-lock", timeout=deadline - time.monotonic())
+            with closing(lock), lock:
+                lock.execute("BEGIN IMMEDIATE")
+                yield
+        finally:
+            self._writer.release()
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -223,9 +266,10 @@ class SqliteStore(Store):
             try:
                 db = self._idle.get_nowait()
             except Empty:
-                db = sqlite3.connect(self._path, 60, isolation_level=None, check_same_thread=False)
-                db.execute("PRAGMA synchronous = FULL")
-                db.execute("PRAGMA fullfsync = ON")  # macOS does not reach the disk otherwise
+                db = sqlite3.connect(
+                    self._path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                )
+                db.executescript(_PRAGMAS)
             try:
                 yield db
             finally:
@@ -250,7 +294,8 @@ def _record(db: sqlite3.Connection, collection: Collection) -> None:
 
 
 def _span(number: int, after: int) -> tuple[int, int]:
-    return (number << _CHANGE_BITS) + after + 1, (number << _CHANGE_BITS) + _LAST_CHANGE
+    first = number << _CHANGE_BITS
+    return first + min(after, _LAST_CHANGE) + 1, first + _LAST_CHANGE
 
 
 def _look_up(
