@@ -12,7 +12,6 @@ import numpy as np
 
 from graphkin_kernels.errors import GraphkinError, InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.graphs.pieces import split_list
 from graphkin_kernels.learn import Evaluation, Fit, Model, evaluate, fit_model
 from graphkin_kernels.learn.settings import Predictor
 from graphkin_kernels.methods.base import Method
@@ -39,7 +38,6 @@ def rehearse(report: Callable[[str], None]) -> None:
     report("large inputs")
     edges = np.random.default_rng(0).integers(_MANY_NODES, size=(_MANY_NODES, 2))
     make_method().embed(GraphBatch.from_graphs([{"edges": edges.tolist()}]))
-    split_list(memoryview(b"[0]"))
 
 
 def _forms(method: Method) -> Iterator[Method]:

@@ -30,6 +30,7 @@ _LARGEST_PAGE_BYTES = 32 * 2**20
 def upsert(engine: Engine, name: str, request: UpsertRequest) -> UpsertAnswer:
     reader, batch = engine.read(request.graphs, request.fields)
     for position, graph in enumerate(reader.graphs):
+        graph.edges = msgspec.Raw(msgspec.json.format(graph.edges, indent=-1))  # without blanks
         if graph.metadata or graph.node_ids:
             _check_free_form(graph, reader, position, engine.settings.max_nesting)
     derived = derive_missing_ids(reader.graphs, batch)

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -9,8 +10,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from graphkin_kernels import GraphBatch, GraphkinError, limits
-from graphkin_kernels.graphs.edges import survey_edges
-from graphkin_kernels.graphs.pieces import depth_of, split_items
+from graphkin_kernels.graphs.compact import Edges
+from graphkin_kernels.graphs.edge_text import parse_edges
+from graphkin_kernels.graphs.labels import canonical, hash_labels
+from graphkin_kernels.graphs.pieces import depth_of, item_bounds, split_list
+from graphkin_kernels.hashing import hash_text
+from graphkin_kernels.points import squared_distances
 
 seeded = settings(
     max_examples=150,
@@ -27,6 +32,7 @@ scalars = st.one_of(
     st.floats(),
     st.text('a"\\,[]{}é', max_size=4),
 )
+flips = st.integers(0, 1)
 values = st.recursive(
     scalars,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("ab]", max_size=2), inner),
@@ -102,18 +108,55 @@ def depth(value):
 @given(st.lists(values, min_size=1, max_size=4))
 def splitting_agrees_with_a_parser(items):
     text = json.dumps(items).encode()
-    split = split_items(memoryview(text))
-    assert [bytes(piece).strip() for piece in split.pieces] == [
+    bounds = pairwise(item_bounds(text, len(items)))
+    assert [text[start + 1 : stop].strip() for start, stop in bounds] == [
         json.dumps(x).encode() for x in items
     ]
+    split = split_list(memoryview(text))
     assert (split.items, split.depth, depth_of(text)) == (len(items), depth(items), depth(items))
     for end in range(1, len(text)):
-        assert split_items(memoryview(text[:end])) is None
+        assert split_list(memoryview(text[:end])) is None
+
+
+@st.composite
+def edge_texts(draw):
+    """Mostly valid, in any layout; otherwise with a few characters put in or taken out."""
+    node = st.integers(0, 120) | st.sampled_from([2**31 - 2, 2**31 - 1, 2**64])
+    edges = draw(st.lists(st.tuples(node, node), max_size=3))
+    text = json.dumps(edges, indent=draw(st.sampled_from([None, 1, "\t\r"])))
+    for _ in range(draw(st.sampled_from([0, 0, 1, 2]))):
+        at = draw(st.integers(0, len(text)))
+        text = text[:at] + draw(st.text("[],01 .e\0\v", max_size=2)) + text[at + draw(flips) :]
+    return text.encode()
+
+
+@settings(seeded, max_examples=600)
+@given(st.lists(edge_texts(), max_size=2))
+def edges_are_read_as_a_parser_reads_them(texts):
+    listed = parse_edges(list(map(msgspec.Raw, texts)))
+    try:
+        expected = [msgspec.json.decode(text, type=Edges) for text in texts]
+    except msgspec.DecodeError:
+        assert listed is None
+        return
+    runs = [listed.edges[start:stop].tolist() for start, stop in pairwise(listed.offsets)]
+    assert [list(map(tuple, run)) for run in runs] == expected
+    assert listed.implied_nodes.tolist() == [np.max(run, initial=-1) + 1 for run in expected]
+
+
+labels = scalars.filter(lambda value: value == value and value not in (np.inf, -np.inf))
+
+
+@seeded
+@given(st.lists(labels | st.tuples(labels, labels) | st.just("\udc80"), max_size=30))
+def labels_hash_together_as_they_do_alone(drawn):
+    alone = [0 if label is None else hash_text(canonical(label)) for label in drawn]
+    assert hash_labels(drawn, {}).tolist() == alone
 
 
 def bounds_are_checked():
     with suppress(IndexError):
-        survey_edges(np.array([0, 2]), np.zeros((4, 2), np.int32)[:1])
+        squared_distances(np.zeros((2, 1)), np.zeros((1, 1)), np.zeros((4, 1))[:1])
         return False
     return True
 
@@ -123,3 +166,5 @@ if __name__ == "__main__":
     valid_graphs_keep_their_edges()
     damaged_graphs_are_read_or_refused()
     splitting_agrees_with_a_parser()
+    edges_are_read_as_a_parser_reads_them()
+    labels_hash_together_as_they_do_alone()

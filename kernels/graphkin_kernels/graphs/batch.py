@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import reduce
+from operator import or_
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from graphkin_kernels.graphs.carried import BIT, Data, from_bits, to_bits
 from graphkin_kernels.graphs.digests import digest_runs, lay_out
 from graphkin_kernels.graphs.edges import Adjacency, list_neighbours, tidy_edges
 from graphkin_kernels.graphs.labels import LabelParts
+from graphkin_kernels.lazy import lazy
 
 AttributeKind = Literal["node_attributes", "edge_attributes"]
 ATTRIBUTE_KINDS: tuple[AttributeKind, ...] = ("node_attributes", "edge_attributes")
@@ -66,33 +68,33 @@ class GraphBatch:
     def __repr__(self) -> str:
         return f"<GraphBatch of {len(self)} graphs carrying {sorted(self.carried)}>"
 
-    @property
+    @lazy
     def node_counts(self) -> Ints:
         return sizes_of(self.node_offsets)
 
-    @property
+    @lazy
     def edge_counts(self) -> Ints:
         return sizes_of(self.edge_offsets)
 
-    @cached_property
+    @lazy
     def carried(self) -> frozenset[Data]:
         """The kinds of data that at least one graph has."""
-        return from_bits(int(np.bitwise_or.reduce(self.carries)))
+        return from_bits(reduce(or_, set(self.carries.tobytes()), 0))
 
     def carrying(self, kind: Data) -> Flags:
         """Which graphs have this kind of data."""
         return (self.carries & BIT[kind]).astype(np.bool_)
 
-    @cached_property
+    @lazy
     def directed(self) -> Flags:
         return self.carrying("direction")
 
-    @cached_property
+    @lazy
     def outgoing(self) -> Adjacency:
         """Each node's successors; in an undirected graph, its neighbours."""
         return self._adjacency(np.ones(len(self), np.bool_), ~self.directed)
 
-    @cached_property
+    @lazy
     def incoming(self) -> Adjacency:
         """Each node's predecessors; in an undirected graph, its neighbours."""
         if "direction" not in self.carried:
@@ -257,6 +259,7 @@ class GraphBatch:
             self.ids,
             self.targets,
         )
+        vars(tidy).update(carried=self.carried, directed=self.directed)
         return tidy, conflict
 
     def digests(self) -> list[bytes]:

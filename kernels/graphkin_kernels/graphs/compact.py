@@ -1,23 +1,30 @@
 """The compact form. These definitions check requests, describe the API and are what is stored."""
 
+import json
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
+from operator import methodcaller
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
 from graphkin_kernels.errors import InvalidGraph, brief, suggest
-
-_MOST_NODES = 2**31 - 1
+from graphkin_kernels.graphs.edge_text import MOST_NODES
 
 Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 Scalar = str | int | Finite | bool | None
 Label = Scalar | tuple[Scalar, ...]
 GraphId = str | int | Finite
-NodeNumber = Annotated[int, Meta(ge=0, lt=_MOST_NODES)]
+NodeNumber = Annotated[int, Meta(ge=0, lt=MOST_NODES)]
 Attributes = list[Finite] | Finite
+Edges = list[tuple[NodeNumber, NodeNumber]]
+EdgesText = Annotated[msgspec.Raw, Meta(extra_json_schema=msgspec.json.schema(Edges))]
+"""The JSON of `Edges`, not yet checked: `parse_edges` reads it, or `tidy_text` says why not."""
+
+_encode = msgspec.json.Encoder(enc_hook=methodcaller("tolist")).encode
 
 
 class CompactGraph(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -26,9 +33,9 @@ class CompactGraph(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=Tru
     Each node_* array has one entry per node, and each edge_* array one per edge.
     """
 
-    edges: list[tuple[NodeNumber, NodeNumber]]
+    edges: EdgesText
     id: GraphId | None = None
-    num_nodes: Annotated[int, Meta(ge=1, le=_MOST_NODES)] | None = None
+    num_nodes: Annotated[int, Meta(ge=1, le=MOST_NODES)] | None = None
     directed: bool = False
     multigraph: bool = False
     node_ids: list[Any] | None = None
@@ -39,6 +46,10 @@ class CompactGraph(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=Tru
     edge_attributes: list[Attributes] | None = None
     target: Label = None
     metadata: dict[str, Any] | None = None
+
+
+class _CheckedGraph(CompactGraph):
+    edges: Edges  # type: ignore[assignment]
 
 
 class StoredGraph(msgspec.Struct, forbid_unknown_fields=True):
@@ -70,10 +81,32 @@ _CURES = {
 
 def to_compact(graph: Mapping[str, Any]) -> CompactGraph:
     """Check the keys and types of a graph in the compact form."""
+    with suppress(ValueError, KeyError, AttributeError, msgspec.MsgspecError):
+        edges = msgspec.Raw(_encode(graph["edges"]))
+        return msgspec.convert({**graph, "edges": edges}, CompactGraph)
+    checked = _check(graph)
+    members = msgspec.structs.asdict(checked)
+    members["edges"] = msgspec.Raw(_encode(checked.edges))
+    return CompactGraph(**members)
+
+
+def tidy_text(edges: msgspec.Raw) -> msgspec.Raw:
+    """Edges that `parse_edges` would not take, such as [[0.0, 1.0]], as it will; or the fault."""
+    return msgspec.Raw(_encode(_check({"edges": leniently(edges, "edges")}).edges))
+
+
+def leniently(text: msgspec.Raw | bytes, path: str = "") -> Any:
     try:
-        return msgspec.convert(graph, CompactGraph)
-    except msgspec.ValidationError:
-        pass
+        value = json.loads(bytes(text))  # which lets NaN through, to be refused with its path
+        msgspec.json.encode(value)  # which refuses half of a surrogate pair
+    except ValueError as error:
+        problem = "not valid Unicode" if isinstance(error, UnicodeError) else f"not JSON ({error})"
+        raise InvalidGraph(path, problem, "send JSON in UTF-8") from None
+    return value
+
+
+def _check(graph: Mapping[str, Any]) -> _CheckedGraph:
+    """The slow way, which takes NumPy's types too, and names the field at fault."""
     for key in graph:
         if key not in _CURES:
             raise InvalidGraph(str(key)[:60], "unknown key", suggest(str(key), _CURES))
@@ -82,7 +115,7 @@ def to_compact(graph: Mapping[str, Any]) -> CompactGraph:
     members = {key: plain(value) for key, value in graph.items()}
     members |= {key: _whole(members[key]) for key in ("edges", "num_nodes") if key in members}
     try:
-        return msgspec.convert(members, CompactGraph)
+        return msgspec.convert(members, _CheckedGraph)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).rpartition(" - at `")
         path = path.rpartition("$.")[2].rstrip("`")

@@ -48,14 +48,17 @@ def tidy_edges(
     for graph in range(len(directed)):
         first, last = edge_offsets[graph], edge_offsets[graph + 1]
         nodes = node_offsets[graph + 1] - node_offsets[graph]
+        in_order, previous = True, -1
         for edge in range(first, last):
             source, target = edges[edge, 0], edges[edge, 1]
             if source > target and not directed[graph]:
                 source, target = target, source
             tidy[edge, 0], tidy[edge, 1] = source, target
-            origins[edge] = edge
-        _sort_by_end(tidy, 1, first, last, nodes, slots, origins, by_target)
-        _sort_by_end(tidy, 0, first, last, nodes, slots, by_target, origins)
+            origins[edge], rank = edge, source * nodes + target
+            in_order, previous = in_order & (previous <= rank), rank
+        if not in_order:
+            _sort_by_end(tidy, 1, first, last, nodes, slots, origins, by_target)
+            _sort_by_end(tidy, 0, first, last, nodes, slots, by_target, origins)
         for position in range(first, last):
             edge = origins[position]
             source, target = edges[edge, 0], edges[edge, 1]
@@ -96,18 +99,6 @@ def _sort_by_end(
         node = edges[order[position], end]
         out[first + slots[node]] = order[position]
         slots[node] += 1
-
-
-@compiled
-def survey_edges(edge_offsets: Ints, edges: Nodes) -> Ints:
-    """The number of nodes that each graph's edges imply."""
-    implied = np.zeros(len(edge_offsets) - 1, np.int64)
-    for graph in range(len(implied)):
-        highest = -1
-        for edge in range(edge_offsets[graph], edge_offsets[graph + 1]):
-            highest = max(highest, edges[edge, 0], edges[edge, 1])
-        implied[graph] = highest + 1
-    return implied
 
 
 @compiled

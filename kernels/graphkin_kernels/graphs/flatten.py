@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, offsets_of
-from graphkin_kernels.budget import current_budget, require
+from graphkin_kernels.arrays import Floats, Hashes, Ints, offsets_of, sizes_of
+from graphkin_kernels.budget import checkpoint, current_budget, require
 from graphkin_kernels.errors import InvalidGraph, TooExpensive, brief
 from graphkin_kernels.graphs.batch import AttributeKind, GraphBatch
 from graphkin_kernels.graphs.carried import BIT, Data
-from graphkin_kernels.graphs.compact import CompactGraph
-from graphkin_kernels.graphs.edges import survey_edges
+from graphkin_kernels.graphs.compact import CompactGraph, tidy_text
+from graphkin_kernels.graphs.edge_text import ListedEdges, parse_edges
 from graphkin_kernels.graphs.gradual import gradually
 from graphkin_kernels.graphs.labels import LabelParts, canonical, hash_labels
 
@@ -34,11 +34,10 @@ class _Flattener:
         self.graphs, self.locate = graphs, locate
         self.carries = [BIT["direction"] if graph.directed else 0 for graph in graphs]
         self.label_parts: LabelParts = {}
-        self.edge_counts = [len(graph.edges) for graph in graphs]
-        self.edge_offsets = offsets_of(self.edge_counts)
-        ends = _flat(_flat(gradually(graph.edges) for graph in graphs))
-        self.edges: Nodes = np.fromiter(ends, np.int32, 2 * sum(self.edge_counts)).reshape(-1, 2)
-        self.node_counts = self._count_nodes()
+        listed = parse_edges([graph.edges for graph in graphs]) or self._edges_one_by_one()
+        self.edge_offsets, self.edges, implied_nodes = listed
+        self.edge_counts: list[int] = sizes_of(self.edge_offsets).tolist()
+        self.node_counts = self._count_nodes(implied_nodes.tolist())
 
     def batch(self) -> GraphBatch:
         self._check_node_ids()
@@ -74,8 +73,20 @@ class _Flattener:
         position = int(np.searchsorted(offsets, item, side="right")) - 1
         return self.locate(position, f"{key}[{item - offsets[position]}]")
 
-    def _count_nodes(self) -> list[int]:
-        counts = survey_edges(self.edge_offsets, self.edges).tolist()
+    def _edges_one_by_one(self) -> ListedEdges:
+        for position, graph in enumerate(self.graphs):
+            checkpoint()
+            try:
+                graph.edges = tidy_text(graph.edges)
+            except InvalidGraph as error:
+                path = self.locate(position, error.field)
+                raise InvalidGraph(path, error.problem, error.cure) from None
+        listed = parse_edges([graph.edges for graph in self.graphs])
+        assert listed
+        return listed
+
+    def _count_nodes(self, counts: list[int]) -> list[int]:
+        """From the counts that the edges imply, where nothing else gives one."""
         for position, graph in enumerate(self.graphs):
             per_node = graph.node_labels or graph.node_attributes or graph.node_ids or ()
             count = graph.num_nodes or len(per_node) or counts[position]
@@ -86,12 +97,13 @@ class _Flattener:
                     "give an edge, `num_nodes` or `node_labels`",
                 )
             if count < counts[position]:
-                edge = next(at for at, ends in enumerate(graph.edges) if max(ends) >= count)
+                highest = self.edges[self.edge_offsets[position] :].max(axis=1)
+                edge = int(np.argmax(highest >= count))
                 given = ("num_nodes", "node_labels", "node_attributes", "node_ids")
                 source = next(key for key in given if getattr(graph, key))
                 raise InvalidGraph(
                     self.locate(position, f"edges[{edge}]"),
-                    f"node {max(graph.edges[edge])} is not in the graph, as `{source}` gives it "
+                    f"node {highest[edge]} is not in the graph, as `{source}` gives it "
                     f"{count} nodes",
                     f"use node numbers 0 to {count - 1}, or add the missing nodes",
                 )
@@ -102,7 +114,7 @@ class _Flattener:
                 f"the graphs have {sum(counts)} nodes, past the limit of {current_budget().nodes}",
                 "send fewer or smaller graphs, with nodes numbered from 0 without gaps",
             )
-        return list(counts)
+        return counts
 
     def _column(self, key: str, counts: list[int]) -> list[Any]:
         """Each graph's list under `key`, or None; the lengths are checked."""
@@ -122,6 +134,8 @@ class _Flattener:
     def _filled(self, key: Data, counts: list[int], blanks: tuple[Any, ...]) -> list[Any]:
         """The column end to end, with None where a graph has none. Notes who carries it."""
         column, bit = self._column(key, counts), BIT[key]
+        if not column:
+            return column
         for position, values in enumerate(column):
             if not values:
                 column[position] = repeat(None, counts[position])
@@ -174,8 +188,9 @@ class _Flattener:
         if not width:
             return np.zeros((sum(counts), 0))
         require(0, 8 * sum(counts) * width, work=f"holding {key}", cure="send fewer graphs")
-        present = np.repeat([bool(rows) for rows in column], counts)
-        values = np.zeros((sum(counts), width))
-        numbers = np.fromiter(_flat(_flat(gradually(rows) for rows in column if rows)), np.float64)
-        values[present] = numbers.reshape(-1, width) + 0.0
-        return values
+        blank = [0.0] * width
+        filled = zip(column, counts, strict=True)
+        all_rows = _flat(gradually(rows) if rows else repeat(blank, n) for rows, n in filled)
+        numbers = np.fromiter(_flat(all_rows), np.float64, sum(counts) * width)
+        numbers += 0.0  # which turns -0 into 0
+        return numbers.reshape(-1, width)

@@ -1,7 +1,8 @@
 """When two labels, ids or targets are the same, and their hashes."""
 
+import json
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from graphkin_kernels.arrays import Hashes
-from graphkin_kernels.graphs.gradual import gradually
-from graphkin_kernels.hashing import hash_text
+from graphkin_kernels.arrays import Array, Hashes, Ints
+from graphkin_kernels.compiled import compiled
+from graphkin_kernels.graphs.pieces import item_bounds
+from graphkin_kernels.hashing import hash_text, mix
 
 NO_LABEL = np.uint64(0)
 
@@ -44,18 +46,30 @@ def canonical(label: Any) -> str:
 
 
 def hash_labels(labels: Sequence[Any], parts: LabelParts) -> Hashes:
-    """Hash each distinct label once, noting the entries of list labels in `parts`."""
+    """Hash each distinct label once, noting the entries of list labels in `parts`.
 
-    def hash_json(text: bytes) -> int:
-        hashed, entries = (_remembered if len(text) <= _LONGEST_REMEMBERED else _hash_json)(text)
+    Labels are told apart by their JSON, which is faster than a dict and never takes True for 1.
+    """
+    if not labels:
+        return np.zeros(0, np.uint64)
+    try:
+        text = _encode(labels)
+    except UnicodeEncodeError:  # half of a surrogate pair, as in an undecodable file name
+        text = json.dumps(labels).encode()
+    numbers, spans = _number_items(np.frombuffer(text, np.uint8), item_bounds(text, len(labels)))
+    hashes = []
+    for start, stop in spans.tolist():
+        hash_json = _remembered if stop - start <= _LONGEST_REMEMBERED else _hash_json
+        hashed, entries = hash_json(text[start:stop])
+        hashes.append(hashed)
         if entries is not None:
             parts[hashed] = entries
-        return hashed
+    return np.array(hashes, np.uint64)[numbers]
 
-    if set(map(type, gradually(labels))) <= {str, int, type(None)}:
-        return _hash_distinct(labels, _hash_label)
-    # A dict would take True for 1, alone or inside a list, so these go by their JSON.
-    return _hash_distinct(list(map(_encode, gradually(labels))), hash_json)
+
+def labels_by_hash(labels: Sequence[Any]) -> dict[int, Any]:
+    """The way back from a batch, which holds only hashes, to the labels that were given."""
+    return dict(zip(hash_labels(labels, {}).tolist(), labels, strict=True))
 
 
 def _hash_label(label: Any) -> int:
@@ -64,20 +78,32 @@ def _hash_label(label: Any) -> int:
 
 def _hash_json(text: bytes) -> tuple[int, tuple[int, ...] | None]:
     """A label's hash and, if it is a list, those of its entries."""
-    label = msgspec.json.decode(text)
+    label = json.loads(text.decode())
     entries = tuple(map(_hash_label, enumerate(label))) if isinstance(label, list) else None
     return _hash_label(label), entries
 
 
-# The same few hundred lists label the atoms of every batch of molecules.
+# The same few hundred labels are on the atoms of every batch of molecules.
 _remembered = lru_cache(maxsize=4096)(_hash_json)
 
 
-def labels_by_hash(labels: Sequence[Any]) -> dict[int, Any]:
-    """The way back from a batch, which holds only hashes, to the labels that were given."""
-    return dict(zip(hash_labels(labels, {}).tolist(), labels, strict=True))
-
-
-def _hash_distinct(keys: Sequence[Any], hash_key: Callable[[Any], int]) -> Hashes:
-    hashes = {key: hash_key(key) for key in set(gradually(keys))}
-    return np.fromiter(map(hashes.__getitem__, gradually(keys)), np.uint64, len(keys))
+@compiled
+def _number_items(text: Array, bounds: Ints) -> tuple[Ints, Ints]:
+    """A number for each item, shared by equal ones, and a span of the text for each number."""
+    count, distinct = len(bounds) - 1, 0
+    numbers, spans = np.empty(count, np.int64), np.empty((count, 2), np.int64)
+    # Probing never wraps round: it spills into the room after the last home slot.
+    table, keys = np.zeros(3 * count, np.int32), np.empty(count + 1, np.uint64)
+    for item in range(count):
+        key = np.uint64(0)
+        for at in range(bounds[item] + 1, bounds[item + 1]):
+            key = mix(key + np.uint64(text[np.uint64(at)]))
+        slot = np.int64(key >> np.uint64(33)) * 2 * count >> 31
+        while table[slot] and keys[table[slot]] != key:
+            slot += 1
+        if not table[slot]:
+            spans[distinct, 0], spans[distinct, 1] = bounds[item] + 1, bounds[item + 1]
+            distinct += 1
+            table[slot], keys[distinct] = distinct, key
+        numbers[item] = table[slot] - 1
+    return numbers, spans[:distinct]

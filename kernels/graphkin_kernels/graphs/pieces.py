@@ -31,13 +31,15 @@ class Split(NamedTuple):
 
 
 def split_list(text: memoryview) -> Split | None:
-    """Runs of items of about `PIECE_BYTES`; None unless the text has the outline of a list."""
-    return _split(text, b"[]", PIECE_BYTES, len(text) // PIECE_BYTES + 1)
+    """Runs of items up to `PIECE_BYTES`, and longer items alone; None unless it is a list."""
+    return _split(text, b"[]", PIECE_BYTES, 2 * len(text) // PIECE_BYTES + 1)
 
 
-def split_items(text: memoryview) -> Split | None:
-    """A piece for each item of a run from `split_list` that has been put in brackets again."""
-    return _split(text, b"[]", 0, PIECE_BYTES)
+def item_bounds(text: bytes, items: int) -> Ints:
+    """In a valid list of so many items, the place of the bracket or comma around each."""
+    cuts = np.empty(items + 1, np.int64)
+    cuts[-1] = _find_cuts(np.frombuffer(text, np.uint8), 0, 0, cuts)[3]
+    return cuts
 
 
 def split_object(text: memoryview) -> Split | None:
@@ -62,13 +64,13 @@ def enclosed(piece: memoryview, brackets: bytes) -> bytes:
     return b"".join((brackets[:1], piece, brackets[1:]))
 
 
-def _split(text: memoryview, brackets: bytes, least_bytes: int, most: int) -> Split | None:
+def _split(text: memoryview, brackets: bytes, piece_bytes: int, most: int) -> Split | None:
     opening = _OPENING.match(text)
     if not opening or opening[1] != brackets[:1]:
         return None
     cuts = np.empty(most + 1, np.int64)
     codes = np.frombuffer(text.toreadonly(), np.uint8)
-    found, items, depth, end = _find_cuts(codes, opening.start(1), least_bytes, cuts)
+    found, items, depth, end = _find_cuts(codes, opening.start(1), piece_bytes, cuts)
     if text[end : end + 1] != brackets[1:] or not _BLANK.fullmatch(text[end + 1 :]):
         return None
     if found > most:
@@ -78,13 +80,13 @@ def _split(text: memoryview, brackets: bytes, least_bytes: int, most: int) -> Sp
 
 
 @compiled
-def _find_cuts(text: Array, start: int, least_bytes: int, cuts: Ints) -> tuple[int, int, int, int]:
+def _find_cuts(text: Array, start: int, piece_bytes: int, cuts: Ints) -> tuple[int, int, int, int]:
     """Note the opening bracket and some of its own commas in `cuts`, until that is full.
 
     Returns the number of cuts, the number of items, the greatest depth, and where it closes.
     """
     cuts[0] = start
-    found, items, depth, deepest, at = 1, 1, 0, 0, start
+    found, items, depth, deepest, at, comma = 1, 1, 0, 0, start, start
     while at < len(text):
         byte = text[np.uint64(at)]
         if byte == _QUOTE:
@@ -94,13 +96,13 @@ def _find_cuts(text: Array, start: int, least_bytes: int, cuts: Ints) -> tuple[i
         brace = byte | _BRACKET_TO_BRACE
         depth += int(brace == _OPEN) - int(brace == _CLOSE)
         deepest = max(deepest, depth)
-        if depth <= 1:
+        if depth <= 1 and (depth == 0 or byte == _COMMA):  # an item ends
+            begun = cuts[found - 1]
+            if at - begun > piece_bytes and comma > begun and found < len(cuts):
+                cuts[found] = comma
+                found += 1
             if depth == 0:
                 break
-            if byte == _COMMA:
-                items += 1
-                if found < len(cuts) and at - cuts[found - 1] >= least_bytes:
-                    cuts[found] = at
-                    found += 1
+            items, comma = items + 1, at
         at += 1
     return found, items, deepest, at

@@ -1,6 +1,5 @@
 """The one way in for graphs, whatever their form and wherever in a request they stand."""
 
-import json
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sized
 from contextlib import suppress
@@ -11,7 +10,13 @@ import msgspec
 from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.errors import GraphkinError, InvalidGraph
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.graphs.compact import CompactGraph, StoredGraph, to_compact, to_reference
+from graphkin_kernels.graphs.compact import (
+    CompactGraph,
+    StoredGraph,
+    leniently,
+    to_compact,
+    to_reference,
+)
 from graphkin_kernels.graphs.flatten import flatten
 from graphkin_kernels.graphs.node_link import (
     DEFAULT_FIELDS,
@@ -25,7 +30,6 @@ from graphkin_kernels.graphs.pieces import (
     PIECE_BYTES,
     enclosed,
     key_and_value,
-    split_items,
     split_list,
     split_object,
 )
@@ -69,7 +73,10 @@ class GraphReader:
             if len(graphs) > PIECE_BYTES and (split := split_list(memoryview(graphs))):
                 self._admit(start + split.items)
                 for run in split.pieces:
-                    self._read_all(_decode_run(run, path))
+                    if len(run) > _LARGE_BYTES:
+                        self._read(msgspec.Raw(run))
+                    else:
+                        self._read_all(_decode(enclosed(run, b"[]"), _all_compact, path))
                 return split.items
             graphs = _decode(graphs, _all_compact, path)
         if isinstance(graphs, Mapping | str) or not isinstance(graphs, Iterable) or _is_nx(graphs):
@@ -143,57 +150,43 @@ def _is_nx(graph: Any) -> bool:
     return hasattr(graph, "is_multigraph")
 
 
-def _decode_run(run: memoryview, path: str) -> Any:
-    text = enclosed(run, b"[]")
-    if len(run) > _LARGE_BYTES and (split := split_items(memoryview(text))) and split.pieces:
-        return map(msgspec.Raw, split.pieces)  # a large graph is among them
-    return _decode(text, _all_compact, path)
-
-
 def _decode_large(text: msgspec.Raw) -> Any:
     """One graph: first its outline, and then its long lists a run at a time."""
     split = split_object(memoryview(text))
     if not split or not split.pieces:
         return _decode(text, _one_compact)
     members: list[bytes | memoryview] = []
-    lists: dict[str, list[memoryview]] = {}
+    lists: dict[str, memoryview] = {}
     for member in split.pieces:
         key, value = key_and_value(member)
-        runs = split_list(value) if key.startswith(("node", "edge", "links")) else None
         lists.pop(key, None)  # of a repeated key, the last counts
-        if runs:
-            lists[key] = runs.pieces
-        members.append(b'"%b":[]' % key.encode() if runs else member)
+        if len(value) > PIECE_BYTES and key.startswith(("node", "edge", "links")):
+            lists[key] = value
+        members.append(b'"%b":[]' % key.encode() if key in lists else member)
     outline = b"{%b}" % b",".join(members)
-
-    def joined(key: str, decode: Callable[[bytes], list[Any]]) -> list[Any]:
-        items = []
-        for run in lists[key]:
-            checkpoint()
-            items += decode(enclosed(run, b"[]"))
-        return items
 
     with suppress(ValueError, msgspec.DecodeError):  # another form, or a fault
         graph = _one_compact(outline)
-        for key in lists:
-            kind = CompactGraph.__annotations__[key]
-            setattr(graph, key, joined(key, msgspec.json.Decoder(kind).decode))
+        for key, value in lists.items():
+            decode = msgspec.json.Decoder(CompactGraph.__annotations__[key]).decode
+            setattr(graph, key, msgspec.Raw(value) if key == "edges" else _in_runs(value, decode))
         return graph
-    return _leniently(outline) | {key: joined(key, _leniently) for key in lists}
+    return leniently(outline) | {key: _in_runs(value, leniently) for key, value in lists.items()}
+
+
+def _in_runs(text: memoryview, decode: Callable[[bytes], Any]) -> Any:
+    split = split_list(text)
+    if split is None:
+        return decode(bytes(text))
+    items = []
+    for run in split.pieces:
+        checkpoint()
+        items += decode(enclosed(run, b"[]"))
+    return items
 
 
 def _decode(text: msgspec.Raw | bytes, as_compact: Callable[[Any], Any], path: str = "") -> Any:
     try:
         return as_compact(text)
     except (ValueError, msgspec.DecodeError):
-        return _leniently(text, path)  # another form, or a fault
-
-
-def _leniently(text: msgspec.Raw | bytes, path: str = "") -> Any:
-    try:
-        graphs = json.loads(bytes(text))  # which lets NaN through, to be refused with its path
-        msgspec.json.encode(graphs)  # which refuses half of a surrogate pair
-    except ValueError as error:
-        problem = "not valid Unicode" if isinstance(error, UnicodeError) else f"not JSON ({error})"
-        raise InvalidGraph(path, problem, "send JSON in UTF-8") from None
-    return graphs
+        return leniently(text, path)  # another form, or a fault
