@@ -44,6 +44,11 @@ def join_offsets(parts: list[Ints]) -> Ints:
     return offsets_of(np.concatenate([sizes_of(part) for part in parts]))
 
 
+def all_finite(values: Array) -> bool:
+    """Counting takes a third of the time of `all` on a small array."""
+    return int(np.count_nonzero(np.isfinite(values))) == values.size
+
+
 def sum_runs(values: Array, offsets: Ints) -> Floats:
     """The sum of each run of `values` along the first axis; an empty run gives 0."""
     sums = np.zeros((offsets.size - 1, *values.shape[1:]))

@@ -12,7 +12,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats
+from graphkin_kernels.arrays import Array, Floats
+from graphkin_kernels.blas import one_blas_thread
 from graphkin_kernels.budget import checkpoint
 
 Item = TypeVar("Item")
@@ -25,6 +26,10 @@ THREADS = int(os.environ.get("GRAPHKIN_THREADS") or _CORES)
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 1e6, 5e7
 _CHUNKS_PER_THREAD = 16
 
+# Once glibc has freed a block this large, it reuses smaller ones instead of asking the system for
+# new pages each time, which takes a third of a linear method's time. The block is never touched.
+np.empty(30_000_000, np.uint8)
+
 _pool = ThreadPoolExecutor(max(THREADS - 1, 1), thread_name_prefix="graphkin-kernels")
 
 
@@ -33,6 +38,9 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
     The caller works too and never waits for a free thread, so calls may nest.
     """
+    if len(items) == 1:
+        checkpoint()
+        return [work(items[0])]
     results: dict[int, Result] = {}
     pending = iter(range(len(items)))
 
@@ -45,11 +53,13 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
             for _ in pending:  # after a failure, leave the other threads nothing to start
                 pass
 
-    helpers = [_pool.submit(copy_context().run, drain) for _ in range(min(THREADS, len(items)) - 1)]
-    try:
-        drain()
-    finally:
-        failures = [helper.exception() for helper in helpers if not helper.cancel()]
+    with one_blas_thread():
+        others = range(min(THREADS, len(items)) - 1)
+        helpers = [_pool.submit(copy_context().run, drain) for _ in others]
+        try:
+            drain()
+        finally:
+            failures = [helper.exception() for helper in helpers if not helper.cancel()]
     for failure in failures:
         if failure is not None:
             raise failure
@@ -58,16 +68,17 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
 def map_ranges(work: Callable[[int, int], Result], steps: Floats) -> list[Result]:
     """Call `work(start, stop)` over consecutive ranges of rows, given each row's cost in steps."""
-    ranges = split_ranges(steps)
-    if len(ranges) == 1:
-        return [work(*ranges[0])]
-    return map_threads(lambda rows: work(*rows), ranges)
+    return map_threads(lambda rows: work(*rows), split_ranges(steps, float(steps.sum())))
 
 
-def split_ranges(steps: Floats) -> list[tuple[int, int]]:
-    total = float(steps.sum())
+def split_ranges(steps: Floats, total: float) -> list[tuple[int, int]]:
     if total < 2 * _SMALLEST_CHUNK:
         return [(0, steps.size)]
-    chunk = min(max(total / (THREADS * _CHUNKS_PER_THREAD), _SMALLEST_CHUNK), _LARGEST_CHUNK)
-    cuts = np.flatnonzero(np.diff((np.cumsum(steps) - steps / 2) // chunk)) + 1
-    return list(pairwise([0, *cuts.tolist(), steps.size]))
+    even = total / (THREADS * _CHUNKS_PER_THREAD)
+    return cut_ranges(steps, min(max(even, _SMALLEST_CHUNK), _LARGEST_CHUNK))
+
+
+def cut_ranges(sizes: Array, each: float) -> list[tuple[int, int]]:
+    """Consecutive ranges of rows, whose sizes add up to about `each`."""
+    cuts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes / 2) // each)) + 1
+    return list(pairwise([0, *cuts.tolist(), sizes.size]))

@@ -3,6 +3,7 @@
 from typing import Any, cast
 
 import msgspec
+import numpy as np
 
 from graphkin_kernels import GraphBatch, InvalidParameter, SparseMaps
 from graphkin_kernels.compare.base import DistanceComparator
@@ -136,10 +137,9 @@ def choose_fitting(
 
 
 def empty_map_warnings(rows: Representation) -> list[str]:
-    if not isinstance(rows, SparseMaps) or rows.sizes.all():
-        return []
-    empty = int((rows.sizes == 0).sum())
-    return [f"{empty} of the graphs had no features, and so got one reserved feature"]
+    empty = len(rows) - np.count_nonzero(rows.sizes) if isinstance(rows, SparseMaps) else 0
+    warning = f"{empty} of the graphs had no features, and so got one reserved feature"
+    return [warning] if empty else []
 
 
 def _for_prediction(

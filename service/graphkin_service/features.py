@@ -19,10 +19,12 @@ class Features(NamedTuple):
 
 
 def represent(cache: Cache, method: Method, batch: GraphBatch) -> Representation:
-    cacheable = issubclass(method.representation, Cacheable)
-    if cacheable and method.cost(batch).steps.sum() > _WORTH_CACHING_STEPS * len(batch):
+    read = batch.restricted(method.use)
+    cost = method.cost(read)
+    costly = cost.total_steps > _WORTH_CACHING_STEPS * len(batch)
+    if costly and issubclass(method.representation, Cacheable):
         return represent_cached(cache, method, batch).rows
-    return method.represent(batch)
+    return method.represent(read, cost)
 
 
 def represent_cached(cache: Cache, method: Method, batch: GraphBatch) -> Features:

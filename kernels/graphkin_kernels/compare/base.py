@@ -6,8 +6,10 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats
+from graphkin_kernels.arrays import Floats, all_finite
+from graphkin_kernels.compare.blocks import changed_in_place
 from graphkin_kernels.compiled import compiled, inlined
+from graphkin_kernels.errors import InvalidGraph
 from graphkin_kernels.representations import Representation
 
 Rows = TypeVar("Rows", bound=Representation)
@@ -61,7 +63,12 @@ class DistanceComparator(Comparator[Rows]):
     def similarities(self, distances: Floats) -> Floats: ...
 
     def matrix(self, left: Rows, right: Rows | None, *, normalize: bool) -> Floats:
-        return self.similarities(self.distances(left, right))
+        return changed_in_place(self.distances(left, right), self.similarities)
+
+
+def check_overflow(scores: Floats) -> None:
+    if not all_finite(scores):
+        raise InvalidGraph("graphs", "the counts overflow", "use a shallower method setting")
 
 
 @inlined
@@ -87,11 +94,9 @@ def normalize_in_place(matrix: Floats, left_selves: Floats, right_selves: Floats
 
 @compiled
 def mirror_rows(matrix: Floats, start: int, stop: int) -> None:
-    """Fill these rows below the diagonal from the upper triangle, in tiles that fit the cache."""
-    tile = 32
-    for top in range(start, stop, tile):
-        bottom = min(top + tile, stop)
-        for left in range(0, bottom, tile):
-            for row in range(top, bottom):
-                for column in range(left, min(left + tile, row)):
-                    matrix[row, column] = matrix[column, row]
+    """Copy these rows' part above the diagonal to their columns, in strips that fit the cache."""
+    for top in range(start, stop, 256):
+        bottom = min(top + 256, stop)
+        for column in range(np.uint64(top), np.uint64(len(matrix))):
+            for row in range(np.uint64(top), np.uint64(min(bottom, int(np.int64(column))))):
+                matrix[column, row] = matrix[row, column]

@@ -1,4 +1,4 @@
-"""A costly matrix in blocks, each of which another machine can compute."""
+"""A costly matrix in blocks, each of which a thread or another machine can compute."""
 
 import math
 from collections.abc import Callable
@@ -10,12 +10,16 @@ import numpy as np
 from graphkin_kernels.arrays import Floats
 from graphkin_kernels.remote import remote_for
 from graphkin_kernels.representations import Representation
+from graphkin_kernels.threads import map_ranges, map_threads
 
 Table = Callable[[Any, Any], Floats]
+Block = tuple[slice, slice]
 
 _STEPS_PER_BLOCK = 5e8
 _FEWEST_BLOCKS = 16
 _STEPS_TO_SEND_A_CELL = 100
+_STEPS_TO_CHANGE_A_CELL = 8.0
+_THREADED_SIDE = 256  # enough for BLAS to reach its full speed
 
 
 def tabulate(
@@ -32,25 +36,52 @@ def tabulate(
     if remote is None or not 1 < math.prod(shape) <= steps / _STEPS_TO_SEND_A_CELL:
         return table(left, right)
     side = math.ceil(math.sqrt(math.prod(shape) / max(steps / _STEPS_PER_BLOCK, _FEWEST_BLOCKS)))
-    mirrored = right is None and symmetric
-    blocks = [
+    matrix, mirrored = np.empty(shape), right is None and symmetric
+    blocks = _blocks(shape, side, mirrored)
+    parts = remote.map(partial(_remote_block, table, left, right), blocks)
+    for block, part in zip(blocks, parts, strict=True):
+        _place(matrix, block, part, mirrored)
+    return matrix
+
+
+def tabulate_on_threads(
+    score: Callable[[slice, slice], Floats], shape: tuple[int, int], *, mirrored: bool
+) -> Floats:
+    """`score(rows, columns)` for each block; if `mirrored`, only on and over the diagonal."""
+    matrix = np.empty(shape)
+    blocks = _blocks(shape, _THREADED_SIDE, mirrored)
+    map_threads(lambda block: _place(matrix, block, score(*block), mirrored), blocks)
+    return matrix
+
+
+def changed_in_place(matrix: Floats, change: Callable[[Floats], Floats]) -> Floats:
+    """`change(matrix)`, for a function of each cell alone: on threads, and without a copy."""
+
+    def strip(start: int, stop: int) -> None:
+        matrix[start:stop] = change(matrix[start:stop])
+
+    map_ranges(strip, np.full(len(matrix), _STEPS_TO_CHANGE_A_CELL * matrix.shape[1]))
+    return matrix
+
+
+def _blocks(shape: tuple[int, int], side: int, mirrored: bool) -> list[Block]:
+    return [
         (slice(top, top + side), slice(first, first + side))
         for top in range(0, shape[0], side)
         for first in range(top * mirrored, shape[1], side)
     ]
-    matrix = np.empty(shape)
-    parts = remote.map(partial(_block, table, left, right), blocks)
-    for (rows, columns), part in zip(blocks, parts, strict=True):
-        if mirrored:
-            matrix[columns, rows] = part.T
-        matrix[rows, columns] = part
-    return matrix
 
 
-def _block(
-    table: Table, left: Representation, right: Representation | None, at: tuple[slice, slice]
+def _place(matrix: Floats, block: Block, part: Floats, mirrored: bool) -> None:
+    if mirrored:
+        matrix[block[::-1]] = part.T
+    matrix[block] = part
+
+
+def _remote_block(
+    table: Table, left: Representation, right: Representation | None, block: Block
 ) -> Floats:
-    rows, columns = at
+    rows, columns = block
     if right is None and rows == columns:
         return table(left.take(rows), None)
     return table(left.take(rows), (left if right is None else right).take(columns))

@@ -2,15 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from graphkin_kernels.arrays import Floats
+from graphkin_kernels.blas import one_blas_thread
 from graphkin_kernels.compare.base import Comparator, DistanceComparator, normalize_in_place
+from graphkin_kernels.compare.blocks import changed_in_place, tabulate_on_threads
 from graphkin_kernels.compiled import reassociating
 from graphkin_kernels.representations import DenseVectors
 
 _STEPS_PER_PRODUCT = 0.05
+
+_Finish = Callable[[Floats, Floats, Floats, Floats, Floats], None]
+"""Turns dot products into scores, given the two sides' vectors and their squared lengths."""
 
 
 def _steps(left: DenseVectors, right: DenseVectors | None) -> float:
@@ -18,8 +24,32 @@ def _steps(left: DenseVectors, right: DenseVectors | None) -> float:
     return pairs * (10 + _STEPS_PER_PRODUCT * int(left.values.shape[1]))
 
 
-def _squared_lengths(vectors: DenseVectors) -> Floats:
-    return np.asarray(np.einsum("ij,ij->i", vectors.values, vectors.values))
+def _squared_lengths(values: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", values, values))
+
+
+def _against(right: DenseVectors, finish: _Finish) -> Callable[[DenseVectors | None], Floats]:
+    """The function takes None for `right` itself."""
+    their_lengths = _squared_lengths(right.values)
+
+    def table(left: DenseVectors | None) -> Floats:
+        values = (right if left is None else left).values
+        our_lengths = their_lengths if left is None else _squared_lengths(values)
+
+        def score(rows: slice, columns: slice) -> Floats:
+            ours, theirs = values[rows], right.values[columns]
+            products = ours @ theirs.T
+            finish(products, ours, theirs, our_lengths[rows], their_lengths[columns])
+            return products
+
+        with one_blas_thread():
+            return tabulate_on_threads(score, (len(values), len(right)), mirrored=left is None)
+
+    return table
+
+
+def _matrix(left: DenseVectors, right: DenseVectors | None, finish: _Finish) -> Floats:
+    return _against(left, finish)(None) if right is None else _against(right, finish)(left)
 
 
 @dataclass(frozen=True)
@@ -32,18 +62,10 @@ class DenseDot(Comparator[DenseVectors]):
         return _steps(left, right)
 
     def matrix(self, left: DenseVectors, right: DenseVectors | None, *, normalize: bool) -> Floats:
-        return self.against(left if right is None else right, normalize=normalize)(left)
+        return _matrix(left, right, partial(_to_cosines, normalize))
 
     def against(self, right: DenseVectors, *, normalize: bool) -> Callable[[DenseVectors], Floats]:
-        right_selves = _squared_lengths(right)
-
-        def scores(left: DenseVectors) -> Floats:
-            products = left.values @ right.values.T
-            if normalize:
-                normalize_in_place(products, _squared_lengths(left), right_selves)
-            return products
-
-        return scores
+        return _against(right, partial(_to_cosines, normalize))
 
 
 @dataclass(frozen=True)
@@ -65,22 +87,22 @@ class Euclidean(DistanceComparator[DenseVectors]):
         return np.exp(exponents, out=exponents)
 
     def distances(self, left: DenseVectors, right: DenseVectors | None) -> Floats:
-        right = left if right is None else right
-        return _distances(left, right, _squared_lengths(right))
+        return _matrix(left, right, _to_distances)
 
     def against(self, right: DenseVectors, *, normalize: bool) -> Callable[[DenseVectors], Floats]:
-        lengths = _squared_lengths(right)
-        return lambda left: self.similarities(_distances(left, right, lengths))
+        distances = _against(right, _to_distances)
+        return lambda left: changed_in_place(distances(left), self.similarities)
 
 
-def _distances(left: DenseVectors, right: DenseVectors, right_lengths: Floats) -> Floats:
-    matrix = left.values @ right.values.T
-    _products_to_distances(matrix, left.values, right.values, _squared_lengths(left), right_lengths)
-    return matrix
+def _to_cosines(
+    wanted: bool, matrix: Floats, _: Floats, __: Floats, left_lengths: Floats, right_lengths: Floats
+) -> None:
+    if wanted:
+        normalize_in_place(matrix, left_lengths, right_lengths)
 
 
 @reassociating
-def _products_to_distances(
+def _to_distances(
     matrix: Floats, left: Floats, right: Floats, left_lengths: Floats, right_lengths: Floats
 ) -> None:
     for row in range(len(left)):

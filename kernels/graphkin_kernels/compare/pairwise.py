@@ -7,8 +7,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints
-from graphkin_kernels.compare.base import Comparator, mirror_rows, normalize_in_place
-from graphkin_kernels.errors import InvalidGraph
+from graphkin_kernels.compare.base import (
+    Comparator,
+    check_overflow,
+    mirror_rows,
+    normalize_in_place,
+)
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.threads import map_ranges
 
@@ -114,11 +118,6 @@ class Pairwise(Comparator[GraphBatch], Generic[Prepared]):
         scores = np.concatenate(map_ranges(chunk, steps)) if len(rows) else np.zeros(0)
         check_overflow(scores)
         return scores
-
-
-def check_overflow(scores: Floats) -> None:
-    if not np.isfinite(scores).all():
-        raise InvalidGraph("graphs", "the counts overflow", "use a shallower method setting")
 
 
 def key_histograms(offsets: Ints, keys: Hashes, weights: Floats | None = None) -> Floats:

@@ -4,7 +4,7 @@ A feature that few graphs have is a list of those graphs. A common one is a dens
 graphs, which SIMD adds faster than a list can be followed.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.tally import ID_BITS
 
-_DENSE_SHARE = 12  # a feature is dense if more than one graph in this many has it
-_EXACT_IN_FLOAT32 = 2.0**24
+_DENSE_BYTES = 48  # a feature is dense if that takes at most this much for each graph that has it
 _WORTH_SIFTING = 50_000
 
 
@@ -31,17 +30,28 @@ class Postings(NamedTuple):
     list_values: Array
 
 
-def fits_float32(maps: SparseMaps, selves: Floats) -> bool:
-    """Whole counts with small self-overlaps: every partial sum is then exact in float32."""
-    return bool(selves.max(initial=0) < _EXACT_IN_FLOAT32) and _all_whole(maps.values)
+def narrowest_type(maps: SparseMaps, selves: Floats) -> np.dtype[Any]:
+    """The smallest in which every partial sum is exact; failing that, float64.
+
+    No sum exceeds the larger of the two self-overlaps. Quarters are wl_attributed's counts.
+    """
+    counts, wholes, quarters, largest = _survey(maps.values, selves)
+    if counts and largest < 2**16:
+        return np.dtype(np.uint16)
+    exact = (wholes and largest < 2**24) or (quarters and largest < 2**20)
+    return np.dtype(np.float32 if exact else np.float64)
 
 
 @compiled
-def _all_whole(values: Floats) -> bool:
-    whole = True
+def _survey(values: Floats, selves: Floats) -> tuple[bool, bool, bool, float]:
+    positive, wholes, quarters, largest = True, True, True, 0.0
     for value in values:
-        whole &= value == np.floor(value)
-    return whole
+        positive &= value > 0
+        wholes &= value == np.floor(value)
+        quarters &= 4 * value == np.floor(4 * value)
+    for own in selves:
+        largest = max(largest, own)
+    return positive and wholes, wholes, quarters, largest
 
 
 def without_most_loners(maps: SparseMaps) -> SparseMaps:
@@ -73,10 +83,10 @@ def _sift(offsets: Ints, ids: Ints, values: Floats, bits: int) -> tuple[Ints, In
     return kept_offsets, kept_ids[:filled], kept_values[:filled]
 
 
-def build_postings(maps: SparseMaps, dtype: type[np.floating]) -> tuple[Postings, Nodes]:
+def build_postings(maps: SparseMaps, dtype: np.dtype[Any]) -> tuple[Postings, Nodes]:
     """The postings, and the column of each entry of `maps`."""
     table_ids, table_columns, columns, counts = _number_features(maps.ids)
-    is_dense = counts > max(len(maps) // _DENSE_SHARE, 4)
+    is_dense = counts > max(len(maps) * min(dtype.itemsize, 4) // _DENSE_BYTES, 4)
     dense_rows = np.where(is_dense, np.cumsum(is_dense, dtype=np.int32) - 1, -1)
     # Shifted by one, so that the cursors that fill the lists end as their starts.
     cursors = np.zeros(len(counts) + 2, np.int64)
@@ -200,7 +210,7 @@ def score_rows(
 ) -> None:
     """Fill `out[start:stop]`, from the diagonal on if `upper_only`."""
     shared = np.zeros(len(right_selves), values.dtype)
-    exact = values.itemsize == 4  # see `fits_float32`: only then may the terms be reordered
+    exact = values.itemsize < 8  # see `narrowest_type`: only then may the terms be reordered
     waiting_rows, waiting_values = np.zeros(4, np.int32), np.zeros(4, values.dtype)
     for row in range(start, stop):
         first = row if upper_only else 0

@@ -17,8 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Floats, Hashes, Ints, sizes_of
+from graphkin_kernels.compare.base import check_overflow
 from graphkin_kernels.compare.dense import DenseDot
-from graphkin_kernels.compare.pairwise import Pairwise, check_overflow, key_histograms
+from graphkin_kernels.compare.pairwise import Pairwise, key_histograms
 from graphkin_kernels.compare.runs import Runs, match_runs, match_table, sort_into_runs
 from graphkin_kernels.compare.vertex_kernel import vertex_kernel
 from graphkin_kernels.compiled import compiled

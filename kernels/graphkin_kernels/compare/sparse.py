@@ -2,26 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, Nodes
-from graphkin_kernels.compare.base import Comparator, mirror_rows
+from graphkin_kernels.compare.base import Comparator, check_overflow, mirror_rows
 from graphkin_kernels.compare.metrics import RAW, Metric, overlap, scaled, scaling_of, self_overlaps
 from graphkin_kernels.compare.postings import (
     Postings,
     build_postings,
     find_columns,
-    fits_float32,
+    narrowest_type,
     score_rows,
     without_most_loners,
 )
 from graphkin_kernels.compiled import compiled
-from graphkin_kernels.errors import InvalidGraph
 from graphkin_kernels.representations import SparseMaps
-from graphkin_kernels.threads import map_ranges
+from graphkin_kernels.threads import map_ranges, map_threads
 
 _FEW_ROWS = 3  # with no more on one side, merging pair by pair beats building postings
+_CELLS_PER_PAGE, _PAGES_PER_TASK = 512, 2048
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,7 @@ class Overlap(Comparator[SparseMaps]):
 
     def selves(self, maps: SparseMaps) -> Floats:
         selves = self_overlaps(maps.offsets, maps.values, self.by_minimum)
-        if selves.max(initial=0) == np.inf:
-            raise InvalidGraph("graphs", "the counts overflow", "use a shallower method setting")
+        check_overflow(selves)
         return selves
 
     def steps(self, left: SparseMaps, right: SparseMaps | None) -> float:
@@ -74,34 +75,47 @@ class _Scorer:
         self.comparator, self.maps = comparator, maps
         self.scaling = scaling_of(comparator.metric, normalize=normalize)
         self.selves = comparator.selves(maps)
-        self.narrow = fits_float32(maps, self.selves)
-        self.built: dict[bool, tuple[Postings, Nodes]] = {}
-
-    def _postings(self, narrow: bool) -> tuple[Postings, Nodes]:
-        if narrow not in self.built:
-            self.built[narrow] = build_postings(self.maps, np.float32 if narrow else np.float64)
-        return self.built[narrow]
+        self.dtype = narrowest_type(maps, self.selves)
+        self.built: dict[np.dtype[Any], Postings] = {}
 
     def __call__(self, left: SparseMaps) -> Floats:
         selves = self.comparator.selves(left)
-        postings, _ = self._postings(self.narrow and fits_float32(left, selves))
+        dtype = np.promote_types(self.dtype, narrowest_type(left, selves))
+        if dtype not in self.built:
+            self.built[dtype] = build_postings(self.maps, dtype)[0]
+        postings, matrix = self.built[dtype], np.empty((len(left), len(self.maps)))
         columns = find_columns(postings.table_ids, postings.table_columns, left.ids)
-        return self._score(left, columns, selves, postings, upper_only=False)
+        self._score(left, columns, selves, postings, matrix, upper_only=False)
+        return matrix
 
     def own_matrix(self) -> Floats:
-        shared = without_most_loners(self.maps)
-        postings, columns = build_postings(shared, np.float32 if self.narrow else np.float64)
-        matrix = self._score(shared, columns, self.selves, postings, upper_only=True)
+        matrix = np.empty((len(self.maps),) * 2)
+
+        def prepare() -> Any:
+            shared = without_most_loners(self.maps)
+            return shared, *build_postings(shared, self.dtype)
+
+        # Having the system map a large matrix's pages takes as long, and so is done meanwhile.
+        pages = matrix.ravel()[::_CELLS_PER_PAGE]
+        starts = range(_PAGES_PER_TASK, len(pages), _PAGES_PER_TASK)
+        tasks: list[Callable[[], Any]] = [
+            prepare,
+            *(partial(pages[at:][:_PAGES_PER_TASK].fill, 0) for at in starts),
+        ]
+        shared, postings, columns = map_threads(lambda task: task(), tasks)[0]
+        self._score(shared, columns, self.selves, postings, matrix, upper_only=True)
         np.fill_diagonal(matrix, self.selves if self.scaling == RAW else 1.0)
-        map_ranges(
-            lambda start, stop: mirror_rows(matrix, start, stop), np.arange(len(matrix)) * 2.0
-        )
         return matrix
 
     def _score(
-        self, left: SparseMaps, columns: Nodes, selves: Floats, postings: Postings, upper_only: bool
-    ) -> Floats:
-        matrix = np.empty((len(left), len(self.maps)))
+        self,
+        left: SparseMaps,
+        columns: Nodes,
+        selves: Floats,
+        postings: Postings,
+        matrix: Floats,
+        upper_only: bool,
+    ) -> None:
         values = left.values.astype(postings.dense.dtype, copy=False)
         widths = np.arange(len(left), 0, -1) if upper_only else len(self.maps)
 
@@ -111,9 +125,10 @@ class _Scorer:
                 *postings[2:],
                 *(self.selves, self.comparator.by_minimum, self.scaling, upper_only, matrix),
             )
+            if upper_only:
+                mirror_rows(matrix, start, stop)
 
         map_ranges(fill, (2 + 0.05 * left.sizes) * widths)
-        return matrix
 
 
 @compiled

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, sum_runs
 from graphkin_kernels.compare.base import DistanceComparator, Rows, mirror_rows
+from graphkin_kernels.compare.blocks import changed_in_place
 from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.compare.simplex import Plan, solve, solving_steps
 from graphkin_kernels.compare.sparse import Overlap
@@ -229,7 +230,7 @@ class HistogramTransport(_Laplacian[SparseMaps]):
     def distances(self, left: SparseMaps, right: SparseMaps | None) -> Floats:
         # Normalising removes the rounding in the sums, so that equal histograms are at exactly 0.
         shared = _SHARED_MASS.matrix(left, right, normalize=True)
-        return 1 - shared
+        return changed_in_place(shared, lambda strip: 1 - strip)
 
     def against(self, right: SparseMaps, *, normalize: bool) -> Callable[[SparseMaps], Floats]:
         shared = _SHARED_MASS.against(right, normalize=True)

@@ -64,7 +64,7 @@ class Estimator:
             trial = method.fit(self.sample).plan(self.sample)
             cost = trial.cost(self.training.batch)
             steps = float(cost.steps.sum()) * (2 if trial.state else 1)
-            trial._require(steps, float(np.sum(cost.memory)) + cost.scratch)
+            trial._require(steps, cost.total_bytes)
             rows = trial.represent(self.sample)
         except GraphkinError:
             return MethodCost(np.inf, 0)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats
+from graphkin_kernels.arrays import Floats, all_finite
 from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.errors import GraphkinError, InvalidModel, InvalidParameter, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -124,7 +124,7 @@ class Model:
             new = _representing(batch.take(slice(start, start + size)))
             for weight, scorer in zip(self.weights.tolist(), scorers, strict=True):
                 sums[start : start + size] += weight * scorer(new)
-        if not np.isfinite(sums).all():
+        if not all_finite(sums):
             problem = "its scores for these graphs overflow"
             raise InvalidParameter("model", problem, "send graphs like those it was fitted on")
         return sums

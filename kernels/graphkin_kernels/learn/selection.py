@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphkin_kernels.arrays import Floats
+from graphkin_kernels.blas import one_blas_thread
 from graphkin_kernels.errors import GraphkinError
 from graphkin_kernels.learn.blending import Blend, blend, predictions_of
 from graphkin_kernels.learn.candidates import Candidate, Trial
@@ -17,7 +18,7 @@ from graphkin_kernels.learn.model import Model
 from graphkin_kernels.learn.parts import Expansion, KernelPart, Part, kept_rows
 from graphkin_kernels.learn.planning import make_plan, working_memory
 from graphkin_kernels.learn.settings import Fit
-from graphkin_kernels.learn.spreading import Map, Progress, one_thread, spread
+from graphkin_kernels.learn.spreading import Map, Progress, spread
 from graphkin_kernels.learn.targets import Targets
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.learn.trees import boosting_trials, forest_trials
@@ -80,7 +81,7 @@ def _predictions(calibration: Blend, scores: Floats, targets: Targets) -> Floats
 def train(
     training: Training, fit: Fit, warnings: list[str], map: Map | None, progress: Progress
 ) -> Model:
-    with one_thread("blas"):
+    with one_blas_thread():
         plan = make_plan(training, fit)
         candidates = [candidate for group in plan.groups for candidate in group]
         memory = working_memory(len(training.batch), fit)

@@ -1,12 +1,11 @@
 """Running the units of a fit, which are candidates or folds, here or on other machines."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
-from functools import cache, partial
-from importlib import import_module
+from functools import partial
 from threading import Lock
 from typing import Any, TypeVar
 
+from graphkin_kernels.blas import one_blas_thread
 from graphkin_kernels.budget import checkpoint, current_budget
 from graphkin_kernels.remote import remote_for
 from graphkin_kernels.threads import THREADS, map_threads
@@ -44,24 +43,12 @@ def spread(
         return [counted(result) for result in map(partial(_run_unit, work), items)]
     room = max(int(current_budget().memory / (memory + 1)), 1)
     at_once, results = room if room < THREADS else len(items), []
-    with one_thread("blas"):
+    with one_blas_thread():
         for start in range(0, len(items), at_once):
             results += map_threads(lambda item: counted(work(item)), items[start : start + at_once])
     return results
 
 
 def _run_unit(work: Callable[[Item], Result], item: Item) -> Result:
-    with one_thread("blas"):
+    with one_blas_thread():
         return work(item)
-
-
-def one_thread(library: str) -> AbstractContextManager[Any]:
-    """Our own threads fill the cores, and sums then round alike however many cores there are."""
-    limit: AbstractContextManager[Any] = _controller().select(user_api=library).limit(limits=1)
-    return limit
-
-
-@cache
-def _controller() -> Any:
-    import_module("sklearn.ensemble")  # a controller sees only the libraries loaded before it
-    return import_module("threadpoolctl").ThreadpoolController()

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes, offsets_of
 from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.learn.candidates import Candidate, Trial
 from graphkin_kernels.learn.features import as_columns, as_table, choose_features
 from graphkin_kernels.learn.parts import LEAF, Trees, log_votes
-from graphkin_kernels.learn.spreading import one_thread
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.threads import map_threads
@@ -147,7 +147,7 @@ def boosting_trials(training: Training, candidate: Candidate) -> Iterator[Trial]
             random_state=training.seed,
         )
         weights = targets.take(rows).weights(balanced=True) if targets.cares_for_rare else None
-        with one_thread("openmp"):
+        with threadpool_limits(1, "openmp"):  # our own threads fill the cores
             for done in range(0, rounds, _ROUNDS_PER_CHUNK):
                 checkpoint()
                 model.set_params(max_iter=min(done + _ROUNDS_PER_CHUNK, rounds))

@@ -1,7 +1,7 @@
 """The interface of a method: frozen parameters, fitted state, a representation, a comparator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 import xxhash
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from graphkin_kernels.arrays import Array, Floats, Hashes
+from graphkin_kernels.arrays import Array, Floats, Hashes, all_finite
 from graphkin_kernels.budget import require
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.blocks import Table, tabulate
@@ -27,12 +27,14 @@ from graphkin_kernels.representations import (
     Representation,
     SparseMaps,
 )
-from graphkin_kernels.threads import map_ranges, split_ranges
+from graphkin_kernels.threads import cut_ranges, map_threads, split_ranges
 
 State = Mapping[str, Array]
 Iterations = Annotated[int, Field(ge=0, le=100, strict=True, description="The depth")]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True, description="Fixes all random draws")]
 Positive = Annotated[float, Field(gt=0, le=1e100)]
+
+_ITEMS_PER_ESTIMATE = 30_000
 
 
 class Cost(NamedTuple):
@@ -44,6 +46,31 @@ class Cost(NamedTuple):
     """Bytes of the graph's representation, held for the whole batch at once."""
     scratch: float = 0.0
     """Bytes needed only while the most demanding graph is worked on."""
+
+    @property
+    def total_steps(self) -> float:
+        return float(self.steps.sum())
+
+    @property
+    def held_bytes(self) -> float:
+        return float(self.memory.sum() if isinstance(self.memory, np.ndarray) else self.memory)
+
+    @property
+    def total_bytes(self) -> float:
+        return self.held_bytes + self.scratch
+
+
+def estimated(estimate: Callable[[GraphBatch], Cost], batch: GraphBatch) -> Cost:
+    """On threads, as some estimates search the graphs. The chunks are the same on any machine."""
+    if len(batch.node_labels) + len(batch.edges) < 2 * _ITEMS_PER_ESTIMATE:
+        return estimate(batch)
+    ranges = cut_ranges(batch.node_counts + batch.edge_counts, _ITEMS_PER_ESTIMATE)
+    costs = map_threads(lambda rows: estimate(batch.take(slice(*rows))), ranges)
+    return Cost(
+        np.concatenate([cost.steps for cost in costs]),
+        sum(cost.held_bytes for cost in costs),
+        max(cost.scratch for cost in costs),
+    )
 
 
 class Handling(NamedTuple):
@@ -186,7 +213,7 @@ class Method(BaseModel, ABC):
         """A copy with state that was saved earlier, checked because it may come from anywhere."""
         state = {key: np.array(array, order="C") for key, array in state.items()}
         try:
-            if not all(np.isfinite(array).all() for array in state.values()):
+            if not all(map(all_finite, state.values())):
                 raise ValueError("it holds numbers that are not finite")
             if state:
                 self._check_state(state)
@@ -219,22 +246,18 @@ class Method(BaseModel, ABC):
 
     def cost(self, batch: GraphBatch) -> Cost:
         """The estimated cost of `represent`."""
-        return self._cost(self._prepared(batch))
+        return estimated(self._cost, self._prepared(batch))
 
-    def represent(self, batch: GraphBatch) -> Representation:
+    def represent(self, batch: GraphBatch, cost: Cost | None = None) -> Representation:
+        """A caller who has already asked for the batch's `cost` may pass it on."""
         batch = self._prepared(batch)
-        cost = self._cost(batch)
-        steps = cost.steps.sum()
-        self._require(steps, np.add.reduce(cost.memory, axis=None) + cost.scratch)
-
-        def chunk(start: int, stop: int) -> GraphBatch:
-            return batch.take(slice(start, stop))
-
+        cost = cost or estimated(self._cost, batch)
+        self._require(steps := cost.total_steps, cost.total_bytes)
+        chunks = [slice(*rows) for rows in split_ranges(cost.steps, steps)]
         if remote := remote_for(steps):
-            chunks = [chunk(*rows) for rows in split_ranges(cost.steps)]
-            parts = list(remote.map(self._represent_finite, chunks))
+            parts = list(remote.map(self._represent_finite, list(map(batch.take, chunks))))
         else:
-            parts = map_ranges(lambda *rows: self._represent_finite(chunk(*rows)), cost.steps)
+            parts = map_threads(lambda rows: self._represent_finite(batch.take(rows)), chunks)
         return self.representation.concatenate(parts)
 
     def _represent_finite(self, batch: GraphBatch) -> Representation:
@@ -290,7 +313,7 @@ class Method(BaseModel, ABC):
     def warnings(self, batch: GraphBatch) -> list[str]:
         """Name the data in these graphs that the method leaves unread."""
         unread = batch.carried.difference(self._read_when_fitted())
-        return [f"{self.name} did not read {kind}" for kind in ALL_DATA if kind in unread]
+        return [f"{self.name} did not read {kind}" for kind in sorted(unread, key=ALL_DATA.index)]
 
     def _read_when_fitted(self) -> Sequence[Data]:
         """Override where the state narrows `use`, as when no training graph had attributes."""
@@ -312,7 +335,7 @@ class Method(BaseModel, ABC):
         return tabulate(table, left, right, steps=steps, symmetric=comparator.symmetric)
 
     def _check_finite(self, values: Array) -> None:
-        if not np.isfinite(values).all():
+        if not all_finite(values):
             raise InvalidGraph(
                 "graphs",
                 f"the numbers overflow in {self.name}",

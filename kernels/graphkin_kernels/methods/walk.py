@@ -50,8 +50,8 @@ class Walk(AttributedForms):
     def _lists_faster(
         self, costs: list[Cost], batch: GraphBatch, others: GraphBatch | None
     ) -> bool:
-        held = sum(float(np.sum(cost.memory)) for cost in costs)
-        listing = sum(float(cost.steps.sum()) for cost in costs) - _IMPLICIT_SETUP
+        held = sum(cost.held_bytes for cost in costs)
+        listing = sum(cost.total_steps for cost in costs) - _IMPLICIT_SETUP
         listing += held / _BYTES_PER_SEQUENCE * _STEPS_TO_COMPARE_A_SEQUENCE
         pairs = len(batch) * (len(batch) / 2 if others is None else len(others))
         # The first test spares cheap work the finer estimate.

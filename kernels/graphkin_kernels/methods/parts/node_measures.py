@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.bits import count_bits
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.methods.parts.links import Links
 
@@ -21,7 +22,6 @@ MEASURES = (
     "share of the graph in its component",
 )
 _CORE, _HOPS, _COMPONENT = range(len(MEASURES) - 3, len(MEASURES))
-_PAIRS, _QUADS, _OCTETS, _ONES = (np.uint64(int(byte * 8, 16)) for byte in ("55", "33", "0f", "01"))
 
 
 def node_measures(links: Links) -> Floats:
@@ -32,14 +32,6 @@ def node_measures(links: Links) -> Floats:
     _peel_cores(links.starts, links.neighbours, measures[_CORE])
     _search(*graph, measures[_HOPS], measures[_COMPONENT])
     return measures
-
-
-@inlined
-def _count_bits(word: np.uint64) -> int:
-    """Written so that the compiler recognises it as the processor's one instruction."""
-    word -= (word >> np.uint64(1)) & _PAIRS
-    word = (word & _QUADS) + ((word >> np.uint64(2)) & _QUADS)
-    return int(np.int64((((word + (word >> np.uint64(4))) & _OCTETS) * _ONES) >> np.uint64(56)))
 
 
 @compiled
@@ -67,7 +59,7 @@ def _shared_neighbours(node_offsets: Ints, starts: Ints, neighbours: Ints) -> In
                     continue
                 if dense:
                     for word in range(words):
-                        count += _count_bits(bits[node - first, word] & bits[other - first, word])
+                        count += count_bits(bits[node - first, word] & bits[other - first, word])
                 else:
                     for onward in range(starts[other], starts[other + 1]):
                         count += marks[neighbours[onward]] == node

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from graphkin_kernels.budget import current_budget
@@ -13,7 +12,7 @@ from graphkin_kernels.compare.pairwise import Pairwise
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
-from graphkin_kernels.methods.base import Cost, CountMethod
+from graphkin_kernels.methods.base import Cost, CountMethod, estimated
 from graphkin_kernels.methods.parts.scaling import VertexKernelMethod
 from graphkin_kernels.representations import Representation, SparseMaps
 
@@ -73,8 +72,8 @@ class TwoForms(CountMethod):
     def _plan(self, batch: GraphBatch, others: GraphBatch | None) -> Self:
         if self._must_list or not self._explicit:
             return self
-        costs = [self._explicit_cost(side) for side in (batch, others) if side is not None]
-        fits = sum(np.sum(cost.memory) + cost.scratch for cost in costs) <= current_budget().memory
+        costs = [estimated(self._explicit_cost, side) for side in (batch, others) if side]
+        fits = sum(cost.total_bytes for cost in costs) <= current_budget().memory
         if fits and self._lists_faster(costs, batch, others):
             return self
         return self.changed(mode="implicit")
@@ -82,7 +81,7 @@ class TwoForms(CountMethod):
     def _lists_faster(
         self, costs: list[Cost], batch: GraphBatch, others: GraphBatch | None
     ) -> bool:
-        listing = sum(float(cost.steps.sum()) for cost in costs) - _IMPLICIT_OVERHEAD
+        listing = sum(cost.total_steps for cost in costs) - _IMPLICIT_OVERHEAD
         return listing < 0 or listing <= self._pairwise.steps(batch, others)
 
 

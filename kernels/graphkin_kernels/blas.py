@@ -1,0 +1,45 @@
+"""Keeping BLAS to one thread while Graphkin works.
+
+Our own threads fill the cores. BLAS's wait for each other by spinning, so on a busy machine a
+small product takes a hundred times as long with them; they also make sums round differently.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_lock = Lock()
+_users = 0
+_usual_threads: dict[str, tuple[Any, int]] = {}
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The setting is the whole process's, so the last thread to leave puts it back."""
+    global _users
+    libraries = _libraries("scipy.linalg" in sys.modules)
+    with _lock:
+        for library in libraries:
+            if library.filepath not in _usual_threads:
+                _usual_threads[library.filepath] = library, library.num_threads
+                library.set_num_threads(1)
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            while _usual_threads and not _users:
+                library, threads = _usual_threads.popitem()[1]
+                library.set_num_threads(threads)
+
+
+@cache
+def _libraries(with_scipy: bool) -> list[Any]:
+    """Those that are loaded: NumPy's, and SciPy's own once that is imported."""
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
