@@ -65,4 +65,5 @@ def test_pieces_of_an_answer_join_up_and_are_small():
     }
     parts = list(pieces(answer))
     assert b"".join(parts) == encode(answer)
-    assert max(map(len, parts)) < 100_000
+    assert max(len(part) for part in parts if b"," in part) < 100_000
+    assert max(map(len, parts)) < 300_000  # base64, which is written a hundred times as fast

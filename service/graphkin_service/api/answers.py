@@ -5,13 +5,13 @@ therefore made and sent in pieces, which also spares it from ever being a list o
 """
 
 import asyncio
-from base64 import b64encode
 from collections.abc import Iterator
 from operator import methodcaller
 from typing import Any
 
 import msgspec
 import numpy as np
+from pybase64 import b64encode
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -20,19 +20,15 @@ from graphkin_kernels.budget import checkpoint
 JSON = "application/json"
 encode = msgspec.json.Encoder(enc_hook=methodcaller("tolist")).encode
 
-_PIECE_BYTES = 3 * 2**14  # a fraction of a millisecond's work, and whole groups of base64
+_PIECE_BYTES = 2**16  # a fraction of a millisecond's work
 _PIECE_NUMBERS = 2048
 _WRITE_BYTES = 2**18
+_BASE64_BYTES = _WRITE_BYTES // 4 * 3
 
 
 class PiecewiseResponse(Response):
     def __init__(self, answer: Any, status: int) -> None:
-        self._blocks = [bytearray()]
-        for piece in pieces(answer):
-            if len(self._blocks[-1]) >= _WRITE_BYTES:
-                self._blocks.append(bytearray())
-            self._blocks[-1] += piece
-            checkpoint()
+        self._blocks = list(_in_blocks(pieces(answer)))
         self.size = sum(map(len, self._blocks))
         super().__init__(None, status, {"content-length": str(self.size)}, JSON)
 
@@ -42,10 +38,23 @@ class PiecewiseResponse(Response):
         blocks = self._blocks
         blocks.reverse()
         while blocks:
-            block = bytes(blocks.pop())
+            block = blocks.pop()
             await send({"type": "http.response.body", "body": block, "more_body": bool(blocks)})
             if blocks:
                 await asyncio.sleep(0)
+
+
+def _in_blocks(parts: Iterator[bytes]) -> Iterator[bytes]:
+    block: list[bytes] = []
+    size = 0
+    for part in parts:
+        checkpoint()
+        if size + len(part) > _WRITE_BYTES:
+            yield b"".join(block)
+            block, size = [], 0
+        block.append(part)
+        size += len(part)
+    yield b"".join(block)
 
 
 def pieces(value: Any) -> Iterator[bytes]:
@@ -57,8 +66,8 @@ def pieces(value: Any) -> Iterator[bytes]:
         yield b"}"
     elif type(value) is memoryview:
         yield b'"'
-        for start in range(0, len(value), _PIECE_BYTES):
-            yield b64encode(value[start : start + _PIECE_BYTES])
+        for start in range(0, len(value), _BASE64_BYTES):
+            yield b64encode(value[start : start + _BASE64_BYTES])
         yield b'"'
     elif (type(value) is list and value) or (
         type(value) is np.ndarray and value.size > _PIECE_NUMBERS

@@ -9,7 +9,6 @@ from functools import cache, partial
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from graphkin_kernels.graphs.pieces import depth_of
 from graphkin_service.about import VERSION
 from graphkin_service.access import Access
 from graphkin_service.api import about, collections, compute, explain, jobs, models, page, search
@@ -44,7 +43,6 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
         ):
             if serving:
                 warm_up()
-                depth_of(b"{}")  # which every body passes through
                 # An answer takes the GIL back a dozen times, and each time waits this long for
                 # a busy thread: by default, 5 ms.
                 sys.setswitchinterval(0.0002)
@@ -57,10 +55,12 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
         description="Similarity scores, embeddings, nearest neighbours and classes for graphs.",
         lifespan=lifespan,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # the gate keeps our own
     )
-    # Routes are tried in order, so the busiest come first.
-    for module in (compute, search, explain, collections, models, jobs, page, about):
-        app.include_router(module.router)
+    # Routes are tried in order, so the busiest come first. `include_router` would add a layer
+    # that costs a small request a tenth of its time.
+    modules = (compute, search, explain, collections, models, jobs, page, about)
+    app.router.routes[:0] = [route for module in modules for route in module.router.routes]
     app.include_router(about.probes)
     page.serve_page(app)
     answer_with_problems(app)

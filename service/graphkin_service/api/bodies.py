@@ -4,15 +4,17 @@ import codecs
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
-from fastapi import Request
 from pydantic import BaseModel
+from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive
 
 from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.graphs.pieces import (
@@ -28,11 +30,11 @@ from graphkin_service.errors import BodyTooLarge, MalformedBody, TooLarge
 from graphkin_service.schemas.common import GRAPH_KEYS
 from graphkin_service.settings import Limits
 
-Body = TypeVar("Body", bound=BaseModel)
+Model = TypeVar("Model", bound=BaseModel)
 
 NDJSON = "application/x-ndjson"
 _ONE_OBJECT = f"send one JSON object, or graphs line by line with Content-Type: {NDJSON}"
-_LINE_FORMATS = (NDJSON, "application/ndjson", "application/jsonl", "application/x-jsonlines")
+_is_by_line = re.compile(rb"application/(x-ndjson|ndjson|jsonl|x-jsonlines)", re.IGNORECASE).match
 _envelope = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _NULL = msgspec.Raw(b"null")
 _SPARE_LEVELS = 32  # so that metadata that is a little too deep is refused later, by its path
@@ -40,64 +42,73 @@ _LARGEST_SETTING_BYTES = 2**18
 _UNPACKED_BYTES = 2**20
 
 
-def declared_size(request: Request, limit: int) -> int:
-    size = int(request.headers.get("content-length", 0))
-    _check_size(size, limit)
-    return size
+class Body:
+    """Kept in chunks, so that a large one is joined away from the event loop."""
 
+    def __init__(self, headers: dict[bytes, bytes], limits: Limits) -> None:
+        self._headers, self._limits = headers, limits
+        self._chunks: list[bytes] = []
+        self.is_compressed = headers.get(b"content-encoding", b"identity").lower() != b"identity"
 
-async def receive_body(request: Request, limit: int, share: Share) -> list[bytes]:
-    """In chunks, so that a large one is joined away from the event loop."""
-    chunks: list[bytes] = []
-    more = True
-    while more:
-        message = await request.receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunk, more = message.get("body", b""), message.get("more_body", False)
-        size = share.size + len(chunk)
-        _check_size(size, limit)
-        share.expect(size)
-        share.hold(size)
-        if chunks and len(chunks[-1]) < 1024:  # a trickle must not cost an object for each byte
-            chunks[-1] += chunk
-        else:
-            chunks.append(chunk)
-    return chunks
+    def declared_size(self) -> int:
+        size = int(self._headers.get(b"content-length", 0))
+        self._check_size(size)
+        return size
 
+    async def receive(self, receive: Receive, share: Share) -> None:
+        chunks, more = self._chunks, True
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            chunk, more = message.get("body", b""), message.get("more_body", False)
+            size = share.size + len(chunk)
+            self._check_size(size)
+            share.expect(size)
+            share.hold(size)
+            if chunks and len(chunks[-1]) < 1024:  # a trickle must not cost an object for each byte
+                chunks[-1] += chunk
+            else:
+                chunks.append(chunk)
 
-def is_compressed(request: Request) -> bool:
-    return request.headers.get("content-encoding", "identity").lower() != "identity"
+    def content(self) -> bytes:
+        self._chunks = [b"".join(self._chunks)]
+        return self._decompressed() if self.is_compressed else self._chunks[0]
 
+    def parsed(self, model: type[Model], query: bytes) -> Model:
+        """Any Content-Type but NDJSON's is taken for JSON, so that a plain `curl -d` works."""
+        text = self.content().removeprefix(codecs.BOM_UTF8)
+        if not _is_by_line(self._headers.get(b"content-type", b"")):
+            deepest = self._limits.max_nesting + _SPARE_LEVELS
+            if len(text) > PIECE_BYTES:
+                return validated(model, _large_members(text, deepest))
+            _check_depth(depth_of(text), deepest)
+            return validated(model, _members(text))
+        members: dict[str, Any] = {
+            "graphs": list(islice(_lines(text), self._limits.max_graphs + 1))
+        }
+        if (fields := QueryParams(query).get("fields")) is not None:
+            members["fields"] = _leniently(fields.encode(), "fields")
+        return validated(model, members)
 
-def decompress(body: bytes, limit: int) -> bytes:
-    parts, size = [], 0
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
-            while part := file.read(_UNPACKED_BYTES):
-                parts.append(part)
-                size += len(part)
-                _check_size(size, limit)
-                checkpoint()
-    except (OSError, EOFError, zlib.error):
-        cure = "send gzip, or no Content-Encoding header"
-        raise MalformedBody("body", "it is not whole, valid gzip", cure) from None
-    return b"".join(parts)
+    def _decompressed(self) -> bytes:
+        parts, size = [], 0
+        try:
+            with gzip.GzipFile(fileobj=io.BytesIO(self._chunks[0])) as file:
+                while part := file.read(_UNPACKED_BYTES):
+                    parts.append(part)
+                    size += len(part)
+                    self._check_size(size)
+                    checkpoint()
+        except (OSError, EOFError, zlib.error):
+            cure = "send gzip, or no Content-Encoding header"
+            raise MalformedBody("body", "it is not whole, valid gzip", cure) from None
+        return b"".join(parts)
 
-
-def parse_body(request: Request, body: bytes, model: type[Body], limits: Limits) -> Body:
-    """Any Content-Type but NDJSON's is taken for JSON, so that a plain `curl -d` works."""
-    body = body.removeprefix(codecs.BOM_UTF8)
-    if not request.headers.get("content-type", "").lower().startswith(_LINE_FORMATS):
-        deepest = limits.max_nesting + _SPARE_LEVELS
-        if len(body) > PIECE_BYTES:
-            return validated(model, _large_members(body, deepest))
-        _check_depth(depth_of(body), deepest)
-        return validated(model, _members(body))
-    members: dict[str, Any] = {"graphs": list(islice(_lines(body), limits.max_graphs + 1))}
-    if "fields" in request.query_params:
-        members["fields"] = _leniently(request.query_params["fields"].encode(), "fields")
-    return validated(model, members)
+    def _check_size(self, size: int) -> None:
+        if size > self._limits.max_body_bytes:
+            problem = f"past the limit of {self._limits.max_body_bytes} bytes"
+            raise BodyTooLarge("body", problem, "send it in several requests")
 
 
 def _lines(body: bytes) -> Iterator[msgspec.Raw]:
@@ -166,10 +177,3 @@ def _check_depth(depth: int, limit: int) -> None:
     if depth > limit:
         problem = f"it is nested {depth} deep, past the limit of {limit}"
         raise TooLarge("body", problem, "flatten the graphs' `metadata`")
-
-
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise BodyTooLarge(
-            "body", f"past the limit of {limit} bytes", "send it in several requests"
-        )

@@ -34,6 +34,7 @@ _CALLER_GONE = 499
 class Visit:
     """What the gate and a route tell each other about one request, as `scope["visit"]`."""
 
+    headers: dict[bytes, bytes]
     may_write: bool = False
     route: str = "other"
     method: str = ""
@@ -60,7 +61,7 @@ class Gate:
         if not (name and _is_plain_id(name)):
             name = b"%b-%x" % (self._id_start, next(self._numbers))
         logs.request_id.set(name.decode())
-        visit = scope["visit"] = Visit()
+        visit = scope["visit"] = Visit(headers)
 
         async def stamped(message: Message) -> None:
             nonlocal status, answering
@@ -76,7 +77,7 @@ class Gate:
             await send(message)
 
         try:
-            self._admit(scope, headers, visit)
+            self._admit(scope, visit)
             await self._app(scope, receive, stamped)
         except GraphkinError as error:
             visit.code = error.code
@@ -98,8 +99,8 @@ class Gate:
             self._record(scope["method"], visit, status, perf_counter() - start)
         return None
 
-    def _admit(self, scope: Scope, headers: dict[bytes, bytes], visit: Visit) -> None:
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
+    def _admit(self, scope: Scope, visit: Visit) -> None:
+        path, headers = scope["path"].removeprefix(scope.get("root_path", "")), visit.headers
         if path in _POLLED:
             visit.route = path
         if not self._access.needs_key:

@@ -5,17 +5,18 @@ decoding and encoding would cost several times what the kernels do.
 """
 
 import inspect
-from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Annotated, Any, get_type_hints
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import ConfigDict, create_model
+from starlette.datastructures import QueryParams
+from starlette.types import Receive, Scope, Send
 
 from graphkin_kernels.validation import validated
-from graphkin_service.api import bodies
 from graphkin_service.api.answers import JSON, PiecewiseResponse, encode
+from graphkin_service.api.bodies import Body
 from graphkin_service.api.gate import Visit
 from graphkin_service.api.lanes import Call, Lanes
 from graphkin_service.api.room import Share
@@ -43,69 +44,63 @@ def new_router(tag: str) -> APIRouter:
 class Route(APIRoute):
     """Calls a plain function with `engine`, `body` and its path and query parameters."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
         hints = get_type_hints(self.endpoint, include_extras=True)
-        body_type = get_type_hints(self.endpoint).get("body")
         in_url: dict[str, Any] = {
             name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
             for name, parameter in inspect.signature(self.endpoint).parameters.items()
             if name not in ("engine", "body")
         }
-        url_model = create_model("Url", __config__=ConfigDict(defer_build=True), **in_url)
-        is_query = bool((self.openapi_extra or {}).keys() & QUERY.keys())
-        writes = not is_query and self.methods != {"GET"}
+        lazily = ConfigDict(defer_build=True)
+        self._url_type = create_model("Url", __config__=lazily, **in_url) if in_url else None
+        self._body_type = get_type_hints(self.endpoint).get("body")
+        self._is_query = bool((self.openapi_extra or {}).keys() & QUERY.keys())
+        self._writes = not self._is_query and self.methods != {"GET"}
+        self.app = self._serve
 
-        def answer(request: Request, engine: Engine, chunks: list[bytes], packed: bool) -> Any:
-            arguments: dict[str, Any] = {}
-            if in_url:
-                arguments |= validated(url_model, {**request.query_params, **request.path_params})
-            if body_type:
-                chunks[:] = [body := b"".join(chunks)]
-                if packed:
-                    body = bodies.decompress(body, engine.settings.max_body_bytes)
-                arguments["body"] = (
-                    body
-                    if body_type is bytes
-                    else bodies.parse_body(request, body, body_type, engine.settings)
-                )
-            return self.endpoint(engine=engine, **arguments)
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """On the event loop: receive the body, have a lane answer it, and send that."""
+        visit: Visit = scope["visit"]
+        visit.route = self.path_format
+        if self._writes and not visit.may_write:
+            problem = "this key can query, but not write or start jobs"
+            raise ReadOnlyKey("Authorization", problem, "send the key in GRAPHKIN_API_KEY")
+        state = scope["app"].state
+        engine: Engine = state.engine
+        lanes: Lanes = state.lanes
+        share = visit.share = Share(lanes.room)
+        body = Body(visit.headers, engine.settings)
+        if self._body_type:
+            share.expect(declared := body.declared_size())
+            lanes.expect(declared)
+            await body.receive(receive, share)
+        response = await lanes.run(
+            Call(partial(self._answer, scope, engine, body), visit, partial(_until_gone, receive)),
+            share.size * (_USUAL_COMPRESSION if body.is_compressed else 1),
+            writes=self._writes,
+            quick=self._is_query and not body.is_compressed,
+        )
+        del body
+        share.hold(response.size if type(response) is PiecewiseResponse else len(response.body))
+        await response(scope, receive, send)
 
-        async def handle(request: Request) -> Response:
-            visit: Visit = request.scope["visit"]
-            visit.route = self.path_format
-            if writes and not visit.may_write:
-                problem = "this key can query, but not write or start jobs"
-                raise ReadOnlyKey("Authorization", problem, "send the key in GRAPHKIN_API_KEY")
-            state = request.app.state
-            engine: Engine = state.engine
-            lanes: Lanes = state.lanes
-            share = visit.share = Share(lanes.room)
-            chunks, packed = [], False
-            if body_type:
-                declared = bodies.declared_size(request, engine.settings.max_body_bytes)
-                share.expect(declared)
-                lanes.expect(declared)
-                chunks = await bodies.receive_body(request, engine.settings.max_body_bytes, share)
-                packed = bodies.is_compressed(request)
+    def _answer(self, scope: Scope, engine: Engine, body: Body) -> Response:
+        """In a lane: decode, call the route's function, and encode."""
+        arguments: dict[str, Any] = {}
+        try:
+            if self._url_type:
+                in_url = {**QueryParams(scope["query_string"]), **scope["path_params"]}
+                arguments |= validated(self._url_type, in_url)
+            if self._body_type is bytes:
+                arguments["body"] = body.content()
+            elif self._body_type:
+                arguments["body"] = body.parsed(self._body_type, scope["query_string"])
+            return self._encoded(self.endpoint(engine=engine, **arguments), scope["visit"])
+        except RecursionError:
+            raise TooLarge("body", "it is nested too deeply", "flatten it") from None
 
-            def work() -> Response:
-                try:
-                    return self._respond(answer(request, engine, chunks, packed), visit)
-                except RecursionError:
-                    raise TooLarge("body", "it is nested too deeply", "flatten it") from None
-
-            response = await lanes.run(
-                Call(work, visit, partial(_until_gone, request)),
-                share.size * (_USUAL_COMPRESSION if packed else 1),
-                writes=writes,
-                quick=is_query and not packed,
-            )
-            share.hold(response.size if type(response) is PiecewiseResponse else len(response.body))
-            return response
-
-        return handle
-
-    def _respond(self, answer: Any, visit: Visit) -> Response:
+    def _encoded(self, answer: Any, visit: Visit) -> Response:
         if isinstance(answer, Response):
             return answer
         if answer is None:
@@ -117,6 +112,6 @@ class Route(APIRoute):
         return PiecewiseResponse(answer, self.status_code or 200)
 
 
-async def _until_gone(request: Request) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
+async def _until_gone(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
         pass
