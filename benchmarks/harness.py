@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 import time
+import tracemalloc
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -47,6 +48,16 @@ def timed(work, *, repeats=7, patience=3.0):
         if times[0] > _TOO_LONG_TO_REPEAT:
             break
     return Timing(min(times), times[0], result)
+
+
+def peak_bytes(work):
+    """tracemalloc sees the arrays of NumPy and of compiled code alike."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def duration(seconds):
