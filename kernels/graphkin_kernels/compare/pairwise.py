@@ -17,6 +17,7 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.threads import map_ranges
 
 Prepared = TypeVar("Prepared")
+SomeScores = Callable[[GraphBatch, Ints], Floats]
 
 _STEPS_PER_PAIR = 30.0
 _BUCKETS = 61
@@ -66,7 +67,7 @@ class Pairwise(Comparator[GraphBatch], Generic[Prepared]):
         if right is not None:
             return self.against(right, normalize=normalize)(left)
         side = self._side(left)
-        matrix = self._table(side, side, upper_only=True)
+        matrix = self._table(side, side, np.arange(len(left)), upper_only=True)
         mirror_rows(matrix, 0, len(matrix))
         if normalize:
             selves = matrix.diagonal().copy()
@@ -74,14 +75,21 @@ class Pairwise(Comparator[GraphBatch], Generic[Prepared]):
         return matrix
 
     def against(self, right: GraphBatch, *, normalize: bool) -> Callable[[GraphBatch], Floats]:
-        theirs = self._side(right)
-        their_selves = self._selves(theirs) if normalize else None
+        scores, every = self.against_some(right, normalize=normalize), np.arange(len(right))
+        return lambda left: scores(left, every)
 
-        def scores(left: GraphBatch) -> Floats:
+    def against_some(self, right: GraphBatch, *, normalize: bool) -> SomeScores:
+        """Like `against`, for the graphs at given positions. Each scores itself at most once."""
+        theirs, their_selves = self._side(right), np.full(len(right), np.nan)
+
+        def scores(left: GraphBatch, columns: Ints) -> Floats:
             ours = self._side(left)
-            matrix = self._table(ours, theirs, upper_only=False)
-            if their_selves is not None:
-                normalize_in_place(matrix, self._selves(ours), their_selves)
+            matrix = self._table(ours, theirs, columns, upper_only=False)
+            if normalize:
+                new = columns[np.isnan(their_selves[columns])]
+                their_selves[new] = self._selves(theirs, new)
+                our_selves = self._selves(ours, np.arange(len(left)))
+                normalize_in_place(matrix, our_selves, their_selves[columns])
             return matrix
 
         return scores
@@ -92,22 +100,21 @@ class Pairwise(Comparator[GraphBatch], Generic[Prepared]):
     def _side(self, batch: GraphBatch) -> _Side:
         return _Side(self.prepare(batch), self._work(batch))
 
-    def _selves(self, side: _Side) -> Floats:
-        graphs = np.arange(len(side.work))
-        return self._pairs(side, side, graphs, graphs, np.square(side.work).sum(1))
+    def _selves(self, side: _Side, graphs: Ints) -> Floats:
+        return self._pairs(side, side, graphs, graphs, np.square(side.work[graphs]).sum(1))
 
-    def _table(self, left: _Side, right: _Side, *, upper_only: bool) -> Floats:
-        matrix = np.empty((len(left.work), len(right.work)))
+    def _table(self, left: _Side, right: _Side, chosen: Ints, *, upper_only: bool) -> Floats:
+        matrix, their_work = np.empty((len(left.work), len(chosen))), right.work[chosen]
         firsts = np.arange(len(matrix)) * upper_only
 
         def fill(start: int, stop: int) -> None:
             wanted = np.arange(matrix.shape[1]) >= firsts[start:stop, None]
             rows, columns = np.nonzero(wanted)
-            steps = np.einsum("ik,jk->ij", left.work[start:stop], right.work)[wanted]
-            scores = self._pairs(left, right, rows + start, columns.copy(), steps)
+            steps = np.einsum("ik,jk->ij", left.work[start:stop], their_work)[wanted]
+            scores = self._pairs(left, right, rows + start, chosen[columns], steps)
             matrix[start:stop][wanted] = scores
 
-        faced = np.cumsum(right.work[::-1], 0)[::-1] if upper_only else right.work.sum(0)
+        faced = np.cumsum(their_work[::-1], 0)[::-1] if upper_only else their_work.sum(0)
         map_ranges(fill, (left.work * faced).sum(1))
         return matrix
 

@@ -9,7 +9,6 @@ The product's arcs are never stored: arcs are grouped by their labels, and group
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -19,7 +18,7 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Floats, Hashes, Ints, sizes_of
 from graphkin_kernels.compare.base import check_overflow
 from graphkin_kernels.compare.dense import DenseDot
-from graphkin_kernels.compare.pairwise import Pairwise, key_histograms
+from graphkin_kernels.compare.pairwise import Pairwise, SomeScores, key_histograms
 from graphkin_kernels.compare.runs import Runs, match_runs, match_table, sort_into_runs
 from graphkin_kernels.compare.vertex_kernel import vertex_kernel
 from graphkin_kernels.compiled import compiled
@@ -126,18 +125,16 @@ class ProductWalks(Pairwise[_Sorted]):
             return DenseDot().matrix(DenseVectors(self._series(left)), None, normalize=normalize)
         return super().matrix(left, right, normalize=normalize)
 
-    def against(self, right: GraphBatch, *, normalize: bool) -> Callable[[GraphBatch], Floats]:
-        on_products = cache(partial(super().against, right, normalize=normalize))
+    def against_some(self, right: GraphBatch, *, normalize: bool) -> SomeScores:
+        on_products = cache(partial(super().against_some, right, normalize=normalize))
         theirs = self._series(right) if self._separates(right) else None
 
-        def scores(left: GraphBatch) -> Floats:
+        def scores(left: GraphBatch, columns: Ints) -> Floats:
             if theirs is None or not self._separates(left):
-                return on_products()(left)
-            ours = self._series(left)
-            length = max(ours.shape[1], theirs.shape[1])
-            padded = [
-                np.pad(rows, ((0, 0), (0, length - rows.shape[1]))) for rows in (ours, theirs)
-            ]
+                return on_products()(left, columns)
+            sides = self._series(left), theirs[columns]
+            length = max(rows.shape[1] for rows in sides)
+            padded = [np.pad(rows, ((0, 0), (0, length - rows.shape[1]))) for rows in sides]
             return DenseDot().matrix(*map(DenseVectors, padded), normalize=normalize)
 
         return scores

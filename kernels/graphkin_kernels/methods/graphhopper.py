@@ -5,17 +5,26 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, join_offsets, offsets_of, take_runs
+from graphkin_kernels.arrays import (
+    Array,
+    Floats,
+    Hashes,
+    Ints,
+    Nodes,
+    join_offsets,
+    offsets_of,
+    take_runs,
+)
 from graphkin_kernels.budget import require
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.pairwise import Pairwise, key_histograms
 from graphkin_kernels.compare.runs import Runs, match_runs, match_table, sort_into_runs
 from graphkin_kernels.compare.vertex_kernel import vertex_kernel
-from graphkin_kernels.compiled import compiled, reassociating
+from graphkin_kernels.compiled import compiled, inlined, reassociating
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import mix
 from graphkin_kernels.methods.base import Handling
-from graphkin_kernels.methods.parts.distances import reach_of, search_hops
+from graphkin_kernels.methods.parts.distances import reach_of
 from graphkin_kernels.methods.parts.weighted_nodes import (
     NodeWeights,
     WeightedNodesMethod,
@@ -90,9 +99,9 @@ def _follow_paths(
 ) -> None:
     """Find the `longest` shortest path through each node, and if given `offsets` fill `counts`."""
     total = node_offsets[-1]
-    order, distances = np.empty(total, np.int32), np.full(total, np.inf)
-    heights, arrivals = np.empty(total, np.int64), np.zeros(total)
-    onward_starts = np.empty(total, np.int64)
+    order, all_hops = np.empty(total + 1, np.uint32), np.full(total, -1, np.int32)
+    heights, arrivals = np.zeros(total, np.int64), np.zeros(total)
+    onward_starts, arcs = np.empty(total, np.int64), np.empty((len(neighbours) + 1, 2), np.uint32)
     for graph in range(len(node_offsets) - 1):
         first, last = node_offsets[graph], node_offsets[graph + 1]
         starts = all_starts[first : last + 1]
@@ -100,38 +109,58 @@ def _follow_paths(
         for node in range(first, last):
             onward_starts[node - first] = room
             room += longest[node] + 1
-        # For each node, the number of ways to go on from it for 0, 1, 2... edges.
+        # For each node, the number of ways to go on from it for 1, 2... edges, after a spare place.
         onward = np.zeros(room)
         for source in range(last - first):
-            reached = search_hops(starts, neighbours, source, np.inf, order, distances)
+            reached, used = _shortest_arcs(starts, neighbours, source, order, all_hops, arcs)
             arrivals[source] = 1.0
-            for rank in range(reached if len(offsets) else 0):
-                node = order[rank]
-                for arc in range(starts[node], starts[node + 1]):
-                    if distances[neighbours[arc]] > distances[node]:
-                        arrivals[neighbours[arc]] += arrivals[node]
-            for rank in range(reached - 1, -1, -1):
-                node, height = order[rank], 0
-                own, hops = onward_starts[node], np.int64(distances[node])
-                for arc in range(starts[node], starts[node + 1]):
-                    child = neighbours[arc]
-                    if distances[child] > distances[node]:
-                        height = max(height, heights[child] + 1)
-                        for more in range(heights[child] + 1 if len(offsets) else 0):
-                            further = onward[np.uint64(onward_starts[child] + more)]
-                            onward[np.uint64(own + more + 1)] += further
-                heights[node] = height
+            for arc in range(used if len(offsets) else 0):
+                arrivals[arcs[arc, 1]] += arrivals[arcs[arc, 0]]
+            for arc in range(used - 1, -1, -1):
+                node, child = arcs[np.uint64(arc), 0], arcs[np.uint64(arc), 1]
+                heights[node] = max(heights[node], heights[child] + 1)
+                if len(offsets):
+                    own, theirs = onward_starts[node] + 1, onward_starts[child]
+                    onward[np.uint64(own)] += 1.0
+                    for more in range(1, heights[child] + 1):
+                        onward[np.uint64(own + more)] += onward[np.uint64(theirs + more)]
+            for node in order[:reached]:
+                hops, height = all_hops[node], heights[node]
                 longest[first + node] = max(longest[first + node], hops + height)
                 if len(offsets):
-                    onward[own], place = 1.0, offsets[first + node] + hops * (hops + 3) // 2
+                    own, place = onward_starts[node], offsets[first + node] + hops * (hops + 3) // 2
+                    onward[np.uint64(own)] = 1.0
                     for more in range(height + 1):
                         counts[np.uint64(place)] += arrivals[node] * onward[np.uint64(own + more)]
+                        onward[np.uint64(own + more)] = 0.0
                         place += hops + more + 1
-            for rank in range(reached):
-                node = order[rank]
-                distances[node], arrivals[node] = np.inf, 0.0
-                for more in range(heights[node] + 1 if len(offsets) else 0):
-                    onward[np.uint64(onward_starts[node] + more)] = 0.0
+                all_hops[node], heights[node], arrivals[node] = -1, 0, 0.0
+
+
+@inlined
+def _shortest_arcs(
+    starts: Ints, neighbours: Nodes, source: int, order: Array, hops: Nodes, arcs: Array
+) -> tuple[int, int]:
+    """Breadth first over nodes whose `hops` are -1, listing the nodes and the arcs that lead on.
+
+    Returns how many of each. No branch depends on an arc, as none could be predicted.
+    """
+    order[0], hops[source] = source, 0
+    done, reached, used = 0, 1, 0
+    while done < reached:
+        node = order[done]
+        further = hops[node] + 1
+        if reached == len(starts) - 1 and further > hops[order[reached - 1]]:
+            break
+        for arc in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            neighbour = np.uint32(neighbours[arc])
+            is_new = hops[neighbour] < 0
+            hops[neighbour] += is_new * (further + 1)
+            order[np.uint64(reached)] = neighbour
+            arcs[np.uint64(used), 0], arcs[np.uint64(used), 1] = node, neighbour
+            reached, used = reached + is_new, used + (hops[neighbour] == further)
+        done += 1
+    return reached, used
 
 
 @compiled

@@ -1,7 +1,6 @@
 """Searchers for comparators that must be asked about each pair, and are slow to answer."""
 
 from dataclasses import fields
-from functools import cached_property
 from typing import Any, Self
 
 import msgspec
@@ -10,9 +9,11 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Ints
 from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.compare.base import Comparator
+from graphkin_kernels.compare.pairwise import Pairwise, SomeScores
 from graphkin_kernels.compare.transport import Transport
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.labels import LabelParts
+from graphkin_kernels.lazy import lazy
 from graphkin_kernels.methods.wl_attributed import WLAttributed
 from graphkin_kernels.representations import DenseVectors, PointSets
 from graphkin_kernels.search.best import NO_ROW, Best
@@ -21,7 +22,9 @@ from graphkin_kernels.search.sparse import SparseSearcher
 
 SCAN_STEPS = 5e7
 """A query that can be compared with a whole segment in this many steps is."""
-_ROWS_PER_PASS, _SAMPLED_ROWS = 1024, 64
+_ROWS_PER_PASS, _SAMPLED_ROWS = 1024, 32
+_FIRST_PASS = 16
+_MOST_PREPARED_BYTES = 2**26
 _UNPRUNED_SHARE = 0.25  # a guess, for estimates only
 _SKETCH = WLAttributed(iterations=2)
 
@@ -33,7 +36,7 @@ class Scanner(Searcher[Rows]):
     def build(cls, comparator: Comparator[Any], rows: Rows) -> Self:
         return cls(comparator, prefixed("rows", arrays_of(rows)))
 
-    @cached_property
+    @lazy
     def _rows(self) -> Any:
         arrays: dict[str, Any] = under("rows", self.arrays)
         if "edges" not in arrays:
@@ -53,9 +56,12 @@ class Scanner(Searcher[Rows]):
     def steps(self, queries: Rows, terms: Terms) -> float:
         return self._steps_per_row(queries) * np.count_nonzero(terms.allowed)
 
+    @lazy
+    def _sample(self) -> Rows:
+        return self.take(np.arange(0, len(self._rows), len(self._rows) // _SAMPLED_ROWS + 1))
+
     def _steps_per_row(self, queries: Rows) -> float:
-        sample = self.take(np.arange(0, len(self._rows), len(self._rows) // _SAMPLED_ROWS + 1))
-        return self.comparator.steps(queries, sample) / len(sample)
+        return self.comparator.steps(queries, self._sample) / len(self._sample)
 
     def _score(self, queries: Rows, first_query: int, rows: Ints, best: Best) -> None:
         for start in range(0, len(rows), _ROWS_PER_PASS):
@@ -83,7 +89,7 @@ class BoundedScanner(Scanner[PointSets]):
             (distances,) = transport.lower_bounds(transport.centroids(points), centroids)
             ceilings = transport.similarities(distances)
             rows = np.flatnonzero(terms.allowed & (ceilings >= best.floors[query]))
-            rows, size = rows[np.argsort(distances[rows])], 16
+            rows, size = rows[np.argsort(distances[rows])], _FIRST_PASS
             while len(rows):
                 self._score(points, query, rows[:size], best)
                 rows, size = rows[size:], size * 2
@@ -91,11 +97,15 @@ class BoundedScanner(Scanner[PointSets]):
         return True
 
     def steps(self, queries: PointSets, terms: Terms) -> float:
-        return _UNPRUNED_SHARE * super().steps(queries, terms)
+        allowed = int(np.count_nonzero(terms.allowed))
+        unpruned = max(_UNPRUNED_SHARE * allowed, min(allowed, _FIRST_PASS + 2 * terms.k))
+        return self._steps_per_row(queries) * unpruned
 
 
 class Shortlister(Scanner[GraphBatch]):
     """Where a scan is slow, scores only the graphs that are nearest under `wl_attributed`."""
+
+    comparator: Pairwise[Any]
 
     @classmethod
     def build(cls, comparator: Comparator[Any], rows: GraphBatch) -> Self:
@@ -103,7 +113,7 @@ class Shortlister(Scanner[GraphBatch]):
         arrays = prefixed("rows", arrays_of(rows)) | prefixed("sketches", sketches.arrays)
         return cls(comparator, arrays)
 
-    @cached_property
+    @lazy
     def _sketches(self) -> Searcher[Any]:
         return SparseSearcher(_SKETCH.comparator, under("sketches", self.arrays))
 
@@ -118,6 +128,19 @@ class Shortlister(Scanner[GraphBatch]):
                 rows, scanned = nearest.rows[nearest.rows != NO_ROW].astype(np.int64), False
             self._score(graph, query, rows, best)
         return scanned
+
+    @lazy
+    def _prepared(self) -> SomeScores | None:
+        """Kept for later queries, unless it is large."""
+        small = self.comparator.scratch(self._rows, None) <= _MOST_PREPARED_BYTES
+        return self.comparator.against_some(self._rows, normalize=True) if small else None
+
+    def _score(self, queries: GraphBatch, first_query: int, rows: Ints, best: Best) -> None:
+        # Preparing all rows for the sake of a few would pass the search's estimate.
+        if 4 * len(rows) >= len(self._rows) and self._prepared:
+            best.offer(first_query, self._prepared(queries, rows), rows)
+        else:
+            super()._score(queries, first_query, rows, best)
 
     def steps(self, queries: GraphBatch, terms: Terms) -> float:
         each, allowed = self._steps_per_row(queries), np.count_nonzero(terms.allowed)

@@ -54,7 +54,8 @@ def scan(
     rows, selves, sizes, head_sizes = layout.rows, layout.selves, layout.sizes, layout.head_sizes
     sums = np.zeros(len(sizes), np.float32)
     starts, ends = np.empty(len(all_ids), np.int64), np.empty(len(all_ids), np.int64)
-    lengths = np.empty(len(all_ids), np.int64)
+    lengths, known_ids = np.empty(len(all_ids), np.int64), np.empty(len(all_ids), np.int64)
+    known_values = np.empty(len(all_ids))
     lines = np.zeros(len(layout.head_ids) + 3, np.int64)
     weights = np.zeros(len(lines), np.float32)
     for query in range(len(offsets) - 1):
@@ -73,13 +74,12 @@ def scan(
             continue
         first_block, last_block = first // BLOCK, (last + BLOCK - 1) // BLOCK
 
-        _find_terms(layout, ids, starts, ends, lengths)
+        known = _find_terms(layout, ids, values, known_ids, known_values, starts, ends, lengths)
+        ids, values = known_ids[:known], known_values[:known]
         in_head, own_head, unread = 0, np.float32(0), np.float32(0)
         base, slope = _needed(own, heap[0] - margin, scaling)
         if prunes:
-            in_head, own_head = _find_head(
-                layout, ids, values, starts, ends, lengths, by_minimum, lines, weights
-            )
+            in_head, own_head = _find_head(layout, ids, values, lengths, by_minimum, lines, weights)
             spare = _UNREAD_SHARE * (base + slope * sizes[first] - own_head) if by_minimum else 0.0
             span = first_block * BLOCK, last_block * BLOCK
             unread = _add_lists(
@@ -147,8 +147,17 @@ def _first_at_least(rising: Array, low: int, high: int, value: float) -> int:
 
 
 @compiled
-def _find_terms(layout: Layout, ids: Ints, starts: Ints, ends: Ints, lengths: Ints) -> None:
-    """For each of a query's features, its range of terms and the length of their lists.
+def _find_terms(
+    layout: Layout,
+    ids: Ints,
+    values: Floats,
+    known_ids: Ints,
+    known_values: Floats,
+    starts: Ints,
+    ends: Ints,
+    lengths: Ints,
+) -> int:
+    """Count the query's features that any map has, noting their terms and their lists' length.
 
     Each array is first touched in a loop without branches, so that the cache misses overlap.
     """
@@ -159,14 +168,18 @@ def _find_terms(layout: Layout, ids: Ints, starts: Ints, ends: Ints, lengths: In
     for entry in range(len(ids) if len(keys) else 0):
         below = keys[np.uint64(min(starts[entry], len(keys) - 1))] < ids[entry] << CODE_BITS
         starts[entry] += below & (starts[entry] < ends[entry])
+    known = 0
     for entry in range(len(ids)):
         key, before, through = ids[entry] << CODE_BITS, 0, 0
         for term in range(np.uint64(starts[entry]), np.uint64(ends[entry])):
             before += keys[term] < key
             through += keys[term] < key + CODES
-        starts[entry], ends[entry] = starts[entry] + before, starts[entry] + through
-    for entry in range(len(ids)):
+        starts[known], ends[known] = starts[entry] + before, starts[entry] + through
+        known_ids[known], known_values[known] = ids[entry], values[entry]
+        known += before < through
+    for entry in range(known):
         lengths[entry] = list_starts[np.uint64(ends[entry])] - list_starts[np.uint64(starts[entry])]
+    return known
 
 
 @compiled
@@ -174,17 +187,15 @@ def _find_head(
     layout: Layout,
     ids: Ints,
     values: Floats,
-    starts: Ints,
-    ends: Ints,
     lengths: Ints,
     by_minimum: bool,
     lines: Ints,
     weights: Array,
 ) -> tuple[int, np.float32]:
-    """Note the query's features that have terms but no lists. Returns their number and size."""
+    """Note the query's features that have no lists. Returns their number and size."""
     count, size, line = 0, 0.0, 0
     for entry, value in enumerate(values):
-        if (starts[entry] < ends[entry]) & (lengths[entry] == 0):
+        if lengths[entry] == 0:
             while layout.head_ids[line] < ids[entry]:
                 line += 1
             lines[count], weights[count] = line, abs(value)
