@@ -12,6 +12,7 @@ from pathlib import Path
 from graphkin import read_graphs
 
 WORK_DIR = Path(__file__).parent / ".work"
+PICTURES = Path(__file__).parents[1] / "docs" / "images"
 _TOO_LONG_TO_REPEAT = 30.0  # seconds
 
 
@@ -77,6 +78,10 @@ def print_header(*cells):
     print_row(*["---"] * len(cells))
 
 
+def verdict(goal, met):
+    return goal if met else f"{goal}, missed"
+
+
 def speedup_header():
     print_header("Work", "Peer", "Peer's time", "Ours", "Speed-up", "Goal", "Our first call")
 
@@ -84,6 +89,6 @@ def speedup_header():
 def speedup_row(work, peer, theirs, ours, goal):
     """One row of a table opened by `speedup_header`; `theirs` and `ours` come from `timed`."""
     ratio = theirs.seconds / ours.seconds
-    verdict = f"{goal}x" + ("" if ratio >= goal else ", missed")
+    met = verdict(f"{goal}x", ratio >= goal)
     times = map(duration, (theirs.seconds, ours.seconds))
-    print_row(work, peer, *times, f"{ratio:.1f}x", verdict, duration(ours.first_call))
+    print_row(work, peer, *times, f"{ratio:.1f}x", met, duration(ours.first_call))

@@ -4,19 +4,28 @@ import base64
 import json
 import re
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+import grakel
 import msgspec
 import numpy as np
 
-from benchmarks.harness import peak_bytes
+from benchmarks.suites.wl import as_neighbour_lists
 from graphkin import Client
 from graphkin_kernels import GraphBatch
+from graphkin_kernels.budget import STEPS_PER_SECOND
 from graphkin_kernels.learn import Fit, fit_model
 from graphkin_kernels.search import Index, Upserts
+from tests.graphs import to_grakel
 
 OPERATIONS = ("pair", "embed", "matrix", "search", "classify")
+_PEERS = {
+    "vertex_histogram": (grakel.VertexHistogram, as_neighbour_lists),
+    "wl": (partial(grakel.WeisfeilerLehman, n_iter=3), as_neighbour_lists),
+    "wl_oa": (partial(grakel.WeisfeilerLehmanOptimalAssignment, n_iter=3), to_grakel),
+    "shortest_path": (grakel.ShortestPath, to_grakel),
+}
 _ONE_MARGIN = {"predictor": "svm", "tuning": {"C": [1]}, "inner_folds": 2}
 
 
@@ -57,8 +66,29 @@ class Library:
     def classify(self):
         return self.classifier.classify(replace(self._queries))[1]
 
-    def peak(self, work):
-        return peak_bytes(work)
+    def estimate(self, operation):
+        """The core-seconds that the method expects, where it says."""
+        if operation not in ("embed", "matrix"):
+            return np.nan
+        method, graphs = self.embedder.method, self._graphs
+        method = method.plan(graphs) if operation == "matrix" else method
+        steps = method.cost(graphs).total_steps
+        if operation == "matrix":
+            steps += method.comparator.steps(method.represent(graphs), None)
+        return steps / STEPS_PER_SECOND
+
+
+def grakel_work(name, inputs, operation):
+    """The same work in GraKeL from its own ready input, if it has a kernel that scores as ours."""
+    graphs = {"pair": inputs.pair, "matrix": inputs.graphs}.get(operation)
+    if name not in _PEERS or not graphs:
+        return None
+    if "edge_labels" in graphs[0] or graphs[0]["num_nodes"] >= 10_000:
+        return None  # it would ignore those labels, and take minutes for such a graph
+    kernel, convert = _PEERS[name]
+    ready = list(map(convert, graphs))
+    cell = (0, 1) if operation == "pair" else ...
+    return lambda: kernel(normalize=True).fit_transform(ready)[cell]
 
 
 class Http:
@@ -136,6 +166,3 @@ class Sdk:
     def classify(self):
         predictions = self._client.classify("classifier", self._inputs.queries)
         return [list(each.probabilities.values()) for each in predictions]
-
-    def peak(self, work):
-        return peak_bytes(work)

@@ -21,7 +21,7 @@ from multiprocessing import get_context
 import numpy as np
 import psutil
 
-from benchmarks.harness import duration, print_header, print_row, tu_graphs
+from benchmarks.harness import duration, print_header, print_row, tu_graphs, verdict
 from tests.servers import Graphkin
 
 MOST_CONNECTIONS = 4000  # more than all the queues hold, so that it is the service that refuses
@@ -136,7 +136,7 @@ def memory_samples(server, seconds):
 
 
 def goal_row(measure, value, goal, met):
-    print_row(measure, value, goal + ("" if met else ", missed"))
+    print_row(measure, value, verdict(goal, met))
 
 
 def latency_row(measure, latencies, goal):

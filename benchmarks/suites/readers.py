@@ -14,7 +14,7 @@ import networkx as nx
 import numpy as np
 from rdkit import Chem
 
-from benchmarks.harness import datasets, duration, print_header, print_row, timed
+from benchmarks.harness import datasets, duration, print_header, print_row, timed, verdict
 from graphkin import read_graphs
 
 GOAL = 1.5
@@ -38,10 +38,8 @@ def compare(work, path, baselines, expected, **options):
     for baseline, parse in baselines.items():
         theirs = timed(parse, patience=0.5).seconds
         ratio = ours.seconds / theirs
-        verdict = f"{GOAL}x" + ("" if ratio <= GOAL else ", missed")
-        print_row(
-            work, baseline, duration(theirs), duration(ours.seconds), f"{ratio:.2f}x", verdict
-        )
+        goal = verdict(f"{GOAL}x", ratio <= GOAL)
+        print_row(work, baseline, duration(theirs), duration(ours.seconds), f"{ratio:.2f}x", goal)
 
 
 def edge_counts(graphs):

@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from benchmarks.harness import duration, print_header, print_row, timed, tu_graphs
+from benchmarks.harness import duration, print_header, print_row, timed, tu_graphs, verdict
 from graphkin import Client
 from tests.servers import Graphkin
 
@@ -22,7 +22,7 @@ def compare(work, bare, sdk, calls=1):
     np.testing.assert_array_equal(ours.result, theirs.result)
     ratio = ours.seconds / theirs.seconds
     times = (duration(timing.seconds / calls) for timing in (theirs, ours))
-    print_row(work, *times, f"{ratio:.2f}x", f"{GOAL}x" + ("" if ratio <= GOAL else ", missed"))
+    print_row(work, *times, f"{ratio:.2f}x", verdict(f"{GOAL}x", ratio <= GOAL))
 
 
 def main(http, client):

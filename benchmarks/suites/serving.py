@@ -3,7 +3,6 @@
 import base64
 import itertools
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -15,27 +14,14 @@ from benchmarks.harness import (
     duration,
     print_header,
     print_row,
-    speedup_header,
-    speedup_row,
     timed,
     tu_graphs,
+    verdict,
 )
+from benchmarks.wrk import latency, rate
 from tests.servers import Graphkin, Redis
 
-WRK_SCRIPT = """
-local requests, at = {}, 0
-function init(args)
-  for body in io.lines(args[1]) do
-    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
-  end
-end
-function request()
-  at = at % #requests + 1
-  return requests[at]
-end
-"""
 JSON = {"content-type": "application/json"}
-TRAINING_GRAPHS = 500  # GraKeL's wl_oa needs minutes for more
 
 
 class PlainApp(Graphkin):
@@ -44,26 +30,15 @@ class PlainApp(Graphkin):
         return [sys.executable, "-m", "uvicorn", "plain_app:app", "--no-access-log", *where]
 
 
-def rate(server, path, bodies):
-    """Requests a second: the best of three short runs."""
-    script, lines = server.folder / "bodies.lua", server.folder / "bodies.ndjson"
-    script.write_text(WRK_SCRIPT)
-    lines.write_text("\n".join(map(json.dumps, bodies)))
-    command = ["wrk", "-t1", "-c16", "-d2s", "-s", script, server.url + path, "--", lines]
-    reports = [subprocess.check_output(command, text=True) for _ in range(3)]
-    assert not any("Non-2xx" in report for report in reports), reports
-    return max(float(re.search(r"Requests/sec:\s+([\d.]+)", report)[1]) for report in reports)
-
-
-def request_time(server, path, body, **options):
+def request_time(server, path, body):
     content = json.dumps(body).encode()
-    timing = timed(lambda: server.http.post(path, content=content, headers=JSON), **options)
+    timing = timed(lambda: server.http.post(path, content=content, headers=JSON, timeout=900))
     timing.result = timing.result.raise_for_status().json()
     return timing
 
 
 def goal_row(work, against, theirs, ours, ratio, goal, met):
-    print_row(work, against, theirs, ours, f"{ratio:.2f}", goal + ("" if met else ", missed"))
+    print_row(work, against, theirs, ours, f"{ratio:.2f}", verdict(goal, met))
 
 
 def rates(plain, ours, with_redis, graphs):
@@ -116,27 +91,35 @@ def cold_embed(ours, graphs):
     goal_row("/embed of all NCI1, cold cache", "json.loads", *times, ratio, "3 or less", ratio <= 3)
 
 
-def batches(plain, ours, graphs):
-    speedup_header()
-    body = {"graphs": graphs[:1000], "method": "wl", "encoding": "base64"}
-    timings = [request_time(server, "/similarity/matrix", body) for server in (plain, ours)]
-    np.testing.assert_allclose(
-        *(np.frombuffer(base64.b64decode(timing.result["matrix"]["data"])) for timing in timings)
-    )
-    speedup_row("/similarity/matrix of 1,000 graphs, base64", "the plain app", *timings, 20)
+def speedup_row(work, theirs, ours, goal):
+    times, ratio = map(duration, (theirs, ours)), theirs / ours
+    goal_row(work, "the plain app", *times, ratio, f"{goal} or more", ratio >= goal)
 
+
+def matrix(plain, ours, graphs):
+    path, body = "/similarity/matrix", {"graphs": graphs, "method": "wl", "encoding": "base64"}
+    answers = [server.post(path, **body)["matrix"]["data"] for server in (plain, ours)]
+    np.testing.assert_allclose(*(np.frombuffer(base64.b64decode(data)) for data in answers))
+    times = (latency(server, path, [body]) for server in (plain, ours))
+    speedup_row(f"{path} of {len(graphs):,} graphs, base64", *times, 20)
+
+
+def classify(plain, ours, graphs):
     shuffled = [graphs[at] for at in np.random.default_rng(0).permutation(len(graphs))]
-    training, unseen = shuffled[:TRAINING_GRAPHS], shuffled[-1000:]
-    plain.post("/fit", graphs=training, cost=1)
-    ours.fit("small", graphs=training, method="wl_oa", predictor="svm", tuning={"C": [1]})
-    for count, goal in ((1, 10), (1000, 50)):
-        body = {"model": "small", "graphs": unseen[:count]}
-        timings = [request_time(server, "/classify", body, patience=1) for server in (plain, ours)]
-        labels = [[each["label"] for each in timing.result["predictions"]] for timing in timings]
-        # Our labels follow calibrated probabilities, which moves the threshold a little.
-        assert count == 1 or np.mean(np.equal(*labels)) > 0.9
-        work = f"/classify of {count:,}, wl_oa trained on {TRAINING_GRAPHS} of NCI1"
-        speedup_row(work, "the plain app", *timings, goal)
+    training, unseen = shuffled[:-1000], shuffled[-1000:]
+    gram = ours.post("/similarity/matrix", graphs=training, method="wl_oa", encoding="base64")
+    plain.post("/fit", graphs=training, gram=gram["matrix"]["data"])
+    ours.fit("svm", graphs=training, method="wl_oa", predictor="svm", tuning={"C": [1]})
+    trained = f"wl_oa trained on the other {len(training):,} of NCI1"
+    bodies = [{"model": "svm", "graphs": [graph]} for graph in unseen]
+    times = (latency(server, "/classify", bodies) for server in (plain, ours))
+    speedup_row(f"/classify of 1 of 1,000 graphs, {trained}", *times, 10)
+    body = {"model": "svm", "graphs": unseen}
+    timings = [request_time(server, "/classify", body) for server in (plain, ours)]
+    labels = [[each["label"] for each in timing.result["predictions"]] for timing in timings]
+    # Our labels follow calibrated probabilities, which moves the threshold a little.
+    assert np.mean(np.equal(*labels)) > 0.9
+    speedup_row("/classify of all 1,000", *(timing.seconds for timing in timings), 50)
 
 
 if __name__ == "__main__":
@@ -151,4 +134,5 @@ if __name__ == "__main__":
         rates(plain, ours, with_redis, nci1)
         classify_against_similarity(ours, nci1)
         cold_embed(ours, nci1)
-        batches(plain, ours, nci1)
+        matrix(plain, ours, nci1[:1000])
+        classify(plain, ours, nci1)

@@ -1,5 +1,7 @@
 """The exact transport solver, wegl and continuous wwl against POT."""
 
+from dataclasses import replace
+
 import numpy as np
 import ot
 from scipy import sparse
@@ -8,6 +10,7 @@ from scipy.spatial.distance import cdist
 from benchmarks.harness import speedup_header, speedup_row, timed, tu_graphs
 from graphkin_kernels import GraphBatch, make_method
 from graphkin_kernels.compare.simplex import make_workspace, solve
+from graphkin_kernels.learn import Fit, fit_model
 from graphkin_kernels.threads import THREADS
 
 PIVOTS = 10**8  # POT's default gives up on the largest graphs
@@ -124,6 +127,25 @@ def wwl(name, count, goal):
     speedup_row(work, "ot.emd2 per pair on ready node embeddings", theirs, ours, goal)
 
 
+def classify_one(name, goal):
+    """New graphs one at a time. The two methods' classes may differ."""
+    graphs = tu_graphs(name)
+    shuffled = [graphs[at] for at in np.random.default_rng(0).permutation(len(graphs))]
+    training = GraphBatch.from_graphs(shuffled[:4000])
+    unseen = [GraphBatch.from_graphs([graph]) for graph in shuffled[4000:4020]]
+
+    def each_graph(method, **settings):
+        model = fit_model(training, Fit(method=method, inner_folds=2, **settings))
+        timing = timed(lambda: [model.classify(replace(batch)) for batch in unseen], **BRIEFLY)
+        return replace(timing, seconds=timing.seconds / len(unseen))
+
+    theirs = each_graph({"name": "wwl", "scheme": "continuous"}, predictor="svm")
+    for predictor in ("random_forest", "linear", "svm"):
+        work = f"classifying one graph, wegl and {predictor} on 4,000 of {name}"
+        ours = each_graph("wegl", predictor=predictor)
+        speedup_row(work, "our continuous wwl and svm", theirs, ours, goal)
+
+
 if __name__ == "__main__":
     speedup_header()
     solver("NCI1", 1000, 2)
@@ -131,6 +153,7 @@ if __name__ == "__main__":
     solver("DD", 60, 2)
     wegl("NCI1", None, 6)
     wegl("PROTEINS", None, 4)
-    wegl("DD", 150, 3)
-    wegl("REDDIT-BINARY", 60, 3)
+    wegl("DD", None, 3)
+    wegl("REDDIT-BINARY", 500, 3)
     wwl("ENZYMES", None, 4)
+    classify_one("NCI1", 100)

@@ -1,16 +1,14 @@
 """Where walk's explicit form gives way to its implicit one, and whether `auto` follows."""
 
 import gc
-from pathlib import Path
 
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from benchmarks.harness import duration, print_header, print_row, timed
+from benchmarks.harness import PICTURES, duration, print_header, print_row, timed, verdict
 from graphkin_kernels import GraphBatch, make_method
 
-PICTURE = Path(__file__).parents[2] / "docs" / "images" / "walk-modes.png"
 GRAPHS, NODES, MEAN_DEGREE = 64, 20, 3
 ALPHABETS = (1, 2, 3, 5, 8, 16, 32)
 LENGTHS = (1, 2, 3, 4, 5, 6)
@@ -60,8 +58,7 @@ def plot(seconds, chose_explicit):
         fontsize=10,
     )
     figure.colorbar(image, label="Explicit time / implicit time")
-    PICTURE.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(PICTURE, dpi=110)
+    figure.savefig(PICTURES / "walk-modes.png", dpi=110)
 
 
 def main():
@@ -82,8 +79,8 @@ def main():
         print_row(
             labels, *(f"{form} {duration(time)}, {ratio:.2f}x" for form, time, ratio in columns)
         )
-    verdict = "" if excess.max() <= GOAL else ", missed"
-    print(f"\nauto's worst cell takes {excess.max():.2f}x the better form (goal {GOAL}x{verdict}).")
+    goal = verdict(f"{GOAL}x", excess.max() <= GOAL)
+    print(f"\nauto's worst cell takes {excess.max():.2f}x the better form (goal {goal}).")
 
 
 if __name__ == "__main__":

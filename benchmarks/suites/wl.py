@@ -13,7 +13,7 @@ def as_neighbour_lists(graph):
     neighbours = {node: {} for node in range(graph["num_nodes"])}
     for source, target, _ in arcs(graph):
         neighbours[source][target] = 1.0
-    return [neighbours, dict(enumerate(graph["node_labels"]))]
+    return [neighbours, dict(enumerate(graph.get("node_labels", [0] * len(neighbours))))]
 
 
 def compare(work, graphs, name, peer, to_peer, goal):

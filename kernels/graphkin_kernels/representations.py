@@ -19,6 +19,7 @@ from graphkin_kernels.arrays import (
     take_runs,
 )
 from graphkin_kernels.tally import ID_BITS, tally_keys
+from graphkin_kernels.threads import join_arrays
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -76,8 +77,8 @@ class SparseMaps:
             return parts[0]
         return cls(
             join_offsets([part.offsets for part in parts]),
-            np.concatenate([part.ids for part in parts]),
-            np.concatenate([part.values for part in parts]),
+            join_arrays([part.ids for part in parts]),
+            join_arrays([part.values for part in parts]),
         )
 
     def scaled(self, factors: Floats) -> Self:
@@ -144,7 +145,7 @@ class DenseVectors:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        return parts[0] if len(parts) == 1 else cls(np.concatenate([part.values for part in parts]))
+        return parts[0] if len(parts) == 1 else cls(join_arrays([part.values for part in parts]))
 
     def normalized(self) -> Self:
         """Vectors of Euclidean length 1; a zero vector stays as it is."""
@@ -182,7 +183,7 @@ class PointSets:
         if len(parts) == 1:
             return parts[0]
         offsets = join_offsets([part.offsets for part in parts])
-        return cls(offsets, np.concatenate([part.values for part in parts]))
+        return cls(offsets, join_arrays([part.values for part in parts]))
 
     def to_bytes(self) -> list[bytes]:
         width = self.values.shape[1]

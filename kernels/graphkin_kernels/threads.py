@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Floats
+from graphkin_kernels.arrays import Array, Floats, offsets_of
 from graphkin_kernels.blas import one_blas_thread
 from graphkin_kernels.budget import checkpoint
 
@@ -24,7 +24,8 @@ THREADS = int(os.environ.get("GRAPHKIN_THREADS") or _CORES)
 
 # In steps: under a millisecond the hand-over costs too much; over 50, cancelling is slow.
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 1e6, 5e7
-_CHUNKS_PER_THREAD = 16
+_WORTH_SHARING_BYTES = 2**23
+_CHUNKS_PER_THREAD = 6  # more would even the load, but each one queues for the GIL many times
 
 # Once glibc has freed a block this large, it reuses smaller ones instead of asking the system for
 # new pages each time, which takes a third of a linear method's time. The block is never touched.
@@ -69,6 +70,20 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 def map_ranges(work: Callable[[int, int], Result], steps: Floats) -> list[Result]:
     """Call `work(start, stop)` over consecutive ranges of rows, given each row's cost in steps."""
     return map_threads(lambda rows: work(*rows), split_ranges(steps, float(steps.sum())))
+
+
+def join_arrays(parts: Sequence[Array]) -> Array:
+    """`np.concatenate` for parts of one type, on threads where they are large."""
+    if sum(part.nbytes for part in parts) < _WORTH_SHARING_BYTES:
+        return np.concatenate(parts)
+    starts = offsets_of(list(map(len, parts)))
+    joined = np.empty((starts[-1], *parts[0].shape[1:]), parts[0].dtype)
+
+    def copy(first: int, last: int) -> None:
+        np.concatenate(parts[first:last], out=joined[starts[first] : starts[last]])
+
+    map_ranges(copy, np.array([part.nbytes / 2 for part in parts]))
+    return joined
 
 
 def split_ranges(steps: Floats, total: float) -> list[tuple[int, int]]:

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, all_finite
-from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.errors import GraphkinError, InvalidModel, InvalidParameter, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
@@ -18,9 +17,10 @@ from graphkin_kernels.learn.parts import Part, Represent, Scorer
 from graphkin_kernels.learn.settings import Task
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import Representation
+from graphkin_kernels.threads import map_threads
 
 _CELLS_PER_CHUNK = 4_000_000  # of a matrix of new graphs against kept ones
-_MOST_PER_CHUNK = 4096
+_MOST_PER_CHUNK = 2048
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,11 +119,13 @@ class Model:
         sums[:] = self.bias
         scorers = self._scorers
         size = min(_CELLS_PER_CHUNK // (len(self.graphs) + 1) + 1, _MOST_PER_CHUNK)
-        for start in range(0, len(batch), size):
-            checkpoint()
+
+        def add_up(start: int) -> None:
             new = _representing(batch.take(slice(start, start + size)))
             for weight, scorer in zip(self.weights.tolist(), scorers, strict=True):
                 sums[start : start + size] += weight * scorer(new)
+
+        map_threads(add_up, range(0, len(batch), size))
         if not all_finite(sums):
             problem = "its scores for these graphs overflow"
             raise InvalidParameter("model", problem, "send graphs like those it was fitted on")

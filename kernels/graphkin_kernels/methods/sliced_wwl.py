@@ -5,7 +5,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.compare.transport import check_magnitude
+from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.base import (
     Cost,
@@ -17,7 +19,10 @@ from graphkin_kernels.methods.base import (
     expect,
 )
 from graphkin_kernels.methods.wwl import CONTINUOUS_DATA, ContinuousWL
+from graphkin_kernels.points import as_columns
 from graphkin_kernels.representations import DenseVectors
+
+_SHORTEST_SORT = 32
 
 
 class SlicedWWL(ContinuousWL, EuclideanMethod):
@@ -68,11 +73,37 @@ class SlicedWWL(ContinuousWL, EuclideanMethod):
         size = self.projections * self.quantiles
         directions = self.state["directions"] / np.sqrt(size)
         vectors = np.empty((len(batch), self.projections, self.quantiles))
-        for nodes in np.unique(points.sizes):  # graphs of one size are sorted in one call
-            graphs = np.flatnonzero(points.sizes == nodes)
-            stacked = points.values[points.offsets[graphs, None] + np.arange(nodes)]
-            positions = directions @ stacked.transpose(0, 2, 1)
+        # NumPy's sort is far faster than a compiled one. Graphs of about one size share a call.
+        classes = np.ceil(2 * np.log2(np.maximum(points.sizes, _SHORTEST_SORT)))
+        for size_class in np.unique(classes):
+            graphs = np.flatnonzero(classes == size_class)
+            positions = np.empty((len(graphs), self.projections, points.sizes[graphs].max()))
+            _project(points.offsets, points.values, graphs, directions, positions)
             positions.sort()
-            ranks = np.arange(self.quantiles) * (nodes - 1) // (self.quantiles - 1)
-            vectors[graphs] = positions[:, :, ranks]
+            _pick_quantiles(points.offsets, graphs, positions, vectors)
         return DenseVectors(vectors.reshape(len(batch), size))
+
+
+@compiled
+def _project(offsets: Ints, values: Floats, graphs: Ints, directions: Floats, out: Floats) -> None:
+    """For each graph, a row per direction and a column per node; spare columns are infinite."""
+    for place, graph in enumerate(graphs):
+        nodes = offsets[graph + 1] - offsets[graph]
+        columns = as_columns(values[offsets[graph] : offsets[graph + 1]])
+        for direction in range(len(directions)):
+            for node in range(out.shape[2]):
+                out[place, direction, node] = 0.0 if node < nodes else np.inf
+            for axis in range(len(columns)):
+                factor = directions[direction, axis]
+                for node in range(nodes):
+                    out[place, direction, node] += factor * columns[axis, node]
+
+
+@compiled
+def _pick_quantiles(offsets: Ints, graphs: Ints, rising: Floats, vectors: Floats) -> None:
+    quantiles = vectors.shape[2]
+    for place, graph in enumerate(graphs):
+        for quantile in range(quantiles):
+            rank = quantile * (offsets[graph + 1] - offsets[graph] - 1) // (quantiles - 1)
+            for direction in range(vectors.shape[1]):
+                vectors[graph, direction, quantile] = rising[place, direction, rank]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -75,12 +76,16 @@ class Index:
         sweep = Sweep(self.kind, self.segments, allowed, min_similarity, exact)
         hits = sweep.every(queries) if k is None else sweep.best(queries, k)
         ranked: list[list[Neighbour]] = [[] for _ in range(len(queries))]
-        for query, score, number, row in zip(*(a.tolist() for a in hits[:4]), strict=True):
-            segment = self.segments[number]
-            graph_id = str(segment.ids.view(row), "utf-8")
-            ranked[query].append(Neighbour(graph_id, score, segment.payloads.view(row)))
-        best = [sorted(found, key=lambda hit: (-hit.similarity, hit.id))[:k] for found in ranked]
-        return Found(best, hits.exact)
+        for number in set(hits.segments.tolist()):
+            segment, its = self.segments[number], hits.where(hits.segments == number)
+            ids, payloads = segment.ids.strings(its.rows), segment.payloads.views(its.rows)
+            found = zip(ids, its.similarities.tolist(), payloads, strict=True)
+            for query, hit in zip(its.queries.tolist(), map(Neighbour._make, found), strict=True):
+                ranked[query].append(hit)
+        for best in ranked:
+            best.sort()
+            best.sort(key=itemgetter(1), reverse=True)  # which leaves equals in the ids' order
+        return Found([best[:k] for best in ranked], hits.exact)
 
     def updated(self, changes: Iterable[Change]) -> Self:
         """After these changes, in order. They may be a stream: one segment's worth is held."""
