@@ -177,3 +177,16 @@ def test_blending_recovers_true_probabilities_and_ignores_noise(classes):
     found = blend(scores, Targets("classification", "accuracy", tuple(range(classes)), drawn))
     assert abs(probabilities_of(found.apply(scores)) - truth).mean() < 0.015
     assert found.shares[1] < 0.05
+
+
+@pytest.mark.parametrize(("goals", "epsilon"), [(SIGNS, 0.0), (VALUES, 0.1)])
+def test_an_indefinite_kernel_still_gives_a_machine_that_has_learnt(goals, epsilon):
+    noise = np.random.default_rng(1).normal(scale=0.03, size=GRAM.shape)
+    gram = (GRAM + noise + noise.T).astype(np.float32)
+    assert np.linalg.eigvalsh(gram[SEEN]).min() < -0.5
+    solution = svm(Machine(gram, goals, ROWS, epsilon), 1000.0)
+    np.testing.assert_allclose(
+        solution.scores, gram @ solution.coefficients + solution.bias, atol=1e-6
+    )
+    assert abs(solution.scores).max() < 20
+    assert np.corrcoef(solution.scores[HELD], goals[HELD])[0, 1] > 0.3

@@ -18,6 +18,7 @@ TOLERANCE = 1e-3
 _MOST_STEPS_PER_GRAPH = 40  # a nearly singular matrix with a tiny ridge may never converge
 _CELLS_PER_CHUNK = 50_000_000
 _LEAST_CURVATURE = 1e-6
+_FIRST_RAISED_RIDGE = 0.01
 _BLOCKED = 1e30
 _INDEX_MASK = (1 << 20) - 1
 _ALL_BUT_SIGN = (1 << 63) - 1
@@ -40,10 +41,20 @@ class Machine:
         self.sums = np.zeros(len(goals))
         """The Gram matrix times the coefficients: each graph's score, less the bias."""
         self.bias = 0.0
+        self._least_ridge = 0.0
 
     def solve(self, ridge_of_rows: Floats | float, tolerance: float = TOLERANCE) -> None:
+        """An indefinite matrix may leave no minimum. The ridge is then raised until it does."""
         ridge = np.zeros(len(self.goals))
-        ridge[self.rows] = ridge_of_rows
+        while True:
+            ridge[self.rows] = np.maximum(ridge_of_rows, self._least_ridge)
+            if self._descend(ridge, tolerance) or self._least_ridge > len(ridge):
+                return
+            self._least_ridge = max(2 * ridge[self.rows].min(), _FIRST_RAISED_RIDGE)
+            self.coefficients, self.sums = np.zeros((2, len(ridge)))
+
+    def _descend(self, ridge: Floats, tolerance: float) -> bool:
+        """False on meeting a direction in which the objective falls without end."""
         self._rescale(ridge)
         gradient = self.goals - self.sums - ridge * self.coefficients
         diagonal = self.gram.diagonal() + ridge
@@ -57,7 +68,11 @@ class Machine:
                 *(self.coefficients, gradient, tolerance, steps),
             )
             remaining -= steps
+            with np.errstate(all="ignore"):
+                if not 0 <= self.coefficients @ (self.goals - gradient) < _BLOCKED:
+                    return False
         self.sums = self.goals - gradient - ridge * self.coefficients
+        return True
 
     def _rescale(self, ridge: Floats) -> None:
         """Move to the best multiple of the last solution."""
