@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Ints, offsets_of
+from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import DenseVectors, Representation, SparseMaps
@@ -29,9 +29,9 @@ def as_columns(embeddings: Representation, features: Ints) -> tuple[Ints, Ints, 
         return _look_up(embeddings.offsets, embeddings.ids, embeddings.values, features)
     assert isinstance(embeddings, DenseVectors)
     count = len(embeddings)
-    columns = np.tile(np.arange(len(features)), count)
-    values = np.ascontiguousarray(embeddings.values[:, features], np.float64).ravel()
-    return offsets_of(np.full(count, len(features))), columns, values
+    columns = np.arange(len(features))[None].repeat(count, 0).ravel()
+    values = embeddings.values.take(features, 1).ravel()
+    return np.arange(count + 1) * len(features), columns, values
 
 
 def as_table(embeddings: Representation, features: Ints) -> Any:

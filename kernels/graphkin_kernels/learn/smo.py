@@ -46,12 +46,18 @@ class Machine:
     def solve(self, ridge_of_rows: Floats | float, tolerance: float = TOLERANCE) -> None:
         """An indefinite matrix may leave no minimum. The ridge is then raised until it does."""
         ridge = np.zeros(len(self.goals))
-        while True:
-            ridge[self.rows] = np.maximum(ridge_of_rows, self._least_ridge)
-            if self._descend(ridge, tolerance) or self._least_ridge > len(ridge):
-                return
-            self._least_ridge = max(2 * ridge[self.rows].min(), _FIRST_RAISED_RIDGE)
-            self.coefficients, self.sums = np.zeros((2, len(ridge)))
+        ridge[self.rows] = np.maximum(ridge_of_rows, self._least_ridge)
+        # A ridge that only just leaves one gives a wild solution, so two in a row must do.
+        wanted = 1
+        while wanted and self._least_ridge < 4 * len(ridge):
+            if self._descend(ridge, tolerance):
+                wanted -= 1
+            else:
+                wanted = 2
+                self.coefficients, self.sums = np.zeros((2, len(ridge)))
+            if wanted:
+                self._least_ridge = max(2 * ridge[self.rows].min(), _FIRST_RAISED_RIDGE)
+                ridge[self.rows] = np.maximum(ridge_of_rows, self._least_ridge)
 
     def _descend(self, ridge: Floats, tolerance: float) -> bool:
         """False on meeting a direction in which the objective falls without end."""

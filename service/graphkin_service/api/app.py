@@ -70,6 +70,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
 
 
 def _calm_the_collector() -> None:
-    """Decoding makes a tuple per edge and no cycles: collecting among them triples its time."""
+    """Decoding makes many lists and dicts and no cycles: collecting among them triples its time."""
+    gc.collect()
     gc.freeze()
     gc.set_threshold(500_000)

@@ -1,4 +1,4 @@
-"""The thread that writes the request log and samples the gauges, away from any request."""
+"""The thread that writes the request log, samples the gauges, and frees memory when idle."""
 
 import threading
 from collections import Counter
@@ -9,8 +9,10 @@ from graphkin_service import metrics
 from graphkin_service.api.lanes import Lanes
 from graphkin_service.engine import Engine
 from graphkin_service.logs import RequestLog
+from graphkin_service.memory import release_freed_memory
 
 _PERIOD_SECONDS = 0.25
+_IDLE_PERCENT, _IDLE_PERIODS = 10, 4
 
 
 class Monitor:
@@ -41,7 +43,11 @@ class Monitor:
         metrics.workers.set(1)
 
     def _run(self) -> None:
+        idle_periods = 0
         while not self._closing.wait(_PERIOD_SECONDS):
             self.sample()
             self._log.flush()
+            idle_periods = 0 if self._process.cpu_percent() > _IDLE_PERCENT else idle_periods + 1
+            if idle_periods == _IDLE_PERIODS:
+                release_freed_memory()
         self._log.flush()

@@ -65,6 +65,38 @@ def hash_rows(matrix: Sparse, keys: Hashes) -> Hashes:
     return hashes
 
 
+@compiled
+def input_rows(
+    node_offsets: Ints,
+    owners: Ints,
+    label_columns: Ints,
+    degree_columns: Ints,
+    attributes: Floats,
+    first_attribute: int,
+    extra: int,
+) -> Sparse:
+    """Each node's ones, in the columns of its labels and any degree, and then its attributes.
+
+    After each graph come `extra` empty rows.
+    """
+    size = len(owners) + len(degree_columns) + attributes.size
+    starts = np.zeros(len(attributes) + extra * (len(node_offsets) - 1) + 1, np.int64)
+    columns, weights = np.empty(size, np.int64), np.full(size, 1.0)
+    entry = label = 0
+    for graph in range(len(node_offsets) - 1):
+        for node in range(node_offsets[graph], node_offsets[graph + 1]):
+            while label < len(owners) and owners[label] == node:
+                columns[entry], entry, label = label_columns[label], entry + 1, label + 1
+            if len(degree_columns):
+                columns[entry], entry = degree_columns[node], entry + 1
+            for axis in range(attributes.shape[1]):
+                columns[entry], weights[entry] = first_attribute + axis, attributes[node, axis]
+                entry += 1
+            starts[node + extra * graph + 1] = entry
+        starts[node_offsets[graph + 1] + extra * (graph + 1)] = entry
+    return Sparse(starts, columns, weights)
+
+
 def run_means(values: Floats, offsets: Ints) -> Floats:
     """The mean of each run of rows, whatever their order."""
     sums = multiply(Sparse(offsets, np.arange(len(values)), np.ones(len(values))), values)
@@ -88,7 +120,7 @@ def channel_diffusion(batch: GraphBatch, channels: Floats, *, virtual_node: bool
     starts, neighbours, edges = batch.outgoing
     degrees = 1 + multiply(Sparse(starts, edges, np.ones(len(edges))), np.abs(channels))
     if virtual_node:
-        degrees += np.repeat(1 / batch.node_counts, batch.node_counts)[:, None]
+        degrees += (1 / batch.node_counts).repeat(batch.node_counts)[:, None]
     arrays = (batch.node_offsets, starts, neighbours, edges)
     return _channel_diffusion(*arrays, channels, 1 / np.sqrt(degrees), int(virtual_node))
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from graphkin_kernels.arrays import Floats, Hashes, Ints, offsets_of
+from graphkin_kernels.arrays import Floats, Hashes, Ints, sizes_of
 from graphkin_kernels.compare.transport import check_magnitude
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
@@ -30,6 +30,7 @@ from graphkin_kernels.methods.parts.diffusion import (
     Sparse,
     channel_diffusion,
     hash_rows,
+    input_rows,
     multiply,
     point_offsets,
 )
@@ -38,7 +39,7 @@ from graphkin_kernels.methods.parts.scaling import ScaledMethod, standardising
 from graphkin_kernels.representations import PointSets
 
 _NODE_SYMBOLS, _EDGE_SYMBOLS = 256, 32
-_DEGREE_BINS = np.unique(np.rint(2 ** np.arange(0, 28, 0.25)))
+_DEGREE_BINS = np.unique(np.rint(2 ** np.arange(0, 28, 0.25))).astype(np.int64)
 """Exact up to 8, then four to a doubling, so that hubs of about one size share a column."""
 
 # Fitting diffuses graphs of about this many nodes in all, and keeps some of those nodes.
@@ -127,21 +128,17 @@ class NodePoints(ScaledMethod, EuclideanMethod):
     def _inputs(self, batch: GraphBatch) -> Sparse:
         """X: one-hot labels, one-hot degrees and standardised attributes."""
         labels, degrees = self.state["node_alphabet"], self.state["degree_alphabet"]
-        nodes, width = np.arange(len(batch.node_labels)), self.attribute_width
         symbols = symbols_of(batch.node_labels, batch.label_parts)
-        owners, columns = columns_of(symbols, labels, share=len(labels) == _NODE_SYMBOLS)
-        if len(degrees):  # a degree never seen goes with the next larger one, or the largest
-            nearest = np.searchsorted(degrees[:-1], _degree_bins(batch))
-            owners, columns = np.append(owners, nodes), np.append(columns, len(labels) + nearest)
-        weights = np.append(np.ones(len(owners)), self.scaled_attributes(batch))
-        last_columns = len(labels) + len(degrees) + np.arange(width)
-        owners = np.append(owners, nodes.repeat(width))
-        columns = np.append(columns, np.tile(last_columns, len(nodes)))
-        if self.virtual_node:
-            owners += np.repeat(np.arange(len(batch)), batch.node_counts)[owners]
-        order = np.argsort(owners, kind="stable")
-        rows = np.bincount(owners, minlength=len(nodes) + self.virtual_node * len(batch))
-        return Sparse(offsets_of(rows), columns[order], weights[order])
+        # A degree never seen goes with the next larger one, or the largest.
+        by_degree = degrees[:-1].searchsorted(_degree_bins(batch) if len(degrees) else degrees)
+        return input_rows(
+            batch.node_offsets,
+            *columns_of(symbols, labels, share=len(labels) == _NODE_SYMBOLS),
+            len(labels) + by_degree,
+            self.scaled_attributes(batch),
+            len(labels) + len(degrees),
+            int(self.virtual_node),
+        )
 
     def _diffusion(self, batch: GraphBatch) -> Sparse:
         """S, over a channel for each edge label and each edge attribute, all times the weight."""
@@ -275,8 +272,7 @@ class NodePoints(ScaledMethod, EuclideanMethod):
 
 
 def _degree_bins(batch: GraphBatch) -> Hashes:
-    degrees = np.diff(batch.outgoing.starts)
-    return np.searchsorted(_DEGREE_BINS, degrees, side="right").astype(np.uint64)
+    return _DEGREE_BINS.searchsorted(sizes_of(batch.outgoing.starts), "right").view(np.uint64)
 
 
 def _principal_axes(centred: Floats, count: int, seed: int) -> tuple[Floats, Floats]:

@@ -36,7 +36,7 @@ def columns_of(symbols: Symbols, alphabet: Hashes, *, share: bool) -> tuple[Ints
     """The owners and their columns. A stranger is left out, or shares a column picked by hash."""
     if not len(alphabet):
         return symbols.owners[:0], symbols.owners[:0]
-    columns = np.searchsorted(alphabet[:-1], symbols.hashes)
+    columns = alphabet[:-1].searchsorted(symbols.hashes)
     known = alphabet[columns] == symbols.hashes
     if not share:
         return symbols.owners[known], columns[known]
