@@ -13,7 +13,7 @@ import xxhash
 import graphkin_kernels
 from graphkin_kernels import GraphBatch, make_method
 from graphkin_kernels.compiled import CACHE_ROOT
-from graphkin_service.jobs.process import run_in_background
+from graphkin_service.jobs.process import start_process
 
 _GRAPH = {"edges": [[0, 1], [1, 2]], "node_labels": [0, 1, 0]}
 
@@ -38,12 +38,16 @@ def compile_everything(report: Callable[[str], None] = lambda step: None) -> Non
     receipt.touch()
 
 
-def compile_in_background() -> None:
-    """Unless that is done already, or the result could not be kept."""
+def compile_ahead() -> None:
+    """Wait for what `warm_up` needs, and leave the rest to spare time; unless it cannot be kept.
+
+    Both are done elsewhere, since a process that has compiled stays 80 MB larger.
+    """
     with suppress(OSError):
         CACHE_ROOT.mkdir(parents=True, exist_ok=True)
     if os.access(CACHE_ROOT, os.W_OK) and not _receipt().exists():
-        run_in_background(compile_everything)
+        start_process(warm_up, niceness=0).join()
+        start_process(compile_everything, niceness=19)
 
 
 def _receipt() -> Path:

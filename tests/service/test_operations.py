@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 
@@ -10,9 +11,10 @@ from graphkin_service.settings import Limits, Settings
 from tests.servers import Graphkin, wait_until
 
 
-def test_a_first_start_compiles_in_the_background_until_the_server_ends(tmp_path):
+def test_a_first_start_compiles_in_another_process_until_the_server_ends(tmp_path):
     def compilers():
-        return [child for child in psutil.Process(pid).children() if child.nice() == 19]
+        children = psutil.Process(pid).children()
+        return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
 
     server = Graphkin(tmp_path, compile_ahead=True, kernel_dir=tmp_path / "kernels")
     server.answers = lambda: True  # being ready would mean compiling
@@ -25,15 +27,19 @@ def test_a_first_start_compiles_in_the_background_until_the_server_ends(tmp_path
 
 
 def test_it_is_done_once_for_each_kind_of_processor(tmp_path, monkeypatch):
+    def start_process(function, niceness):
+        started.append((function, niceness))
+        return SimpleNamespace(join=lambda: started.append("awaited"))
+
     started = []
     monkeypatch.setattr(warm_up, "CACHE_ROOT", tmp_path)
-    monkeypatch.setattr(warm_up, "run_in_background", started.append)
+    monkeypatch.setattr(warm_up, "start_process", start_process)
     warm_up._receipt().touch()
-    warm_up.compile_in_background()
+    warm_up.compile_ahead()
     assert not started
     monkeypatch.setattr(warm_up.numba.config, "CPU_NAME", "another")
-    warm_up.compile_in_background()
-    assert started == [warm_up.compile_everything]
+    warm_up.compile_ahead()
+    assert started == [(warm_up.warm_up, 0), "awaited", (warm_up.compile_everything, 19)]
 
 
 def test_every_setting_is_documented():

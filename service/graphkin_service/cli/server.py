@@ -38,7 +38,7 @@ def serve(
     from graphkin_service.logs import configure_logs
     from graphkin_service.settings import Settings
     from graphkin_service.store import open_store
-    from graphkin_service.warm_up import compile_in_background
+    from graphkin_service.warm_up import compile_ahead
 
     # Through the environment, since that is what reaches every worker process.
     for name, value in context.params.items():
@@ -55,7 +55,7 @@ def serve(
         typer.echo(f"graphkin: {error}", err=True)
         raise typer.Exit(1) from None
     if settings.compile_ahead:
-        compile_in_background()
+        compile_ahead()
     configure_logs(settings)
     with ExitStack() as stack:
         if settings.workers > 1:

@@ -10,6 +10,7 @@ import signal
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 from graphkin_kernels.budget import checkpoint, current_budget, limits
@@ -61,13 +62,15 @@ def run_in_process(function: Callable[..., Result], *arguments: Any, progress: P
         ours.close()
 
 
-def run_in_background(function: Callable[[], None]) -> None:
-    """Start `function` in a process that takes only spare time, and ends when this one does."""
-    _spawn.Process(target=_idle, args=(function,), daemon=True).start()
+def start_process(function: Callable[[], None], niceness: int) -> BaseProcess:
+    """Start `function` in a process that ends when this one does."""
+    process = _spawn.Process(target=_run, args=(function, niceness), daemon=True)
+    process.start()
+    return process
 
 
-def _idle(function: Callable[[], None]) -> None:
-    _defer_to_parent(19)
+def _run(function: Callable[[], None], niceness: int) -> None:
+    _defer_to_parent(niceness)
     function()
 
 
