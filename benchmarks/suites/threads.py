@@ -9,8 +9,17 @@ from functools import cache
 from multiprocessing import get_context
 
 import numpy as np
+from matplotlib.figure import Figure
 
-from benchmarks.harness import duration, print_header, print_row, timed, tu_graphs, verdict
+from benchmarks.harness import (
+    PICTURES,
+    duration,
+    print_header,
+    print_row,
+    timed,
+    tu_graphs,
+    verdict,
+)
 from graphkin_kernels import METHOD_NAMES, GraphBatch, NoEmbedding
 from graphkin_kernels.learn import Fit, fit_model
 from graphkin_kernels.search import Index, Upserts
@@ -68,6 +77,17 @@ def speedup(one, two, name, operation):
     return alone / shared, f"{duration(alone)} for {count:,}"
 
 
+def plot(ratios):
+    figure = Figure(figsize=(6.4, 2.8), layout="constrained")
+    axes = figure.subplots()
+    for row, by_name in enumerate(ratios.values()):
+        axes.scatter(list(by_name.values()), np.linspace(row - 0.2, row + 0.2, len(by_name)), s=14)
+    axes.axvline(GOAL, color="grey", linestyle="--")
+    axes.set_yticks(range(len(ratios)), ratios)
+    axes.set(xlabel="Speed-up on two threads; a dot for each method, and the goal")
+    figure.savefig(PICTURES / "threads.png", dpi=110)
+
+
 def main():
     one, two, ratios = worker(1), worker(2), {operation: {} for operation in OPERATIONS}
     print_header("Method", *OPERATIONS)
@@ -87,6 +107,8 @@ def main():
         goal = verdict(f"{GOAL}x", not missed) + (f" by {missed}" if missed else "")
         least = f"{by_name[worst]:.2f}x ({worst})"
         print_row(operation, len(values), f"{np.median(values):.2f}x", least, goal)
+    if not sys.argv[1:]:
+        plot(ratios)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from graphkin_kernels.arrays import Array, Ints
 from graphkin_kernels.representations import DenseVectors, Embeddings
 
@@ -15,7 +17,8 @@ def encode_array(array: Array, encoding: str) -> Any:
 
 def encode_embeddings(rows: Embeddings, encoding: str) -> list[Any]:
     if isinstance(rows, DenseVectors):
-        return [encode_array(vector, encoding) for vector in rows.values]
+        offsets = np.arange(len(rows) + 1) * rows.values.shape[1]
+        return _encode_runs(rows.values.ravel(), offsets, encoding)
     values = rows.values
     if encoding == "float" and (values == values.clip(-1e9, 1e9).astype("i8")).all():
         values = values.astype("i8")  # counts are shorter, and faster to write, without ".0"
