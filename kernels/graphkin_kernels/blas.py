@@ -27,7 +27,7 @@ def one_blas_thread() -> Iterator[None]:
         for library in libraries:
             if library.filepath not in _usual_threads:
                 _usual_threads[library.filepath] = library, library.num_threads
-                library.set_num_threads(1)
+                _set_threads(library, 1)
         _users += 1
     try:
         yield
@@ -35,8 +35,14 @@ def one_blas_thread() -> Iterator[None]:
         with _lock:
             _users -= 1
             while _usual_threads and not _users:
-                library, threads = _usual_threads.popitem()[1]
-                library.set_num_threads(threads)
+                _set_threads(*_usual_threads.popitem()[1])
+
+
+def _set_threads(library: Any, threads: int) -> None:
+    library.set_num_threads(threads)
+    # Or threadpoolctl would ignore every other thread's setting of OpenBLAS while this one lives.
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
 
 
 @cache
