@@ -8,7 +8,16 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter, TooExpensive, make_method
+from graphkin_kernels import (
+    GraphBatch,
+    InvalidGraph,
+    InvalidParameter,
+    TooExpensive,
+    limits,
+    make_method,
+)
+from graphkin_kernels.errors import Cancelled
+from graphkin_kernels.graphs.labels import hash_labels
 from graphkin_kernels.graphs.node_link import Fields
 from graphkin_kernels.graphs.reader import GraphReader
 from tests.graphs import SIX_CYCLE, TWO_TRIANGLES, arcs, awkward_graphs
@@ -227,3 +236,28 @@ def test_unknown_fields_and_parameters_name_the_nearest():
         make_method("wl", iteration=2)
     with pytest.raises(InvalidParameter, match="'wl_oa'"):
         make_method("WL-OA")
+
+
+def test_a_set_is_no_directed_edge():
+    with pytest.raises(InvalidGraph, match="pairs") as refusal:
+        GraphBatch.from_graphs([{"edges": [[0, 1], {2, 1}], "directed": True}])
+    assert refusal.value.field == "graphs[0].edges[1]"
+
+
+@pytest.mark.parametrize("number", [np.longdouble(1), NAN])
+def test_a_node_number_that_json_cannot_hold_is_refused_with_its_path(number):
+    with pytest.raises(InvalidGraph) as refusal:
+        GraphBatch.from_graphs([{"edges": [[0, number]]}])
+    assert refusal.value.field == "graphs[0].edges[0][1]"
+
+
+def test_edges_written_as_floats_leave_the_other_graphs_on_the_fast_path():
+    reader = GraphReader()
+    reader.extend(msgspec.Raw('[{"edges": [[0, 1]]}, {"edges": [[0.0, 1.0]]}]'), "graphs")
+    assert reader.batch().digests() == [digest(EDGE)] * 2
+    assert [bytes(graph.edges) for graph in reader.graphs] == [b"[[0, 1]]", b"[[0,1]]"]
+
+
+def test_hashing_many_distinct_labels_can_be_cancelled():
+    with limits(cancelled=lambda: True), pytest.raises(Cancelled):
+        hash_labels(list(range(10_000)), {})

@@ -81,13 +81,21 @@ _CURES = {
 
 def to_compact(graph: Mapping[str, Any]) -> CompactGraph:
     """Check the keys and types of a graph in the compact form."""
-    with suppress(ValueError, KeyError, AttributeError, msgspec.MsgspecError):
-        edges = msgspec.Raw(_encode(graph["edges"]))
-        return msgspec.convert({**graph, "edges": edges}, CompactGraph)
+    with suppress(ValueError, KeyError, AttributeError, RecursionError, msgspec.MsgspecError):
+        edges = graph["edges"]
+        compact = msgspec.convert({**graph, "edges": msgspec.Raw(_encode(edges))}, CompactGraph)
+        if not (compact.directed and _holds_sets(edges)):
+            return compact
     checked = _check(graph)
     members = msgspec.structs.asdict(checked)
     members["edges"] = msgspec.Raw(_encode(checked.edges))
     return CompactGraph(**members)
+
+
+def _holds_sets(edges: Any) -> bool:
+    """As JSON, the ends of such an edge would come in any order."""
+    is_plain = isinstance(edges, list | tuple | set | frozenset)
+    return is_plain and not {set, frozenset}.isdisjoint(map(type, edges))
 
 
 def tidy_text(edges: msgspec.Raw) -> msgspec.Raw:

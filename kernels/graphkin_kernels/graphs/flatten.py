@@ -76,6 +76,8 @@ class _Flattener:
     def _edges_one_by_one(self) -> ListedEdges:
         for position, graph in enumerate(self.graphs):
             checkpoint()
+            if parse_edges([graph.edges]):
+                continue
             try:
                 graph.edges = tidy_text(graph.edges)
             except InvalidGraph as error:

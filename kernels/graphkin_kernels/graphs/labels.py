@@ -12,6 +12,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Array, Hashes, Ints
 from graphkin_kernels.compiled import compiled
+from graphkin_kernels.graphs.gradual import gradually
 from graphkin_kernels.graphs.pieces import item_bounds
 from graphkin_kernels.hashing import hash_text, mix
 
@@ -58,7 +59,7 @@ def hash_labels(labels: Sequence[Any], parts: LabelParts) -> Hashes:
         text = json.dumps(labels).encode()
     numbers, spans = _number_items(np.frombuffer(text, np.uint8), item_bounds(text, len(labels)))
     hashes = []
-    for start, stop in spans.tolist():
+    for start, stop in gradually(spans.tolist()):
         hash_json = _remembered if stop - start <= _LONGEST_REMEMBERED else _hash_json
         hashed, entries = hash_json(text[start:stop])
         hashes.append(hashed)
