@@ -1,6 +1,8 @@
 """Sparse maps, their metrics and the dense comparators, against plain NumPy and SciPy."""
 
+import math
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -100,3 +102,46 @@ def test_dense_comparators():
     np.testing.assert_allclose(Euclidean(0.1).matrix(rows, rows, normalize=True), expected)
     cosines = 1 - cdist(vectors, vectors, "cosine")
     np.testing.assert_allclose(DenseDot().matrix(rows, None, normalize=True), cosines)
+
+
+def test_dense_matrices_of_several_blocks():
+    rng = np.random.default_rng(8)
+    many, some = rng.normal(size=(600, 5)), rng.normal(size=(257, 5))
+    many[-1] = many[0]
+    for left, right in ((many, None), (many, some), (some[:1], many), (some[:0], many)):
+        rows = DenseVectors(left), None if right is None else DenseVectors(right)
+        others = left if right is None else right
+        distances, cosines = cdist(left, others), 1 - cdist(left, others, "cosine")
+        for found, expected in (
+            (Euclidean(0.1).distances(*rows), distances),
+            (Euclidean(0.1).matrix(*rows, normalize=True), np.exp(-0.1 * distances**2)),
+            (DenseDot().matrix(*rows, normalize=False), left @ others.T),
+            (DenseDot().matrix(*rows, normalize=True), cosines),
+        ):
+            np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+            assert right is not None or (found == found.T).all()
+
+
+def with_self_overlap(total, metric, unit):
+    """Multiples of `unit`, whose self-overlap is `total` times the least that there can be."""
+    if metric != "dot":
+        return unit * np.array([total - 7, *[1] * 7])
+    counts = []
+    for _ in range(8):
+        counts.append(math.isqrt(total))
+        total -= counts[-1] ** 2
+    assert total == 0
+    return unit * np.array(counts)
+
+
+@pytest.mark.parametrize("metric", ["dot", "intersection"])
+def test_sums_are_exact_on_both_sides_of_each_narrow_types_limit(metric):
+    totals = [2**bits + step for bits in (16, 22, 24) for step in (-1, 0, 1)]
+    rows = [with_self_overlap(total, metric, unit) for unit in (1.0, 0.25) for total in totals]
+    for copies in (4, 6):  # as lists, and as dense rows
+        sides = [np.tile(row, (copies, 1)) for row in rows]
+        for left, right in [*product(sides, sides), *product(sides, [None])]:
+            expected = by_definition(left, left if right is None else right, metric, False)
+            others = None if right is None else as_maps(right)
+            found = Overlap(metric).matrix(as_maps(left), others, normalize=False)
+            np.testing.assert_array_equal(found, expected)

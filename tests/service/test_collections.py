@@ -122,3 +122,15 @@ def test_deleting_a_collection(server, name):
     server.upsert(name, [PATH_ABA | {"id": 2}])
     server.call("GET", f"/collections/{name}/graphs/1", status=404)
     assert server.upsert("no spaces", [], status=422)["field"] == "name"
+
+
+@pytest.mark.parametrize("nodes", [3, 30_000])
+def test_a_graph_is_stored_as_the_same_bytes_however_it_was_written(server, name, nodes):
+    edges, path = [[node, node // 2] for node in range(nodes)], f"/collections/{name}/graphs"
+    graph = {"edges": edges, "id": "a b"}
+    floats = graph | {"edges": [list(map(float, edge)) for edge in edges]}
+    tight = {"separators": (",", ":")}
+    for sent, layout in ((graph, tight), (graph, {}), (graph, {"indent": "\t"}), (floats, {})):
+        content = json.dumps({"graphs": [sent], "replace": False}, **layout)
+        server.call("PUT", path, content=content.replace("\n", "\r\n"))
+        assert server.http.get(f"{path}/a b").text == json.dumps(graph, **tight)
