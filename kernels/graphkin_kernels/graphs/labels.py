@@ -4,7 +4,6 @@ import json
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -23,7 +22,11 @@ LabelParts = dict[int, tuple[int, ...]]
 
 # Marks what is not text. Text that itself starts with the mark gets a second one.
 _MARK = "\x00"
-_LONGEST_REMEMBERED = 128
+_Hashed = tuple[int, tuple[int, ...] | None]
+"""A label's hash and, if it is a list, those of its entries."""
+# By their JSON: the same few hundred labels are on the atoms of every batch of molecules.
+_remembered: dict[bytes, _Hashed] = {}
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 4096, 128
 _encode = msgspec.json.Encoder().encode
 
 
@@ -57,11 +60,12 @@ def hash_labels(labels: Sequence[Any], parts: LabelParts) -> Hashes:
         text = _encode(labels)
     except UnicodeEncodeError:  # half of a surrogate pair, as in an undecodable file name
         text = json.dumps(labels).encode()
-    numbers, spans = _number_items(np.frombuffer(text, np.uint8), item_bounds(text, len(labels)))
-    hashes = []
-    for start, stop in gradually(spans.tolist()):
-        hash_json = _remembered if stop - start <= _LONGEST_REMEMBERED else _hash_json
-        hashed, entries = hash_json(text[start:stop])
+    bounds = item_bounds(text, len(labels))
+    numbers, firsts = _number_items(np.frombuffer(text, np.uint8), bounds)
+    hashes, places = [], bounds.data
+    for first in gradually(firsts.tolist()):
+        label, key = labels[first], text[places[first] + 1 : places[first + 1]]
+        hashed, entries = _remembered.get(key) or _hash_anew(label, key)
         hashes.append(hashed)
         if entries is not None:
             parts[hashed] = entries
@@ -77,22 +81,21 @@ def _hash_label(label: Any) -> int:
     return int(NO_LABEL if label is None else hash_text(canonical(label)))
 
 
-def _hash_json(text: bytes) -> tuple[int, tuple[int, ...] | None]:
-    """A label's hash and, if it is a list, those of its entries."""
-    label = json.loads(text.decode())
-    entries = tuple(map(_hash_label, enumerate(label))) if isinstance(label, list) else None
-    return _hash_label(label), entries
-
-
-# The same few hundred labels are on the atoms of every batch of molecules.
-_remembered = lru_cache(maxsize=4096)(_hash_json)
+def _hash_anew(label: Any, key: bytes) -> _Hashed:
+    entries = tuple(map(_hash_label, enumerate(label))) if isinstance(label, list | tuple) else None
+    hashed = _hash_label(label), entries
+    if len(_remembered) >= _MOST_REMEMBERED:
+        _remembered.clear()
+    if len(key) <= _LONGEST_REMEMBERED:
+        _remembered[key] = hashed
+    return hashed
 
 
 @compiled
 def _number_items(text: Array, bounds: Ints) -> tuple[Ints, Ints]:
-    """A number for each item, shared by equal ones, and a span of the text for each number."""
+    """A number for each item, shared by equal ones, and the first item with each number."""
     count, distinct = len(bounds) - 1, 0
-    numbers, spans = np.empty(count, np.int64), np.empty((count, 2), np.int64)
+    numbers, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
     # Probing never wraps round: it spills into the room after the last home slot.
     table, keys = np.zeros(3 * count, np.int32), np.empty(count + 1, np.uint64)
     for item in range(count):
@@ -103,8 +106,8 @@ def _number_items(text: Array, bounds: Ints) -> tuple[Ints, Ints]:
         while table[slot] and keys[table[slot]] != key:
             slot += 1
         if not table[slot]:
-            spans[distinct, 0], spans[distinct, 1] = bounds[item] + 1, bounds[item + 1]
+            firsts[distinct] = item
             distinct += 1
             table[slot], keys[distinct] = distinct, key
         numbers[item] = table[slot] - 1
-    return numbers, spans[:distinct]
+    return numbers, firsts[:distinct]

@@ -1,6 +1,7 @@
 """Searchers for comparators that must be asked about each pair, and are slow to answer."""
 
 from dataclasses import fields
+from functools import lru_cache
 from typing import Any, Self
 
 import msgspec
@@ -129,16 +130,10 @@ class Shortlister(Scanner[GraphBatch]):
             self._score(graph, query, rows, best)
         return scanned
 
-    @lazy
-    def _prepared(self) -> SomeScores | None:
-        """Kept for later queries, unless it is large."""
-        small = self.comparator.scratch(self._rows, None) <= _MOST_PREPARED_BYTES
-        return self.comparator.against_some(self._rows, normalize=True) if small else None
-
     def _score(self, queries: GraphBatch, first_query: int, rows: Ints, best: Best) -> None:
         # Preparing all rows for the sake of a few would pass the search's estimate.
-        if 4 * len(rows) >= len(self._rows) and self._prepared:
-            best.offer(first_query, self._prepared(queries, rows), rows)
+        if 4 * len(rows) >= len(self._rows) and (scores := _prepared(self.comparator, self._rows)):
+            best.offer(first_query, scores(queries, rows), rows)
         else:
             super()._score(queries, first_query, rows, best)
 
@@ -146,6 +141,13 @@ class Shortlister(Scanner[GraphBatch]):
         each, allowed = self._steps_per_row(queries), np.count_nonzero(terms.allowed)
         shortlisted = max(each * _shortlist_length(terms.k), SCAN_STEPS * len(queries))
         return min(each * allowed, np.inf if terms.exact else shortlisted)
+
+
+@lru_cache(maxsize=4)
+def _prepared(comparator: Pairwise[Any], rows: GraphBatch) -> SomeScores | None:
+    """Kept for later queries, unless it is large. Few are, as no index's size counts them."""
+    small = comparator.scratch(rows, None) <= _MOST_PREPARED_BYTES
+    return comparator.against_some(rows, normalize=True) if small else None
 
 
 def _shortlist_length(k: int) -> int:
