@@ -19,7 +19,7 @@ from graphkin_service.schemas.collections import (
     UpsertAnswer,
     UpsertRequest,
 )
-from graphkin_service.store.base import Collection, no_collection
+from graphkin_service.store.base import Collection, KeyTaken, no_collection
 
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -44,12 +44,13 @@ def upsert(engine: Engine, name: str, request: UpsertRequest) -> UpsertAnswer:
             f"{len(keys) - len(documents)} graphs without ids equal others and were stored once; "
             "give them ids to keep each"
         )
-    if not request.replace:
-        for position, stored in enumerate(engine.store.graphs(name, keys)):
-            if stored is not None and stored != documents[keys[position]]:
-                problem = f"another stored graph has the id {brief(ids[position])}"
-                raise IdTaken(reader.locate(position, "id"), problem, "use another, or replace it")
-    collection = engine.store.upsert(name, documents, batch.widths)
+    try:
+        collection = engine.store.upsert(name, documents, batch.widths, replace=request.replace)
+    except KeyTaken as taken:
+        position = keys.index(taken.key)
+        problem = f"another stored graph has the id {brief(ids[position])}"
+        cure = "use another, or replace it"
+        raise IdTaken(reader.locate(position, "id"), problem, cure) from None
     return {
         "upserted": len(documents),
         "ids": ids,

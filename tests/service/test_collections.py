@@ -35,6 +35,15 @@ def test_an_upsert_replaces_by_id_and_references_see_it(server, name):
     )
 
 
+def test_without_replace_a_taken_id_refuses_the_whole_request(server, name):
+    for _ in range(2):
+        server.upsert(name, [PATH_ABA | {"id": 1}], replace=False)
+    graphs = [PATH_ABA | {"id": 2}, TRIANGLE_ABA | {"id": 1.0}]
+    refusal = server.upsert(name, graphs, replace=False, status=422)
+    assert (refusal["code"], refusal["field"]) == ("id_taken", "graphs[1].id")
+    assert server.call("GET", f"/collections/{name}/graphs")["graphs"] == [PATH_ABA | {"id": 1}]
+
+
 def test_ids_from_content_never_lose_a_graph(server, name):
     graphs = [PATH_ABA, PATH_ABA | {"target": 1}, PATH_ABA | {"metadata": {"a": 1}}, PATH_ABA]
     answer = server.upsert(name, graphs)

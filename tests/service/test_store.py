@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from graphkin_kernels import InvalidGraph
 from graphkin_service.errors import CannotStart, NotFound
 from graphkin_service.store import base
-from graphkin_service.store.base import Job, StoredModel
+from graphkin_service.store.base import Job, KeyTaken, StoredModel
 from graphkin_service.store.redis import RedisStore
 from graphkin_service.store.sqlite import SqliteStore
 
@@ -84,6 +84,37 @@ def test_a_refused_upsert_leaves_nothing(store):
     with pytest.raises(InvalidGraph):
         store.upsert("c", {"b": b"2"}, {"node_attributes": 3})
     assert store.snapshot("c") == (before, {"a": b"1"})
+
+
+def test_without_replacing_only_a_different_graph_is_refused(store):
+    store.upsert("c", {"é\0": b"1", "b": b"1", "gone": b"1"}, {}, replace=False)
+    store.delete_graph("c", "gone")
+    graphs = {"é\0": b"1", "b": b"1", "gone": b"2"}
+    for _ in range(2):
+        before = store.upsert("c", graphs, {}, replace=False)
+    with pytest.raises(KeyTaken) as refusal:
+        store.upsert("c", {"new": b"3", "é\0": b"3", "b": b"3"}, {}, replace=False)
+    assert refusal.value.key == "é\0"
+    assert store.snapshot("c") == (before, graphs)
+
+
+def test_of_simultaneous_writers_that_do_not_replace_one_wins(store, reopen):
+    together = threading.Barrier(4, timeout=30)
+
+    def write(graph):
+        won = {}
+        with closing(reopen()) as own:
+            for key in map(str, range(10)):
+                together.wait()
+                with suppress(KeyTaken):
+                    own.upsert("c", {key: graph}, {}, replace=False)
+                    won[key] = graph
+        return won.items()
+
+    with ThreadPoolExecutor(4) as pool:
+        wins = [win for won in pool.map(write, [b"a", b"b", b"c", b"d"]) for win in won]
+    assert len(wins) == 10
+    assert store.snapshot("c")[1] == dict(wins)
 
 
 def test_absent_things(store):

@@ -123,6 +123,11 @@ class Contents(msgspec.Struct, tag=True):
 Saved = Graphs | SavedModel | SavedJob
 
 
+class KeyTaken(Exception):
+    def __init__(self, key: str) -> None:
+        self.key = key
+
+
 class Store(ABC):
     """Safe to call from any thread, and to share between processes.
 
@@ -148,9 +153,18 @@ class Store(ABC):
 
     @abstractmethod
     def upsert(
-        self, name: str, graphs: Mapping[str, bytes], widths: Mapping[str, int]
+        self,
+        name: str,
+        graphs: Mapping[str, bytes],
+        widths: Mapping[str, int],
+        *,
+        replace: bool = True,
     ) -> Collection:
-        """All or nothing; creates the collection."""
+        """All or nothing; creates the collection.
+
+        Unless `replace`, raises KeyTaken for the first key that holds a different graph. An equal
+        one is no clash, so a write whose answer was lost can be sent again.
+        """
 
     @abstractmethod
     def delete_graph(self, name: str, key: str) -> bool: ...

@@ -17,6 +17,7 @@ from graphkin_service.store.base import (
     Collection,
     Contents,
     Job,
+    KeyTaken,
     Saved,
     Store,
     StoredModel,
@@ -66,18 +67,26 @@ class RedisStore(Store):
         return self._page(COLLECTIONS, after, limit, Collection, collection_keys("").record)
 
     def upsert(
-        self, name: str, graphs: Mapping[str, bytes], widths: Mapping[str, int]
+        self,
+        name: str,
+        graphs: Mapping[str, bytes],
+        widths: Mapping[str, int],
+        *,
+        replace: bool = True,
     ) -> Collection:
         keys_and_graphs: Iterable[Word] = chain.from_iterable(graphs.items())
-        written, record = self._redis.run(
+        outcome, found = self._redis.run(
             scripts.UPSERT,
             (*collection_keys(name), COLLECTIONS),
             json.encode(Collection(name, uuid.uuid4().hex)),
             json.encode(dict(widths)),
+            int(replace),
             *keys_and_graphs,
         )
-        collection = json.decode(record, type=Collection)
-        if not written:
+        if outcome == b"taken":
+            raise KeyTaken(found.decode())
+        collection = json.decode(found, type=Collection)
+        if outcome == b"widths":
             collection.after_upsert(len(graphs), 0, 0, widths)
             raise AssertionError("the script refused widths that fit")
         return collection

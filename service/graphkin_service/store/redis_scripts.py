@@ -37,16 +37,20 @@ return 0
 
 # `Collection.after_upsert`, done here because a large batch that was guarded and retried would
 # lose every race against small ones. KEYS: the collection's, then the names. ARGV: the record for
-# a new collection, the widths, then keys and graphs in turn. Returns 1 and the record after,
-# or if the widths clash 0 and the record before.
+# a new collection, the widths, whether to replace, then keys and graphs in turn. Returns 'written'
+# and the record after, 'widths' and the record before, or 'taken' and a key.
 UPSERT = (
     _IN_SLICES
     + """
 local before = redis.call('GET', KEYS[1]) or ARGV[1]
 local record = cjson.decode(before)
 local keys, entries = {}, {}
-for graph = 1, (#ARGV - 2) / 2 do
-    keys[graph] = ARGV[2 * graph + 1]
+for graph = 1, (#ARGV - 3) / 2 do
+    keys[graph] = ARGV[2 * graph + 2]
+    local stored = ARGV[3] == '0' and redis.call('HGET', KEYS[2], keys[graph])
+    if stored and stored ~= ARGV[2 * graph + 3] then
+        return {'taken', keys[graph]}
+    end
     entries[2 * graph - 1] = string.format('%d', record.revision + graph)
     entries[2 * graph] = keys[graph]
 end
@@ -62,13 +66,13 @@ end
 for kind, width in pairs(cjson.decode(ARGV[2])) do
     if width > 0 then
         if (record.widths[kind] or width) ~= width then
-            return {0, before}
+            return {'widths', before}
         end
         record.widths[kind] = width
     end
 end
 redis.call('ZADD', KEYS[5], 0, record.name)
-record.count = record.count + in_slices('HSET', KEYS[2], ARGV, 3, #ARGV)
+record.count = record.count + in_slices('HSET', KEYS[2], ARGV, 4, #ARGV)
 in_slices('ZADD', KEYS[3], entries, 1, #entries)
 if record.deletions > 0 then
     record.deletions = record.deletions - in_slices('SREM', KEYS[4], keys, 1, #keys)
@@ -76,7 +80,7 @@ end
 record.revision = record.revision + #keys
 local after = cjson.encode(record)
 redis.call('SET', KEYS[1], after)
-return {1, after}
+return {'written', after}
 """
 )
 

@@ -23,6 +23,7 @@ from graphkin_service.store.base import (
     Contents,
     Graphs,
     Job,
+    KeyTaken,
     Saved,
     SavedModel,
     Store,
@@ -84,12 +85,22 @@ class SqliteStore(Store):
         return [json.decode(row[0], type=Collection) for row in self._rows(query, after, limit)]
 
     def upsert(
-        self, name: str, graphs: Mapping[str, bytes], widths: Mapping[str, int]
+        self,
+        name: str,
+        graphs: Mapping[str, bytes],
+        widths: Mapping[str, int],
+        *,
+        replace: bool = True,
     ) -> Collection:
         with self._writing() as db:
             db.execute("INSERT OR IGNORE INTO collections (name) VALUES (?)", (name,))
             number, before = _find(db, name)
             before = before or Collection(name, uuid.uuid4().hex)
+            if not replace:
+                stored = dict(_look_up(db, "graph", number, list(graphs)))
+                for key, graph in graphs.items():
+                    if stored.get(key) not in (None, graph):
+                        raise KeyTaken(key)
             deleted = [row[1] for row in _look_up(db, "graph IS NULL", number, list(graphs))]
             after = before.after_upsert(len(graphs), deleted.count(0), deleted.count(1), widths)
             positions = count((number << _CHANGE_BITS) + before.revision + 1)
