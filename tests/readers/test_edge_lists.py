@@ -20,10 +20,54 @@ PATH = {"id": "e", "num_nodes": 3, "edges": [[0, 1], [1, 2]], "node_ids": ["5", 
         ("e.edges", "% a note\n5 7\n7 2\n"),
         ("e.edgelist", "5 7 {}\n7 2 {}\n"),
         ("e.edgelist", "% roads\n5 7 {}\n7 2 {}\n"),
+        ("e.edgelist", "```\n5 7 {}\n7 2 {}\n```\n"),
+        ("e.edges", "```text\n5 7\n7 2\n```\n"),
+        ("e.edges", "~~~ text\n5 7\n7 2\n"),
+        ("e.edges", "```\nsource target\n5 7\n7 2\n```\n"),
+        ("e.csv", "```csv\n5,7\n7,2\n```\n"),
+        ("e.csv", "```csv\nsource,target\n5,7\n7,2\n```\n"),
     ],
 )
 def test_one_graph(read, name, text):
     assert read(name, text) == [PATH]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Roads\na b\nb c\n",
+        "Roads,\na,b\nb,c\n",
+        "Roads, 2020\n5 7\n7 2\n",
+        "Road network\n5 7\n7 2\n",
+        "Road network\nSecond edition\n5 7\n7 2\n",
+        "Road network\n\na b\nb c\n",
+        "Road network\n```\na b\nb c\n```\n",
+        "Road network\na\tb\nb\tc\n",
+        "Road network 2020\na b\nb c\n",
+        "Roads\nsource target\n5 7\n",
+        "Roads\n5 7 {}\n7 2 {}\n",
+        "Graph 5\n5 7\n7 2\n",
+    ],
+)
+def test_a_title_is_not_taken_for_nodes(read, text):
+    with pytest.raises(ReadError, match=r"row 1: .* could be a title"):
+        read("e.edges", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "nodes"),
+    [
+        ("a b\nc d\n", 4),
+        ("a b\n\nc d\n\ne f\n", 6),
+        ("a\nb\na b\n", 2),
+        ("0\n1\n0 1\n", 2),
+        ("hub 1\n1 2\n2 hub\n", 3),
+        ("1 2 0.5\n3 4\n", 4),
+        ("New York,Boston\nRome,Milan\n", 4),
+    ],
+)
+def test_nodes_are_not_taken_for_a_title(read, text, nodes):
+    assert read("e.edges", text)[0]["num_nodes"] == nodes
 
 
 def test_a_node_is_not_taken_for_a_header(read):

@@ -104,7 +104,8 @@ class Options:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "%"))
+    """A code fence counts as one."""
+    return line.lstrip().startswith(("#", "%", "```", "~~~"))
 
 
 class Numbered(str):

@@ -127,6 +127,7 @@ class Table:
                     if (
                         set(map(len, rows)) == {width}
                         and min(map(itemgetter(0), rows)) >= "&"
+                        and not is_comment(rows[0][0])
                         and self.header not in rows
                     ):
                         yield numbers, rows

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from graphkin.convert.fields import Graph
 from graphkin.readers import edge_list, smiles
@@ -47,18 +48,49 @@ def read_edge_list(source: Source, options: Options) -> Iterator[Graph]:
     """Two nodes and an optional weight on each line, unless there is a header."""
     if (table := edge_list.find_table(source, options)) and _is_at_top(table):
         return edge_list.read(table, options)
+    _refuse_title(source)
     line = _first_data_line(source)
     if "{" in line:
         from graphkin.readers.markup import read_networkx_edge_list
 
         return read_networkx_edge_list(source, options)
+    delimiter, cells = _split(line)
+    header = ["source", "target", "weight"][: max(len(cells), 2)]
+    return edge_list.read(Table(source, delimiter, header, 0), options)
+
+
+def _split(line: str) -> tuple[str, list[str]]:
+    """The delimiter of an edge on its own, and its cells."""
     if edge := _PLAIN_EDGE.fullmatch(line):
         delimiter = edge[1].strip() or WHITESPACE
     else:
         delimiter = "," if "," in line else WHITESPACE
-    width = len(line.split(delimiter.strip() or None))
-    header = ["source", "target", "weight"][: max(width, 2)]
-    return edge_list.read(Table(source, delimiter, header, 0), options)
+    return delimiter, [cell.strip() for cell in line.split(delimiter.strip() or None)]
+
+
+def _refuse_title(source: Source) -> None:
+    """Any words could be nodes, so a first line that is unlike the rest is ambiguous."""
+    lines = {n: line.strip() for n, line in enumerate(first_lines(source), 1) if _is_data(line)}
+    if len(lines) < 2:
+        return
+    shapes, ends = [], []
+    for line in lines.values():
+        delimiter, cells = _split(line.partition("{")[0].strip())
+        ends.append([cell for cell in cells[:2] if cell])
+        shapes.append((delimiter, "\t" in line, len(cells), [end.isdecimal() for end in ends[-1]]))
+    words = {end for end in ends[0] if not end.isdecimal()}
+    recurs = not (words or set(ends[0])).isdisjoint(chain(*ends[1:]))
+    if recurs or (len(ends[0]) == 2 and not words):
+        return
+    first, second, *_ = lines
+    stands_apart = second > first + 1 and max(lines) - second == len(lines) - 2
+    # Only the lower half is compared, as a title may take several lines.
+    if stands_apart or shapes[0] not in shapes[len(shapes) // 2 :]:
+        raise source.error(
+            f"{lines[first][:80]!r} could be a title or name nodes: start a title with #, "
+            "or put the header source and target above the nodes",
+            f"row {first}",
+        )
 
 
 def _is_at_top(table: Table) -> bool:
