@@ -174,6 +174,8 @@ def test_models_and_jobs(client, name, tmp_path):
     assert job["id"] in [each["id"] for each in client.jobs()]
     with pytest.raises(graphkin.JobFailed, match="cancelled"):
         client.wait(job["id"])
+    client.delete_job(job["id"])
+    assert job["id"] not in [each["id"] for each in client.jobs()]
 
 
 def test_the_warnings_of_a_fit_reach_the_caller(server, name):

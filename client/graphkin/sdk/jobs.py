@@ -16,6 +16,12 @@ async def cancel(session: Session, job_id: str) -> Json:
     return await call(session, "DELETE", f"/jobs/{segment(job_id)}")
 
 
+async def delete_job(session: Session, job_id: str) -> None:
+    """Remove a job and its result, cancelling it if need be. A model that it made stays."""
+    path = f"/jobs/{segment(job_id)}"
+    await call(session, "DELETE", path, query={"remove": True}, repeatable=False)
+
+
 async def wait(session: Session, job_id: str, *, timeout: float | None = None) -> Json:
     """A job's result, once it has one. Past `timeout`, raise TimeoutError and leave it running."""
     started, pause = time.monotonic(), 0.02
