@@ -1,29 +1,15 @@
 """Points on a plane whose distances resemble given ones."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib import import_module
-from threading import Lock
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.blas import one_blas_thread
 
 _FEWEST_FOR_TSNE = 20
 _MOST_FOR_RETRIES = 30
-_limiting = Lock()
 
 
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """On a busy machine, threads make these small problems many times slower."""
-    import_module("scipy.optimize")  # only libraries that are loaded can be limited
-    with _limiting, threadpool_limits(1, "blas"):  # the limit is the whole process's
-        yield
-
-
-@_one_blas_thread()
 def place_nodes(count: int, edges: Ints) -> Floats:
     """By Kamada and Kawai's springs. An edge is about 1 long, and the long axis is level."""
     from scipy.sparse import csr_array
@@ -37,10 +23,11 @@ def place_nodes(count: int, edges: Ints) -> Floats:
     hops[apart] = 0.7 * hops[~apart].max() + 1.5  # so that components lie side by side
     # Symmetric nodes would start, and stay, on top of each other; small cycles can start twisted.
     shakes = (0.1, 0.5, 0.5, 0.5) if count <= min(len(edges), _MOST_FOR_RETRIES) else (0.1,)
-    start, rng = _classical_scaling(hops), np.random.default_rng(0)
-    tries = [_relax(hops, start + rng.normal(0, shake, start.shape)) for shake in shakes]
-    _, points = min(tries, key=lambda each: each[0])
-    return np.asarray(points @ np.linalg.svd(points, full_matrices=False).Vh.T)
+    with one_blas_thread():  # after the imports, which load SciPy's own BLAS
+        start, rng = _classical_scaling(hops), np.random.default_rng(0)
+        tries = [_relax(hops, start + rng.normal(0, shake, start.shape)) for shake in shakes]
+        _, points = min(tries, key=lambda each: each[0])
+        return np.asarray(points @ np.linalg.svd(points, full_matrices=False).Vh.T)
 
 
 def _relax(hops: Floats, start: Floats) -> tuple[float, Floats]:
@@ -57,7 +44,7 @@ def _relax(hops: Floats, start: Floats) -> tuple[float, Floats]:
 def place_graphs(similarities: Floats) -> Floats:
     """By t-SNE, from normalised similarities; coordinates run from -1 to 1."""
     distances = np.sqrt(np.maximum(2 - similarities - similarities.T, 0))
-    with _one_blas_thread():
+    with one_blas_thread():
         points = _classical_scaling(distances)
     if len(points) >= _FEWEST_FOR_TSNE and points.any():
         from sklearn.manifold import TSNE
