@@ -174,8 +174,9 @@ def test_blending_recovers_true_probabilities_and_ignores_noise(classes):
     truth = probabilities_of(logits)
     drawn = (rng.random((5000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
     scores = np.array([7 * logits + 3, rng.normal(size=logits.shape)])
-    found = blend(scores, Targets("classification", "accuracy", tuple(range(classes)), drawn))
-    assert abs(probabilities_of(found.apply(scores)) - truth).mean() < 0.015
+    targets = Targets("classification", "accuracy", tuple(range(classes)), drawn)
+    found = blend(scores, targets)
+    assert abs(found.predictions(scores, targets) - truth).mean() < 0.015
     assert found.shares[1] < 0.05
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -11,6 +10,7 @@ from graphkin_kernels.arrays import Ints
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.compact import CompactGraph
 from graphkin_kernels.graphs.labels import labels_by_hash
+from graphkin_kernels.lazy import lazy
 
 _LONGEST_TEXT, _LONGEST_LABEL, _MOST_VISITS = 80, 24, 300
 _TIMES = "\N{MULTIPLICATION SIGN}"
@@ -85,7 +85,7 @@ class Wording:
         labels = self._graphs[graph].node_labels
         return "•" if not labels or labels[node] is None else _as_text(labels[node])
 
-    @cached_property
+    @lazy
     def _edge_texts(self) -> dict[int, str]:
         """By hash, since a batch has its edges in another order."""
         by_hash = labels_by_hash(self._graphs[0].edge_labels or [])

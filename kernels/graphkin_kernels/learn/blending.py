@@ -27,8 +27,9 @@ class Blend(NamedTuple):
     shares: Floats
     """Each predictor's part in the spread of the sum."""
 
-    def apply(self, scores: Floats) -> Floats:
-        return np.asarray(np.tensordot(self.weights, scores, 1) + self.bias)
+    def predictions(self, scores: Floats, targets: Targets) -> Floats:
+        sums: Floats = np.tensordot(self.weights, scores, 1) + self.bias
+        return probabilities_of(sums) if targets.task == "classification" else sums[:, 0]
 
 
 def probabilities_of(sums: Floats) -> Floats:
@@ -36,10 +37,6 @@ def probabilities_of(sums: Floats) -> Floats:
         sums = sums * [-0.5, 0.5]
     powers = np.exp(sums - sums.max(axis=1, keepdims=True))
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
-
-
-def predictions_of(sums: Floats, targets: Targets) -> Floats:
-    return probabilities_of(sums) if targets.task == "classification" else sums[:, 0]
 
 
 def blend(scores: Floats, targets: Targets) -> Blend:

@@ -39,11 +39,15 @@ def as_table(embeddings: Representation, features: Ints) -> Any:
     from scipy.sparse import csr_array
 
     offsets, columns, values = as_columns(embeddings, features)
-    narrow = np.clip(values, -_LARGEST_FLOAT32, _LARGEST_FLOAT32).astype(np.float32)
+    narrow = as_float32(values)
     if isinstance(embeddings, DenseVectors):
         return narrow.reshape(len(embeddings), -1)
     positions = columns.astype(np.int32), offsets.astype(np.int32)
     return csr_array((narrow, *positions), (len(embeddings), len(features)))
+
+
+def as_float32(values: Floats) -> Floats:
+    return np.clip(values, -_LARGEST_FLOAT32, _LARGEST_FLOAT32).astype(np.float32)
 
 
 def linearised(method: Method, embeddings: Representation) -> Representation:

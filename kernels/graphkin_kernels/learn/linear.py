@@ -11,7 +11,7 @@ from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.learn.candidates import Candidate, Trial
 from graphkin_kernels.learn.features import as_table, choose_features, linearised
-from graphkin_kernels.learn.outer import kernel_of, median_gamma
+from graphkin_kernels.learn.outer import kernel_of, matrix_of, median_gamma
 from graphkin_kernels.learn.parts import Expansion, Linear, Part
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.representations import DenseVectors
@@ -19,6 +19,7 @@ from graphkin_kernels.representations import DenseVectors
 LANDMARKS = 1500
 _MOST_FEATURES = 2**20
 _MOST_ITERATIONS = 200
+_ROWS_PER_CHUNK = 8192
 
 Finish = Callable[[Floats, Floats], Part]
 """Makes the part from the coefficients of a table's columns, and the bias."""
@@ -89,14 +90,14 @@ def _nystroem(training: Training, candidate: Candidate) -> tuple[Any, Finish]:
     for at, method in enumerate(methods):
         everyone = training.workspace.represent(method)
         anchors = everyone.take(landmarks)
-        compare = method.distances if method.comparator.has_distance else method.compare
         method._require(method.comparator.steps(everyone, anchors))
         if candidate.gamma:
-            unit = median_gamma(method, compare(anchors, None), np.arange(len(anchors)))
+            unit = median_gamma(method, matrix_of(method, anchors, None), np.arange(len(anchors)))
             gammas[at] = candidate.gamma * unit
-        for start in range(0, len(table), 8192):
-            matrix = compare(everyone.take(slice(start, start + 8192)), anchors)
-            table[start : start + 8192] += kernel_of(method, matrix, gammas[at]) / len(methods)
+        for start in range(0, len(table), _ROWS_PER_CHUNK):
+            chunk = slice(start, start + _ROWS_PER_CHUNK)
+            matrix = matrix_of(method, everyone.take(chunk), anchors)
+            table[chunk] += kernel_of(method, matrix, gammas[at]) / len(methods)
     values, vectors = np.linalg.eigh(table[landmarks].astype(np.float64))
     kept = values > 1e-6 * values[-1]  # smaller ones are float32's rounding, or negative
     whitening = vectors[:, kept] / np.sqrt(values[kept])

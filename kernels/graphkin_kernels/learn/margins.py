@@ -1,13 +1,14 @@
 """Predictors on Gram matrices: svm, komd and knn, over one kernel, a mean, or EasyMKL's sum."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.budget import checkpoint
+from graphkin_kernels.lazy import lazy
 from graphkin_kernels.learn.candidates import Candidate, Trial
 from graphkin_kernels.learn.outer import kernel_of, median_gamma
 from graphkin_kernels.learn.parts import Expansion, Neighbours, neighbours_vote
@@ -51,7 +52,7 @@ class Kernels:
                 total[row : row + 64] += weight * kernel[row : row + 64]
         return total
 
-    @cached_property
+    @lazy
     def mean(self) -> Floats:
         return self.summed(np.full(len(self.methods), 1 / len(self.methods)))
 

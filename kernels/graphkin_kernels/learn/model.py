@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from graphkin_kernels.arrays import Floats, all_finite
 from graphkin_kernels.errors import GraphkinError, InvalidModel, InvalidParameter, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
+from graphkin_kernels.lazy import lazy
 from graphkin_kernels.learn import storage
 from graphkin_kernels.learn.blending import probabilities_of
 from graphkin_kernels.learn.parts import Part, Represent, Scorer
@@ -47,7 +47,7 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.from_bytes, (self.to_bytes(),)
 
-    @cached_property
+    @lazy
     def version(self) -> str:
         """A digest of the whole content."""
         return storage.checksum_in(self.to_bytes())
@@ -91,14 +91,14 @@ class Model:
             f"the model learnt from {kind}, which these graphs lack" for kind in sorted(lacking)
         ]
 
-    @cached_property
+    @lazy
     def _reads(self) -> frozenset[Data]:
         methods = [method for part in self.parts for method in part.methods]
         return self.carried.intersection(
             kind for method in methods for kind in method._read_when_fitted()
         )
 
-    @cached_property
+    @lazy
     def _scorers(self) -> list[Scorer]:
         kept = self.represent_graphs or _representing(self.graphs)
         return [part.scorer(kept) for part in self.parts]

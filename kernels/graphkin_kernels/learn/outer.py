@@ -5,16 +5,18 @@ import numpy as np
 from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.compare.base import DistanceComparator
 from graphkin_kernels.methods.base import Method
-from graphkin_kernels.representations import DenseVectors
+from graphkin_kernels.representations import DenseVectors, Representation
 
 _MEDIAN_SAMPLE = 256
 
 
-def kernel_of(method: Method, matrix: Floats, gamma: float) -> Floats:
-    """The method's similarities if `gamma` is 0, or else a Gaussian in its feature space.
+def matrix_of(method: Method, left: Representation, right: Representation | None) -> Floats:
+    """Distances if the method has them, and otherwise normalised similarities."""
+    return (method.distances if method.comparator.has_distance else method.compare)(left, right)
 
-    `matrix` holds distances if the method has them, and otherwise normalised similarities.
-    """
+
+def kernel_of(method: Method, matrix: Floats, gamma: float) -> Floats:
+    """From `matrix_of`: similarities if `gamma` is 0, or else a Gaussian in feature space."""
     if gamma:
         exponents = _squared_distances(method, matrix)
         exponents *= -gamma

@@ -47,9 +47,9 @@ def check_methods(graphs: int, fit: Fit) -> None:
         )
         raise TooExpensive(field, problem, "use svm, linear or random_forest, or fewer graphs")
     for method in fit.methods():
-        if fit.predictor in ON_EMBEDDINGS and fit.outer != "rbf":
+        if _reads_embeddings(fit):
             method.require_embedding()
-        elif fit.predictor not in ("knn", "none") and not method.comparator.symmetric:
+        elif fit.predictor != "knn" and not method.comparator.symmetric:
             problem = f"the metric {method.comparator.name} is not symmetric, so it is no kernel"
             raise InvalidParameter("method", problem, "use another metric, or the predictor knn")
 
@@ -85,6 +85,10 @@ def make_plan(training: Training, fit: Fit) -> Plan:
     return Plan(groups, warnings)
 
 
+def _reads_embeddings(fit: Fit) -> bool:
+    return fit.predictor in ON_EMBEDDINGS and fit.outer != "rbf"
+
+
 def _automatic(
     training: Training, fit: Fit, estimator: Estimator
 ) -> tuple[list[list[Candidate]], int]:
@@ -94,7 +98,7 @@ def _automatic(
     complete = auto.complete_data(within[0].batch if within else batch)
     offers = auto.candidates(batch, fit, complete, many=len(batch) > most_for_gram())
     one_kernel = fit.combine in ("mean", "easymkl") or fit.orthogonalize
-    if fit.predictor in ON_EMBEDDINGS and fit.outer != "rbf":
+    if _reads_embeddings(fit):
         offers = [replace(each, gamma=0.0, nystroem=False, tuning=fit.tuning) for each in offers]
     elif fit.predictor != "auto" or one_kernel:
         offers = [each for each in offers if each.predictor == "svm"] or offers
@@ -118,7 +122,7 @@ def _drawn(methods: list[Method], seed: int) -> list[Method]:
 def _named(methods: list[Method], training: Training, fit: Fit) -> list[list[Candidate]]:
     kernels = [_blocks([method]) if fit.orthogonalize else (method,) for method in methods]
     predictor: Predictor = "svm" if fit.predictor in ("auto", "none") else fit.predictor
-    if predictor in ON_EMBEDDINGS and fit.outer != "rbf":
+    if _reads_embeddings(fit):
         singles = dict.fromkeys(method for kernel in kernels for method in kernel)
         candidates = [Candidate((method,), predictor, fit.tuning) for method in singles]
         together = fit.combine in ("mean", "stack") or fit.orthogonalize

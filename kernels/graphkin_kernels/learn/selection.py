@@ -10,7 +10,7 @@ import numpy as np
 from graphkin_kernels.arrays import Floats
 from graphkin_kernels.blas import one_blas_thread
 from graphkin_kernels.errors import GraphkinError
-from graphkin_kernels.learn.blending import Blend, blend, predictions_of
+from graphkin_kernels.learn.blending import Blend, blend
 from graphkin_kernels.learn.candidates import Candidate, Trial
 from graphkin_kernels.learn.linear import linear_trials
 from graphkin_kernels.learn.margins import margin_trials, neighbour_trials
@@ -49,13 +49,14 @@ class Outcome:
 
 def try_candidate(training: Training, candidate: Candidate) -> Outcome | GraphkinError:
     targets = training.targets.take(training.held_out)
+    scoring = targets.scoring
 
     def judged() -> Iterator[tuple[tuple[float, float], float | None, Trial]]:
         trials = linear_trials if candidate.nystroem else _TRIALS[candidate.predictor]
         last_loss = np.inf
         for trial in trials(training, candidate):
             calibration = blend(trial.scores[None], targets)
-            score = targets.score(_predictions(calibration, trial.scores[None], targets), scoring)
+            score = targets.score(calibration.predictions(trial.scores[None], targets), scoring)
             # The loss is the steadier guide: accuracy moves in whole graphs.
             gain = 0.0 if candidate.greedy or score is None or scoring == "rmse" else score
             yield (gain, -calibration.loss), score, trial
@@ -63,7 +64,6 @@ def try_candidate(training: Training, candidate: Candidate) -> Outcome | Graphki
                 return
             last_loss = calibration.loss
 
-    scoring = targets.scoring
     try:
         merit, score, trial = max(judged(), key=lambda entry: entry[0])
         part = trial.finish()
@@ -72,10 +72,6 @@ def try_candidate(training: Training, candidate: Candidate) -> Outcome | Graphki
     settings = trial.settings | ({"gamma": candidate.gamma} if candidate.gamma else {})
     summary = candidate.describe() | {"settings": settings, "score": score}
     return Outcome(part, trial.scores, merit, summary)
-
-
-def _predictions(calibration: Blend, scores: Floats, targets: Targets) -> Floats:
-    return predictions_of(calibration.apply(scores), targets)
 
 
 def train(
@@ -96,7 +92,7 @@ def train(
         members, calibration = _combine(best, targets, equally=fit.combine == "mean")
 
     scores = np.array([member.scores for member in members])
-    validation = targets.scores(_predictions(calibration, scores, targets))
+    validation = targets.scores(calibration.predictions(scores, targets))
     warnings = warnings + plan.warnings + [f"not tried: {each.problem}" for each in refusals]
     if len(training.rows) == len(training.folds[0][0]) == len(training.batch):
         validation = dict.fromkeys(validation)
@@ -151,10 +147,8 @@ def _combine(
 ) -> tuple[list[Outcome], Blend]:
     scores = np.array([member.scores for member in members])
     if equally:
-        mean, equal = (
-            blend(scores.mean(axis=0)[None], targets),
-            np.ones(len(members)) / len(members),
-        )
+        mean = blend(scores.mean(axis=0)[None], targets)
+        equal = np.full(len(members), 1 / len(members))
         return members, mean._replace(weights=mean.weights * equal, shares=equal)
     calibration = blend(scores, targets)
     useful = calibration.shares >= min(_LEAST_SHARE, calibration.shares.max())
@@ -177,9 +171,8 @@ def _kernel_weights(members: list[Outcome], shares: Floats) -> dict[Method, floa
     """Each fitted method's part in the model, over all members and classes."""
     weights: dict[Method, float] = {}
     for member, share in zip(members, shares, strict=True):
-        part = member.part
+        part, equal = member.part, 1 / len(member.part.methods)
         for at, method in enumerate(part.methods):
-            own = part.kernel_weights[at].mean() if isinstance(part, Expansion) else None
-            within = 1 / len(part.methods) if own is None else own
+            within = part.kernel_weights[at].mean() if isinstance(part, Expansion) else equal
             weights[method] = weights.get(method, 0.0) + float(share * within)
     return weights

@@ -1,7 +1,6 @@
 """Targets as numbers, the folds they are dealt into, and the scores of predictions."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Floats, Ints
 from graphkin_kernels.errors import InvalidGraph, InvalidParameter, brief
 from graphkin_kernels.graphs.labels import canonical
+from graphkin_kernels.lazy import lazy
 from graphkin_kernels.learn.settings import SCORINGS, Fit, Scoring, Task
 
 _FEW_CLASSES = 20
@@ -34,12 +34,12 @@ class Targets:
     def outputs(self) -> int:
         return outputs_for(len(self.classes))
 
-    @cached_property
+    @lazy
     def scale(self) -> tuple[float, float]:
         """For regression, the mean and spread that `goals` are measured in."""
         return float(self.values.mean()), float(self.values.std()) or 1.0
 
-    @cached_property
+    @lazy
     def goals(self) -> Floats:
         """A column per output: ±1 for one class against the rest, or the standardised target."""
         if self.task == "regression":

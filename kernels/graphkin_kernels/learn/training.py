@@ -11,6 +11,7 @@ from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.budget import current_budget
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.learn.outer import matrix_of
 from graphkin_kernels.learn.targets import Targets
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import Representation
@@ -84,23 +85,22 @@ class Workspace:
         return self.memo.get(method.feature_version, make)
 
     def matrix(self, method: Method) -> Floats:
-        """In float32: distances if the method has them, or else normalised similarities."""
+        """`matrix_of` all the graphs, in float32."""
         method = geometry_of(method)
 
         def make() -> Floats:
             if shared := self._shared(method):
                 whole, rows = shared
                 if method in whole.memo or whole.memo.has_room(4 * len(whole.batch) ** 2):
-                    return submatrix(whole.matrix(method), rows)
+                    return _submatrix(whole.matrix(method), rows)
             planned = method.plan(self.batch)
-            compare = planned.distances if planned.comparator.has_distance else planned.compare
-            matrix = compare(self.represent(planned), None)
+            matrix = matrix_of(planned, self.represent(planned), None)
             return np.minimum(matrix, _FARTHEST, out=matrix).astype(np.float32)
 
         return self.memo.get(method, make)
 
 
-def submatrix(matrix: Floats, rows: Ints) -> Floats:
+def _submatrix(matrix: Floats, rows: Ints) -> Floats:
     part = np.empty((len(rows), len(rows)), np.float32)
     _gather(matrix, rows.astype(np.uint32), part)
     return part
@@ -134,10 +134,6 @@ class Training:
     def held_out(self) -> Ints:
         """The rows that validation scores are for, in their order."""
         return np.concatenate([held for _, held in self.folds])
-
-    @property
-    def cross_validates(self) -> bool:
-        return len(self.folds) > 1
 
     def planned(self, method: Method) -> Method:
         """Fitted, and in the form that compares these graphs fastest, which then serves too."""

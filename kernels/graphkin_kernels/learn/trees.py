@@ -1,7 +1,6 @@
 """Random forests and gradient boosting: grown by scikit-learn, kept as plain arrays."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes, offsets_of
 from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.learn.candidates import Candidate, Trial
-from graphkin_kernels.learn.features import as_columns, as_table, choose_features
+from graphkin_kernels.learn.features import as_columns, as_float32, as_table, choose_features
 from graphkin_kernels.learn.parts import LEAF, Trees, log_votes
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.methods.base import Method
@@ -32,7 +31,7 @@ def flatten(
 ) -> Tree:
     """From arrays over nodes in preorder, which is how scikit-learn builds both kinds of tree."""
     # Features are float32, so the largest float32 within a threshold divides them the same way.
-    narrow = np.clip(thresholds, -3e38, 3e38).astype(np.float32)
+    narrow = as_float32(thresholds)
     narrow = np.where(narrow > thresholds, np.nextafter(narrow, np.float32(-np.inf)), narrow)
     nodes = np.empty((len(is_leaf), 3), np.int32)
     nodes[:, 0] = np.where(is_leaf, LEAF, columns)
@@ -49,14 +48,18 @@ def flatten_decision_tree(tree: Any, outputs: int) -> Tree:
     )
 
 
-def join(method: Method, features: Ints, trees: Sequence[Tree], bias: Floats) -> Trees:
+def join(
+    method: Method, features: Ints, trees: Sequence[Tree], bias: Floats, *, votes: bool = False
+) -> Trees:
     sizes = [len(tree.nodes) for tree in trees]
     roots, first_leaves = offsets_of(sizes)[:-1], offsets_of([len(t.leaves) for t in trees])[:-1]
     nodes = np.concatenate([tree.nodes for tree in trees])
     is_leaf = nodes[:, 0] == LEAF
     nodes[:, 1] += np.where(is_leaf, np.repeat(first_leaves, sizes), np.repeat(roots, sizes))
     leaves = np.concatenate([tree.leaves for tree in trees])
-    return Trees((method,), features, bias, roots.astype(np.int32), nodes, leaves, np.zeros(1, "?"))
+    return Trees(
+        (method,), features, bias, roots.astype(np.int32), nodes, leaves, np.array([votes])
+    )
 
 
 def forest_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
@@ -95,10 +98,6 @@ def forest_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
             trees.append(Tree(flat.nodes, flat.leaves / count))
         return trees, sums, voters
 
-    def finish(trees: list[Tree]) -> Trees:
-        forest = join(method, features, trees, np.zeros(targets.outputs))
-        return replace(forest, are_votes=np.array([classifies]))
-
     prior = (targets.goals[rows] > 0).mean(axis=0) if classifies else 0.0
     for min_leaf in candidate.tuning.min_leaf:
         chunks = map_threads(partial(grow, min_leaf), range(0, count, _TREES_PER_CHUNK))
@@ -106,7 +105,8 @@ def forest_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
         means = np.where(voters, sums / np.maximum(voters, 1), prior)[training.held_out]
         trees = [tree for chunk in chunks for tree in chunk[0]]
         scores = log_votes(means) if classifies else means
-        yield Trial({"trees": count, "min_leaf": min_leaf}, scores, partial(finish, trees))
+        finish = partial(join, method, features, trees, np.zeros(targets.outputs), votes=classifies)
+        yield Trial({"trees": count, "min_leaf": min_leaf}, scores, finish)
 
 
 def flatten_boosted(model: Any) -> tuple[list[Tree], Floats]:
@@ -168,6 +168,6 @@ def boosting_trials(training: Training, candidate: Candidate) -> Iterator[Trial]
             folds = [first(rounds, *fold) for fold in boosted]
             scores = [fold.scores(*held) for fold, held in zip(folds, held_out, strict=True)]
             last = partial(finish, depth, rounds)
-            if not training.cross_validates:
+            if len(training.folds) == 1:  # its rows are all there is to learn from
                 last = partial(first, rounds, *boosted[0])
             yield Trial({"depth": depth, "rounds": rounds}, np.vstack(scores), last)
