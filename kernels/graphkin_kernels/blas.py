@@ -1,4 +1,4 @@
-"""Keeping BLAS to one thread while Graphkin works.
+"""Keeping BLAS and OpenMP to one thread while Graphkin works.
 
 Our own threads fill the cores. BLAS's wait for each other by spinning, so on a busy machine a
 small product takes a hundred times as long with them; they also make sums round differently.
@@ -6,7 +6,7 @@ small product takes a hundred times as long with them; they also make sums round
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -36,6 +36,14 @@ def one_blas_thread() -> Iterator[None]:
             _users -= 1
             while _usual_threads and not _users:
                 _set_threads(*_usual_threads.popitem()[1])
+
+
+def one_openmp_thread() -> AbstractContextManager[Any]:
+    """For scikit-learn, once it is imported. OpenMP keeps this setting for each thread."""
+    limit: AbstractContextManager[Any] = (
+        ThreadpoolController().select(user_api="openmp").limit(limits=1)
+    )
+    return limit
 
 
 def _set_threads(library: Any, threads: int) -> None:

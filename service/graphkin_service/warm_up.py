@@ -1,18 +1,15 @@
 """Compiling the kernels, or loading them from disk, before a request has to wait for them."""
 
 import os
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import llvmlite.binding
-import numba
 import xxhash
 
 import graphkin_kernels
 from graphkin_kernels import GraphBatch, make_method
-from graphkin_kernels.compiled import CACHE_ROOT
+from graphkin_kernels.kept_code import CACHE_ROOT, toolchain
 from graphkin_service.jobs.process import start_process
 
 _GRAPH = {"edges": [[0, 1], [1, 2]], "node_labels": [0, 1, 0]}
@@ -51,14 +48,7 @@ def compile_ahead() -> None:
 
 
 def _receipt() -> Path:
-    """Named by all that numba keys its cache on: the sources, their place, itself and the CPU."""
-    package, config = Path(graphkin_kernels.__file__).parent, numba.config
-    processor = config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
-    features = config.CPU_FEATURES
-    if features is None:
-        features = llvmlite.binding.get_host_cpu_features().flatten()
-    terms = (package, sys.version, numba.__version__, config.BOUNDSCHECK, processor, features)
-    digest = xxhash.xxh3_64(repr(terms).encode())
-    for source in sorted(package.rglob("*.py")):
+    digest = xxhash.xxh3_64(toolchain().encode())
+    for source in sorted(Path(graphkin_kernels.__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     return CACHE_ROOT / f"complete-{digest.hexdigest()}"

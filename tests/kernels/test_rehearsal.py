@@ -4,6 +4,7 @@ import gc
 import pkgutil
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from importlib import import_module
 from types import CodeType
 
@@ -42,7 +43,8 @@ def test_the_rehearsal_reaches_every_compiled_function():
 
 
 if __name__ == "__main__":
-    from graphkin_service.warm_up import compile_everything
+    from graphkin_service.cli import app
 
-    compile_everything()
+    with redirect_stdout(sys.stderr):
+        app(["compile"], standalone_mode=False)
     print(*never_reached())

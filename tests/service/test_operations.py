@@ -37,7 +37,7 @@ def test_it_is_done_once_for_each_kind_of_processor(tmp_path, monkeypatch):
     warm_up._receipt().touch()
     warm_up.compile_ahead()
     assert not started
-    monkeypatch.setattr(warm_up.numba.config, "CPU_NAME", "another")
+    monkeypatch.setattr(warm_up, "toolchain", lambda: "another")
     warm_up.compile_ahead()
     assert started == [(warm_up.warm_up, 0), "awaited", (warm_up.compile_everything, 19)]
 

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes, offsets_of
+from graphkin_kernels.blas import one_openmp_thread
 from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.learn.candidates import Candidate, Trial
 from graphkin_kernels.learn.features import as_columns, as_float32, as_table, choose_features
@@ -147,7 +147,7 @@ def boosting_trials(training: Training, candidate: Candidate) -> Iterator[Trial]
             random_state=training.seed,
         )
         weights = targets.take(rows).weights(balanced=True) if targets.cares_for_rare else None
-        with threadpool_limits(1, "openmp"):  # our own threads fill the cores
+        with one_openmp_thread():
             for done in range(0, rounds, _ROUNDS_PER_CHUNK):
                 checkpoint()
                 model.set_params(max_iter=min(done + _ROUNDS_PER_CHUNK, rounds))

@@ -60,7 +60,7 @@ def restore(
 @commands.command("compile")
 def compile_kernels() -> None:
     """Compile every kernel now, so that no request or job waits for the compiler."""
-    from graphkin_kernels.compiled import CACHE_ROOT
+    from graphkin_kernels.kept_code import CACHE_ROOT
     from graphkin_service.warm_up import compile_everything
 
     with _one_line_errors():

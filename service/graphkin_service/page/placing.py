@@ -1,10 +1,9 @@
 """Points on a plane whose distances resemble given ones."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.blas import one_blas_thread
+from graphkin_kernels.blas import one_blas_thread, one_openmp_thread
 
 _FEWEST_FOR_TSNE = 20
 _MOST_FOR_RETRIES = 30
@@ -51,7 +50,7 @@ def place_graphs(similarities: Floats) -> Floats:
 
         perplexity, start = min(30, len(points) / 4), points * 1e-4 / points.std()
         tsne = TSNE(perplexity=perplexity, metric="precomputed", init=start, max_iter=500)
-        with threadpool_limits(1, "openmp"):
+        with one_openmp_thread():
             points = tsne.fit_transform(distances).astype(np.float64)
     points -= (points.min(axis=0) + points.max(axis=0)) / 2
     return np.asarray(points / (np.abs(points).max() or 1))
