@@ -45,7 +45,7 @@ def join_offsets(parts: list[Ints]) -> Ints:
 
 
 def all_finite(values: Array) -> bool:
-    """Counting takes a third of the time of `all` on a small array."""
+    """Counting is faster than `all` on a small array."""
     return int(np.count_nonzero(np.isfinite(values))) == values.size
 
 

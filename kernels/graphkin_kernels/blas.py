@@ -40,10 +40,13 @@ def one_blas_thread() -> Iterator[None]:
 
 def one_openmp_thread() -> AbstractContextManager[Any]:
     """For scikit-learn, once it is imported. OpenMP keeps this setting for each thread."""
-    limit: AbstractContextManager[Any] = (
-        ThreadpoolController().select(user_api="openmp").limit(limits=1)
-    )
+    limit: AbstractContextManager[Any] = _openmp().limit(limits=1)
     return limit
+
+
+@cache
+def _openmp() -> Any:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _set_threads(library: Any, threads: int) -> None:

@@ -302,6 +302,8 @@ class Restartable:
         counts, represent = [], type(WL).represent
         with pytest.MonkeyPatch.context() as patch, self.engine() as engine:
             patch.setattr(
-                type(WL), "represent", lambda m, b: counts.append(len(b)) or represent(m, b)
+                type(WL),
+                "represent",
+                lambda m, b, *cost: counts.append(len(b)) or represent(m, b, *cost),
             )
             return len(engine.indexes.current("c", WL).index), sum(counts)

@@ -29,7 +29,7 @@ class _Shared(NamedTuple):
 def by_colours(method: Method, batch: GraphBatch, wording: Wording) -> Findings:
     cost = method.cost(batch)
     memory = 4 * cost.held_bytes + 100 * len(batch.node_labels)
-    require(30 * cost.steps.sum(), memory, work="explaining this score", cure=_CURE)
+    require(30 * cost.total_steps, memory, work="explaining this score", cure=_CURE)
     counted = method.node_colours(batch)
     comparator, sizes = method.comparator, batch.node_counts
     split = int(sizes[0])

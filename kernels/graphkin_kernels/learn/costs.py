@@ -63,7 +63,7 @@ class Estimator:
         try:
             trial = method.fit(self.sample).plan(self.sample)
             cost = trial.cost(self.training.batch)
-            steps = float(cost.steps.sum()) * (2 if trial.state else 1)
+            steps = cost.total_steps * (2 if trial.state else 1)
             trial._require(steps, cost.total_bytes)
             rows = trial.represent(self.sample)
         except GraphkinError:

@@ -13,7 +13,7 @@ import safetensors.numpy
 import xxhash
 from safetensors import SafetensorError
 
-from graphkin_kernels.arrays import Array, offsets_of, sizes_of
+from graphkin_kernels.arrays import Array, all_finite, offsets_of, sizes_of
 from graphkin_kernels.errors import GraphkinError, InvalidModel
 from graphkin_kernels.graphs.batch import ATTRIBUTE_KINDS, GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data, from_bits
@@ -127,7 +127,7 @@ def read(data: bytes) -> dict[str, Any]:
 
 
 def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
-    ensure(all(np.isfinite(array).all() for array in arrays.values()), "a number is not finite")
+    ensure(all(map(all_finite, arrays.values())), "a number is not finite")
     groups: dict[str, dict[str, Array]] = {}
     for path, array in arrays.items():
         group, _, key = path.partition("/")

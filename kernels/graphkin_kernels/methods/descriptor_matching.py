@@ -70,7 +70,7 @@ class DescriptorMatching(ScaledMethod, BlockedMethod):
         state["alphabet"] = np.unique(labels_or_degrees(sample))
         scaled, nodes = self._holding(state), len(sample.node_labels)
         building = building_steps(nodes, scaled._width, self.levels, self.branches)
-        steps = scaled._cost(sample).steps.sum() + (self.iterations + 1) * building
+        steps = scaled._cost(sample).total_steps + (self.iterations + 1) * building
         self._require(steps, 56.0 * nodes * scaled._width)
         for depth, points in enumerate(scaled.descriptors(sample)):
             checkpoint()

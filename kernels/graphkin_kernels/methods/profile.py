@@ -64,7 +64,7 @@ class Profile(EuclideanMethod):
             labels = getattr(sample, kind)[: None if kind in batch.carried else 0]
             state[kind] = alphabet_of(symbols_of(labels, batch.label_parts).hashes, _SYMBOLS)
         cost = self._holding(state)._cost(sample)
-        self._require(cost.steps.sum(), cost.scratch * len(sample) ** 0.5)
+        self._require(cost.total_steps, cost.scratch * len(sample) ** 0.5)
         series = self._holding(state)._series(sample)
         state["node_cuts"], state["edge_cuts"] = (_cuts(values) for values in series)
         statistics = self._holding(state)._statistics(sample, *series)

@@ -58,7 +58,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
         telemetry={"tracing": False, "metrics": False, "logs": False},  # the gate keeps our own
     )
     # Routes are tried in order, so the busiest come first. `include_router` would add a layer
-    # that costs a small request a tenth of its time.
+    # that every request must pass.
     modules = (compute, search, explain, collections, models, jobs, page, about)
     app.router.routes[:0] = [route for module in modules for route in module.router.routes]
     app.include_router(about.probes)
@@ -71,6 +71,5 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
 
 def _calm_the_collector() -> None:
     """Decoding makes many lists and dicts and no cycles: collecting among them triples its time."""
-    gc.collect()
     gc.freeze()
     gc.set_threshold(500_000)

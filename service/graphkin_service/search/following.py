@@ -96,7 +96,8 @@ class Follower(NamedTuple):
         reader.extend(msgspec.Raw(b"[%b]" % b",".join(documents)), "graphs")
         try:
             batch = reader.batch()
-            rows = self.method.represent(batch)
+            cost = self.method.cost(batch)
+            rows = self.method.represent(batch, cost)
         except TooExpensive:
             raise
         except GraphkinError as error:
@@ -111,7 +112,7 @@ class Follower(NamedTuple):
         warnings.update(self.method.warnings(batch))
         fields = list(map(_fields_of, reader.graphs))
         payloads = [_encode((graph.id, graph.target, graph.metadata)) for graph in reader.graphs]
-        return Upserts.of(keys, rows, fields, payloads), float(self.method.cost(batch).steps.sum())
+        return Upserts.of(keys, rows, fields, payloads), cost.total_steps
 
     def _require(self, steps: float) -> None:
         cure = (

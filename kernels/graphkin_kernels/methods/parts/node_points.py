@@ -217,7 +217,7 @@ class NodePoints(ScaledMethod, EuclideanMethod):
         components = min(self.components or pooled_width, pooled_width)
         cost = self._diffusing_cost(batch, _COLUMNS_AT_ONCE)
         self._require(
-            cost.steps.sum() * -(-width // _COLUMNS_AT_ONCE) + cells * (20 + 2 * components),
+            cost.total_steps * -(-width // _COLUMNS_AT_ONCE) + cells * (20 + 2 * components),
             cost.scratch + 32 * cells + 16 * (self.iterations + 1) * width * components,
         )
         inputs, diffusion = self._inputs(batch), self._diffusion(batch)
