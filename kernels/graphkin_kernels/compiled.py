@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from graphkin_kernels.kept_code import KeptCode
+from graphkin_kernels.kept_code import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,5 +29,5 @@ def reassociating(function: Function) -> Function:
 def _compile(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if Path(function.__code__.co_filename).is_file():  # not one typed at a prompt
-        dispatcher._cache = KeptCode(function)
+        keep_on_disk(dispatcher)
     return cast(Function, dispatcher)

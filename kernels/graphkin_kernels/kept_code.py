@@ -3,13 +3,15 @@
 That misses changes in the files that a function imports, and fails on a full disk or a torn file.
 It also numbers its files without a lock, so that two processes compiling at once can leave one
 signature with the code of another. Here each file is named by all that its code depends on.
+
+This is the only module that uses private parts of numba.
 """
 
 import os
 import pickle
 import re
 import sys
-from collections.abc import Callable
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,6 +19,7 @@ from typing import Any
 from uuid import uuid4
 
 import numba
+import numpy as np
 import platformdirs
 import xxhash
 from numba.core.caching import NullCache
@@ -24,73 +27,70 @@ from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 from numba.core.serialize import dumps
 
+from graphkin_kernels.fingerprint import Opaque, fingerprint
+
 CACHE_ROOT = Path(os.environ.get("GRAPHKIN_KERNEL_DIR") or platformdirs.user_cache_dir("graphkin"))
 
-_PACKAGE = Path(__file__).parent
-_OWN_IMPORT = re.compile(r"^from graphkin_kernels\.([\w.]+) import", re.MULTILINE)
 _CHECKSUM_BYTES = 8
+_UNUSED_SECONDS = 30 * 24 * 3600
+_is_ours = re.compile(r"([\w<>]+-)?[0-9a-f]{16,48}\.(code|part)|complete-[0-9a-f]{16}").fullmatch
 
 
-class KeptCode(NullCache):  # type: ignore[misc]
-    """Whatever goes wrong with a file, the function is just compiled again."""
+def keep_on_disk(dispatcher: Any) -> None:
+    """Make a numba function save what it compiles, and look for that before it compiles again."""
+    dispatcher._cache = _DiskCache(dispatcher)
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._folder = _folder_of(Path(function.__code__.co_filename))
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        try:
-            sealed = self._path(signature).read_bytes()
-        except OSError:
-            return None
-        checksum, content = sealed[:_CHECKSUM_BYTES], sealed[_CHECKSUM_BYTES:]
-        if checksum != xxhash.xxh3_64_digest(content):
-            return None
-        return CompileResult._rebuild(context, *pickle.loads(content))
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals:  # addresses that hold in this process alone
-            return
-        content, draft = dumps(result._reduce()), self._folder / f"{uuid4().hex}.part"
+def remove_unused_code() -> None:
+    """Delete the files that no process has loaded for a month, such as those of old releases."""
+    for path in [*CACHE_ROOT.glob("*/*"), *CACHE_ROOT.glob("complete-*")]:
         with suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(xxhash.xxh3_64_digest(content) + content)
-                draft.replace(self._path(signature))
-            finally:
-                draft.unlink(missing_ok=True)
-
-    def _path(self, signature: Any) -> Path:
-        function = self._function
-        terms = function.__module__, function.__code__.co_firstlineno, signature, toolchain()
-        return self._folder / f"{function.__name__}-{_digest(repr(terms))}.code"
+            if _is_ours(path.name) and path.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                path.unlink()
+                path.parent.rmdir()  # which fails until it is empty
 
 
 @cache
 def toolchain() -> str:
     """All besides the source that decides what is compiled, the processor included."""
     target = cpu_target.target_context.codegen().magic_tuple()
-    return repr((sys.version, numba.__version__, numba.config.BOUNDSCHECK, target))
+    settings = numba.config.BOUNDSCHECK, int(numba.config.OPT)
+    return repr((sys.version, numba.__version__, np.__version__, settings, target))
 
 
-@cache
-def _folder_of(module: Path) -> Path:
-    """Named by all the source that the module imports from this package."""
-    sources, pending = {}, [module]
-    while pending:
-        path = pending.pop()
-        if path not in sources and path.is_file():
-            sources[path] = _read(path)
-            names = _OWN_IMPORT.findall(sources[path])
-            pending += [_PACKAGE / f"{name.replace('.', '/')}.py" for name in names]
-    return CACHE_ROOT / f"{module.stem}-{_digest(''.join(sources.values()))}"
+class _DiskCache(NullCache):  # type: ignore[misc]
+    """Whatever goes wrong with a file, the function is just compiled again."""
 
+    def __init__(self, dispatcher: Any) -> None:
+        self._dispatcher = dispatcher
 
-@cache
-def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8")
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        try:
+            sealed = (path := self._path(signature)).read_bytes()
+        except (OSError, Opaque):
+            return None
+        checksum, content = sealed[:_CHECKSUM_BYTES], sealed[_CHECKSUM_BYTES:]
+        if checksum != xxhash.xxh3_64_digest(content):
+            return None
+        with suppress(OSError):
+            os.utime(path)  # `remove_unused_code` goes by this
+        return CompileResult._rebuild(context, *pickle.loads(content))
 
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # addresses that hold in this process alone
+            return
+        with suppress(OSError, Opaque):
+            path, content = self._path(signature), dumps(result._reduce())
+            draft = path.with_name(f"{uuid4().hex}.part")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(xxhash.xxh3_64_digest(content) + content)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
 
-def _digest(text: str) -> str:
-    return xxhash.xxh3_64_hexdigest(text.encode())
+    def _path(self, signature: Any) -> Path:
+        folder = CACHE_ROOT / xxhash.xxh3_64_hexdigest(toolchain().encode())
+        name = self._dispatcher.py_func.__name__
+        return folder / f"{name}-{fingerprint(self._dispatcher, signature)}.code"

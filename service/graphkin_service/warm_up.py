@@ -9,7 +9,7 @@ import xxhash
 
 import graphkin_kernels
 from graphkin_kernels import GraphBatch, make_method
-from graphkin_kernels.kept_code import CACHE_ROOT, toolchain
+from graphkin_kernels.kept_code import CACHE_ROOT, remove_unused_code, toolchain
 from graphkin_service.jobs.process import start_process
 
 _GRAPH = {"edges": [[0, 1], [1, 2]], "node_labels": [0, 1, 0]}
@@ -40,6 +40,7 @@ def compile_ahead() -> None:
 
     Both are done elsewhere, since a process that has compiled stays 80 MB larger.
     """
+    remove_unused_code()  # an old receipt too, so that whatever went with it is compiled again
     with suppress(OSError):
         CACHE_ROOT.mkdir(parents=True, exist_ok=True)
     if os.access(CACHE_ROOT, os.W_OK) and not _receipt().exists():
