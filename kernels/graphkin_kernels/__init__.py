@@ -16,12 +16,14 @@ from graphkin_kernels.hierarchy import optimal_assignment
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.registry import METHOD_NAMES, make_method
 from graphkin_kernels.representations import DenseVectors, PointSets, SparseMaps
+from graphkin_kernels.warning import GraphkinWarning
 
 __all__ = [
     "METHOD_NAMES",
     "DenseVectors",
     "GraphBatch",
     "GraphkinError",
+    "GraphkinWarning",
     "InvalidGraph",
     "InvalidModel",
     "InvalidParameter",

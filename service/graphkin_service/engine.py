@@ -15,6 +15,7 @@ from graphkin_kernels.graphs.node_link import Fields
 from graphkin_kernels.graphs.reader import GraphReader
 from graphkin_kernels.learn import Model
 from graphkin_kernels.remote import use_remote
+from graphkin_kernels.warning import collected_warnings
 from graphkin_service.cache import open_cache
 from graphkin_service.errors import NotFound, TooLarge
 from graphkin_service.jobs.cluster import open_cluster
@@ -38,6 +39,7 @@ class Chosen(NamedTuple):
     fitted_on_request: bool = False
 
     def provenance(self, warnings: list[str]) -> Provenance:
+        warnings = list(dict.fromkeys([*warnings, *collected_warnings()]))
         answer: Provenance = {"method": self.method.parameters, "warnings": warnings}
         if self.model:
             answer["model_version"] = self.model.version

@@ -49,6 +49,7 @@ class Settings(Limits):
     data_dir: Path = Path("graphkin-data")
     store_url: SecretStr | None = None
     store_seconds: PositiveFloat = Field(5, description="The longest wait for the Redis store")
+    allow_volatile_store: bool = Field(False, description="Accept a Redis that can lose writes")
     cache_url: SecretStr | None = None
     cache_bytes: PositiveInt = Field(128 * _MIB, description="Of the in-process cache")
     cache_seconds: PositiveInt = Field(24 * 3600, description="Lifetime of an entry in Redis")

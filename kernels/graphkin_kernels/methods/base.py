@@ -107,8 +107,14 @@ class Method(BaseModel, ABC):
     name: str
     use: tuple[Data, ...] = Field(ALL_DATA, description="What to read; by default all that it can")
 
+    added_parameters: ClassVar[Mapping[str, Any]] = {}
+    """Each parameter gained since a release, with the JSON value that gives the earlier features.
+
+    At that value it is no part of `feature_version`, and a stored model that lacks it is given it.
+    So a method changes its features by gaining a parameter whose default is the new behaviour.
+    """
     version: ClassVar[int] = 1
-    """Raised whenever the same parameters and state would give other features."""
+    """Part of `feature_version` and of model files."""
     reads: ClassVar[tuple[Data, ...]]
     handling: ClassVar[Handling]
     cheaper: ClassVar[str] = "send fewer or smaller graphs"
@@ -164,6 +170,10 @@ class Method(BaseModel, ABC):
         """Whether random samples of nodes make the result depend on their numbering."""
         return False
 
+    def is_exact(self, batch: GraphBatch) -> bool:
+        """False where the scores of these graphs are estimates, from random samples or features."""
+        return not self.is_sampled
+
     def node_colours(self, batch: GraphBatch) -> NodeColours:
         """Only for methods that count colours. `batch` is restricted to `use`."""
         raise NotImplementedError
@@ -192,7 +202,8 @@ class Method(BaseModel, ABC):
         return f"{self.name}-{self.version}-{digest.hexdigest()}"
 
     def _feature_parameters(self) -> list[tuple[str, Any]]:
-        return sorted(item for item in self.parameters.items() if item[0] != "metric")
+        left_out = [*self.added_parameters.items(), ("metric", self.parameters.get("metric"))]
+        return sorted(item for item in self.parameters.items() if item not in left_out)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Method) and self._identity() == other._identity()

@@ -72,6 +72,12 @@ def parse_method(method: Any) -> Method:
     return validated(method_class(method["name"]), dict(method))
 
 
+def stored_method(parameters: Mapping[str, Any]) -> Method:
+    """The method whose `parameters` were saved, by this release or an earlier one."""
+    earlier = method_class(str(parameters.get("name"))).added_parameters
+    return parse_method({**earlier, **parameters})
+
+
 @cache
 def _with_defaults(name: str) -> Method:
     return method_class(name).model_validate({})

@@ -15,6 +15,7 @@ from starlette.datastructures import QueryParams
 from starlette.types import Receive, Scope, Send
 
 from graphkin_kernels.validation import validated
+from graphkin_kernels.warning import collect_warnings
 from graphkin_service.api.answers import JSON, PiecewiseResponse, encode
 from graphkin_service.api.bodies import Body
 from graphkin_service.api.gate import Visit
@@ -96,7 +97,8 @@ class Route(APIRoute):
                 arguments["body"] = body.content()
             elif self._body_type:
                 arguments["body"] = body.parsed(self._body_type, scope["query_string"])
-            return self._encoded(self.endpoint(engine=engine, **arguments), scope["visit"])
+            with collect_warnings():
+                return self._encoded(self.endpoint(engine=engine, **arguments), scope["visit"])
         except RecursionError:
             raise TooLarge("body", "it is nested too deeply", "flatten it") from None
 

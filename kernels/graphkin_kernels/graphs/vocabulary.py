@@ -1,0 +1,27 @@
+"""The node labels that a set of graphs uses, to tell when a query is labelled in another way."""
+
+import numpy as np
+
+from graphkin_kernels.arrays import Hashes
+from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.warning import warn
+
+
+def label_vocabulary(batch: GraphBatch) -> Hashes:
+    """The distinct hashes of the node labels, in rising order. Having no label counts as one."""
+    return np.unique(batch.node_labels)
+
+
+def warn_of_unknown_labels(batch: GraphBatch, vocabulary: Hashes, whose: str) -> None:
+    """Warn of graphs with no label in `vocabulary`, which is that of `whose`: "the collection"."""
+    if not (len(batch) and len(vocabulary)):
+        return
+    nearest = vocabulary.take(vocabulary.searchsorted(batch.node_labels), mode="clip")
+    shares = np.logical_or.reduceat(nearest == batch.node_labels, batch.node_offsets[:-1])
+    if not shares.all():
+        first, others = shares.argmin(), len(batch) - np.count_nonzero(shares) - 1
+        which = f"graphs[{first}] and {others} more share" if others else f"graphs[{first}] shares"
+        warn(
+            f"{which} no node label with {whose}, so the result says little; label the nodes of "
+            "both in the same way, for example by reading both from SMILES"
+        )
