@@ -1,25 +1,44 @@
 """How much work one call may take, and whether its caller still wants the result.
 
-No timeout stops a compiled loop, so work is estimated before it starts and is abandoned only
-between chunks.
+Work is estimated before it starts (`require`) and counted while it runs. No timeout stops a
+compiled loop, so one that can run long takes a meter first, and returns when told to:
+
+    @compiled
+    def _search(meter: Meter, ...):
+        for source in ...:
+            if spend(meter, steps_for_one_source):
+                return ...  # anything of the right type: nobody will see it
+
+    found = metered(_search, ...)  # raises TooExpensive or Cancelled if the loop was stopped
+
+It returns rather than raises because numba leaks the arrays of a function that raises.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any
+from threading import Lock
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
+import numpy as np
+from numba import types
+
+from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import Cancelled, TooExpensive
 
 STEPS_PER_SECOND = 1e9
 """Work is counted in steps, each about a nanosecond of one core. Estimates never use a clock."""
+_STEPS_BETWEEN_CHECKS = 10_000_000
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Budget:
     seconds: float = 3600.0
-    """Estimated core-seconds for one stage: fitting, representing or comparing."""
+    """Core-seconds for one stage (fitting, representing or comparing), estimated or counted."""
     memory: float = 8e9
     """Estimated bytes for one stage."""
     nodes: int = 200_000_000
@@ -57,3 +76,96 @@ def require(steps: float, memory: float, *, work: str, cure: str) -> None:
 def checkpoint() -> None:
     if _current.get().cancelled():
         raise Cancelled
+
+
+class Account:
+    """The steps counted on all threads within a `with` block, against the budget's seconds.
+
+    `work` and `cure` are as for `require`. Outside any block, each metered call has its own.
+    """
+
+    def __init__(self, *, work: str, cure: str) -> None:
+        self.steps, self.limit = 0, _current.get().seconds * STEPS_PER_SECOND
+        self._work, self._cure, self._lock = work, cure, Lock()
+
+    def __enter__(self) -> "Account":
+        self._token = _account.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _account.reset(self._token)
+
+    def charge(self, steps: int) -> None:
+        with self._lock:
+            self.steps += steps
+        if self.steps > self.limit:
+            excess = f"took more work than the limit of {self.limit / STEPS_PER_SECOND:g} s allows"
+            raise TooExpensive("method", f"{self._work} {excess}", self._cure)
+
+
+_account: ContextVar[Account | None] = ContextVar("account", default=None)
+
+Meter = Any
+"""A NumPy record, which unlike an array costs compiled code no counting of references.
+
+`steps` is what this call has spent. At `due`, the generator at the address `watcher` is resumed.
+"""
+_METER = np.dtype([("steps", np.int64), ("due", np.int64), ("watcher", np.intp)], align=True)
+UNMETERED: Meter = np.array([(0, 2**63 - 1, 0)], _METER)[0]
+"""Never stops a loop. It spares a call that is known to be brief the microseconds of `metered`."""
+
+
+def metered(
+    loop: Callable[Concatenate[Meter, Arguments], Result],
+    *arguments: Arguments.args,
+    **keywords: Arguments.kwargs,
+) -> Result:
+    """`loop(meter, *arguments)`, charged to the open account."""
+    account = _account.get() or Account(work="this work", cure="send fewer or smaller graphs")
+    meter, charged = np.zeros(1, _METER)[0], 0
+    failures: list[BaseException] = []
+
+    # A generator resumes inside its `try`, so not even Ctrl-C can escape into compiled code.
+    def watch() -> Iterator[None]:
+        nonlocal charged
+        try:
+            while True:
+                meter["due"] = charged + min(_STEPS_BETWEEN_CHECKS, account.limit + 1)
+                yield
+                steps = int(meter["steps"])
+                account.charge(steps - charged)
+                charged = steps
+                checkpoint()
+        except GeneratorExit:
+            pass
+        except BaseException as failure:
+            failures.append(failure)
+
+    watcher = watch()
+    meter["watcher"] = id(watcher)
+    next(watcher)
+    result = loop(meter, *arguments, **keywords)
+    if failures:
+        raise failures.pop()
+    account.charge(int(meter["steps"]) - charged)
+    return result
+
+
+# Python's stable C interface, by name: code that holds an address could not be kept on disk.
+_take_gil = types.ExternalFunction("PyGILState_Ensure", types.intc())
+_release_gil = types.ExternalFunction("PyGILState_Release", types.void(types.intc))
+_resume = types.ExternalFunction("PyIter_Next", types.intp(types.intp))
+_forget = types.ExternalFunction("Py_DecRef", types.void(types.intp))
+
+
+@compiled
+def spend(meter: Meter, steps: int) -> bool:
+    """Count steps, and say whether to stop. Once true it stays so: callers can ask with 0."""
+    meter.steps += steps
+    if meter.steps < meter.due:
+        return False
+    gil = _take_gil()
+    yielded = _resume(meter.watcher)
+    _forget(yielded)
+    _release_gil(gil)
+    return bool(yielded == 0)

@@ -15,12 +15,23 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Floats, offsets_of
 from graphkin_kernels.blas import one_blas_thread
 from graphkin_kernels.budget import checkpoint
+from graphkin_kernels.errors import InvalidParameter, brief
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREADS = int(os.environ.get("GRAPHKIN_THREADS") or _CORES)
+
+
+def _thread_count() -> int:
+    given = os.environ.get("GRAPHKIN_THREADS", "").strip() or str(_CORES)
+    if not given.isdecimal() or int(given) < 1:
+        problem = f"{brief(given)} is not a number of threads"
+        raise InvalidParameter("GRAPHKIN_THREADS", problem, "set it to 1 or more, or unset it")
+    return int(given)
+
+
+THREADS = _thread_count()
 
 # In steps: under a millisecond the hand-over costs too much; over 50, cancelling is slow.
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 1e6, 5e7
