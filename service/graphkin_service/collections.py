@@ -44,19 +44,32 @@ def upsert(engine: Engine, name: str, request: UpsertRequest) -> UpsertAnswer:
             f"{len(keys) - len(documents)} graphs without ids equal others and were stored once; "
             "give them ids to keep each"
         )
+    unnamed = {keys[position] for position in derived}
+    documents |= _stored_equals(engine, name, {key: documents[key] for key in unnamed})
     try:
-        collection = engine.store.upsert(name, documents, batch.widths, replace=request.replace)
+        written = engine.store.upsert(name, documents, batch.widths, replace=request.replace)
     except KeyTaken as taken:
         position = keys.index(taken.key)
         problem = f"another stored graph has the id {brief(ids[position])}"
         cure = "use another, or replace it"
         raise IdTaken(reader.locate(position, "id"), problem, cure) from None
+    if repeated := len(unnamed.intersection(written.unchanged)):
+        warnings.append(
+            f"{repeated} graphs without ids equal ones already stored and were not added again; "
+            "give them ids to keep each"
+        )
     return {
         "upserted": len(documents),
+        "replaced": written.replaced,
+        "unchanged": len(written.unchanged),
         "ids": ids,
-        "revision": collection.revision,
+        "revision": written.collection.revision,
         "warnings": warnings,
     }
+
+
+def describe_all(engine: Engine, collections: list[Collection]) -> list[CollectionAnswer]:
+    return [describe(engine, collection) for collection in collections]
 
 
 def describe(engine: Engine, collection: Collection) -> CollectionAnswer:
@@ -86,10 +99,10 @@ def delete_graph(engine: Engine, name: str, graph_id: str) -> None:
         raise engine.no_graph(name, graph_id)
 
 
-def list_graphs(engine: Engine, name: str, position: int, limit: int) -> GraphPage:
+def list_graphs(engine: Engine, name: str, cursor: str, limit: int) -> GraphPage:
     """In the order of their last change, so one that is replaced meanwhile may come twice."""
     graphs: list[msgspec.Raw] = []
-    size = 0
+    size, position = 0, int(cursor or 0)
     while True:
         found = engine.store.changes(name, position, min(limit + 1, 256))
         if found is None:
@@ -114,6 +127,23 @@ def derive_missing_ids(graphs: list[CompactGraph], batch: GraphBatch) -> set[int
         rest = _encode_sorted((canonical(graph.target), graph.metadata or None, graph.node_ids))
         graph.id = xxhash.xxh3_128_hexdigest(digests[position] + rest)
     return positions
+
+
+def _stored_equals(engine: Engine, name: str, unnamed: dict[str, bytes]) -> dict[str, bytes]:
+    """The stored graphs that differ from these only in writing, such as the order of the edges."""
+    if not unnamed:
+        return {}
+    stored = zip(unnamed, engine.store.graphs(name, list(unnamed)), strict=True)
+    others = {key: graph for key, graph in stored if graph and graph != unnamed[key]}
+    if not others:
+        return {}
+    reader = GraphReader()
+    reader.extend(list(map(msgspec.Raw, others.values())), "graphs")
+    batch = reader.batch()
+    for graph in reader.graphs:
+        graph.id = None
+    derive_missing_ids(reader.graphs, batch)
+    return {key: others[key] for key, g in zip(others, reader.graphs, strict=True) if g.id == key}
 
 
 def _check_ids(keys: list[str], derived: set[int], reader: GraphReader) -> None:

@@ -128,7 +128,7 @@ def test_only_replace_overwrites_and_only_what_the_backup_names(make, file, kind
     restore(target.again, file, replace=True)
     assert target.snapshot("big")[1] == fill(make("sqlite")).snapshot("big")[1]
     assert next(target.follow("big", followed)).restart
-    assert target.upsert("big", {"older": b"2"}, {}).deletions == 0
+    assert target.upsert("big", {"older": b"2"}, {}).collection.deletions == 0
     assert (target.collection("other").count, target.job("1").kind) == (1, "evaluate")
 
 

@@ -52,6 +52,21 @@ def test_ids_from_content_never_lose_a_graph(server, name):
     assert server.call("GET", f"/collections/{name}")["count"] == 3
 
 
+def test_an_upsert_counts_what_it_replaced_and_names_repeats_without_ids(server, name):
+    def told(*graphs, **options):
+        answer = server.upsert(name, graphs, **options)
+        return answer["replaced"], answer["unchanged"], [w[:46] for w in answer["warnings"]]
+
+    repeat = ["1 graphs without ids equal ones already stored"]
+    assert told(PATH_ABA, PATH_ABA | {"id": 1}, PATH_ABA | {"id": 2}) == (0, 0, [])
+    assert told(PATH_ABA | {"id": 1}, TRIANGLE_ABA | {"id": 2}, TRIANGLE_ABA) == (1, 1, [])
+    assert told(PATH_ABA, PATH_ABA | {"target": 1}) == (0, 1, repeat)
+    assert told(PATH_ABA | {"edges": [[2, 1], [0, 1]]}, replace=False) == (0, 1, repeat)
+    (derived,) = server.upsert(name, [PATH_ABA])["ids"]
+    assert told(PATH_ABA | {"id": derived, "target": "edited"}) == (1, 0, [])
+    assert told(PATH_ABA) == (1, 0, [])
+
+
 @pytest.mark.parametrize(
     ("bad", "field"),
     [

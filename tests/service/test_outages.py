@@ -191,11 +191,11 @@ def test_a_full_sqlite_file_refuses_the_whole_batch(tmp_path, monkeypatch):
 
     monkeypatch.setattr(sqlite3, "connect", connect_to_a_small_disk)
     with closing(SqliteStore(tmp_path / "store")) as store:
-        before = store.upsert("c", {"kept": b"1"}, {})
+        before = store.upsert("c", {"kept": b"1"}, {}).collection
         with pytest.raises(StoreFull):
             store.upsert("c", dict.fromkeys(map(str, range(1000)), bytes(1000)), {})
         assert store.snapshot("c") == (before, {"kept": b"1"})
-        assert store.upsert("c", {"small": b"1"}, {}).count == 2
+        assert store.upsert("c", {"small": b"1"}, {}).collection.count == 2
 
 
 def test_a_long_sqlite_write_keeps_no_reader_out_and_no_writer_past_the_wait(tmp_path, monkeypatch):
@@ -213,7 +213,7 @@ def test_a_long_sqlite_write_keeps_no_reader_out_and_no_writer_past_the_wait(tmp
 
     with closing(SqliteStore(tmp_path / "store")) as store:
         store.restore(Contents(), meanwhile(), replace=False)
-        assert store.upsert("c", {"a": b"1"}, {}).count == 1
+        assert store.upsert("c", {"a": b"1"}, {}).collection.count == 1
 
 
 def test_no_sqlite_write_starts_before_the_last_has_had_its_checkpoint(tmp_path, monkeypatch):
@@ -247,7 +247,7 @@ def test_connections_that_redis_closed_or_that_lead_to_a_former_primary_are_repl
     client = durable_redis.client
     with closing(RedisStore(durable_redis.url)) as store:
         client.client_kill_filter(_type="normal", skipme=True)
-        assert store.upsert("c", {"a": b"1"}, {}).revision == 1
+        assert store.upsert("c", {"a": b"1"}, {}).collection.revision == 1
         client.replicaof("127.0.0.1", redis_server.port)
         with pytest.raises(StoreUnavailable, match="replica"):
             store.upsert("c", {"a": b"1"}, {})

@@ -80,7 +80,7 @@ def test_a_snapshot_never_shows_half_an_upsert(store, monkeypatch):
 
 
 def test_a_refused_upsert_leaves_nothing(store):
-    before = store.upsert("c", {"a": b"1"}, {"node_attributes": 2})
+    before = store.upsert("c", {"a": b"1"}, {"node_attributes": 2}).collection
     with pytest.raises(InvalidGraph):
         store.upsert("c", {"b": b"2"}, {"node_attributes": 3})
     assert store.snapshot("c") == (before, {"a": b"1"})
@@ -91,7 +91,7 @@ def test_without_replacing_only_a_different_graph_is_refused(store):
     store.delete_graph("c", "gone")
     graphs = {"é\0": b"1", "b": b"1", "gone": b"2"}
     for _ in range(2):
-        before = store.upsert("c", graphs, {}, replace=False)
+        before = store.upsert("c", graphs, {}, replace=False).collection
     with pytest.raises(KeyTaken) as refusal:
         store.upsert("c", {"new": b"3", "é\0": b"3", "b": b"3"}, {}, replace=False)
     assert refusal.value.key == "é\0"
@@ -115,6 +115,18 @@ def test_of_simultaneous_writers_that_do_not_replace_one_wins(store, reopen):
         wins = [win for won in pool.map(write, [b"a", b"b", b"c", b"d"]) for win in won]
     assert len(wins) == 10
     assert store.snapshot("c")[1] == dict(wins)
+
+
+def test_simultaneous_writers_are_each_told_what_they_overwrote(store):
+    store.upsert("c", {"same": b"0", "gone": b"0"}, {})
+    store.delete_graph("c", "gone")
+
+    def write(number):
+        return store.upsert("c", {"same": b"0", "gone": b"0", "own": b"%d" % number}, {})
+
+    with ThreadPoolExecutor(8) as pool:
+        told = [(each.replaced, sorted(each.unchanged)) for each in pool.map(write, range(8))]
+    assert sorted(told) == [(0, ["same"]), *[(1, ["gone", "same"])] * 7]
 
 
 def test_absent_things(store):
@@ -169,13 +181,13 @@ def test_listings_are_in_order(store):
 
 def test_widths_may_change_only_with_every_graph(store):
     store.upsert("c", {"a": b"1", "b": b"1"}, {"node_attributes": 2, "edge_attributes": 0})
-    assert store.upsert("c", {"a": b"2"}, {"edge_attributes": 1}).widths == {
+    assert store.upsert("c", {"a": b"2"}, {"edge_attributes": 1}).collection.widths == {
         "node_attributes": 2,
         "edge_attributes": 1,
     }
     with pytest.raises(InvalidGraph):
         store.upsert("c", {"a": b"3", "x": b"3"}, {"node_attributes": 3})
-    after = store.upsert("c", dict.fromkeys("abx", b"4"), {"node_attributes": 3})
+    after = store.upsert("c", dict.fromkeys("abx", b"4"), {"node_attributes": 3}).collection
     assert (after.widths, after.count, after.revision) == ({"node_attributes": 3}, 3, 6)
 
 

@@ -1,6 +1,6 @@
 """Collections and their graphs."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -31,7 +31,9 @@ class UpsertRequest(WithGraphs):
 
 
 class UpsertAnswer(TypedDict):
-    upserted: int
+    upserted: Annotated[int, Field(description="Distinct graphs sent, new or not")]
+    replaced: Annotated[int, Field(description="Of those, how many overwrote a different graph")]
+    unchanged: Annotated[int, Field(description="Of those, how many were already stored as sent")]
     ids: list[str | int | float]
     revision: int
     warnings: list[str]

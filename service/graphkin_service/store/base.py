@@ -75,6 +75,14 @@ class LogPage(NamedTuple):
     """The reader must first forget all that it has read before."""
 
 
+class Upserted(NamedTuple):
+    collection: Collection
+    replaced: int
+    """How many of the keys held a different graph."""
+    unchanged: list[str]
+    """The keys that held the same graph already."""
+
+
 class StoredModel(msgspec.Struct, frozen=True):
     name: str
     version: str
@@ -159,7 +167,7 @@ class Store(ABC):
         widths: Mapping[str, int],
         *,
         replace: bool = True,
-    ) -> Collection:
+    ) -> Upserted:
         """All or nothing; creates the collection.
 
         Unless `replace`, raises KeyTaken for the first key that holds a different graph. An equal

@@ -21,6 +21,7 @@ from graphkin_service.store.base import (
     Saved,
     Store,
     StoredModel,
+    Upserted,
     check_format,
 )
 from graphkin_service.store.redis_layout import (
@@ -73,9 +74,9 @@ class RedisStore(Store):
         widths: Mapping[str, int],
         *,
         replace: bool = True,
-    ) -> Collection:
+    ) -> Upserted:
         keys_and_graphs: Iterable[Word] = chain.from_iterable(graphs.items())
-        outcome, found = self._redis.run(
+        outcome, found, *counted = self._redis.run(
             scripts.UPSERT,
             (*collection_keys(name), COLLECTIONS),
             json.encode(Collection(name, uuid.uuid4().hex)),
@@ -89,7 +90,8 @@ class RedisStore(Store):
         if outcome == b"widths":
             collection.after_upsert(len(graphs), 0, 0, widths)
             raise AssertionError("the script refused widths that fit")
-        return collection
+        replaced, unchanged = counted
+        return Upserted(collection, replaced, [key.decode() for key in unchanged])
 
     def delete_graph(self, name: str, key: str) -> bool:
         keys = collection_keys(name)

@@ -38,30 +38,28 @@ return 0
 # `Collection.after_upsert`, done here because a large batch that was guarded and retried would
 # lose every race against small ones. KEYS: the collection's, then the names. ARGV: the record for
 # a new collection, the widths, whether to replace, then keys and graphs in turn. Returns 'written'
-# and the record after, 'widths' and the record before, or 'taken' and a key.
+# and the fields of `Upserted`, 'widths' and the record before, or 'taken' and a key.
 UPSERT = (
     _IN_SLICES
     + """
 local before = redis.call('GET', KEYS[1]) or ARGV[1]
 local record = cjson.decode(before)
-local keys, entries = {}, {}
+local keys, entries, replaced, unchanged = {}, {}, 0, {}
 for graph = 1, (#ARGV - 3) / 2 do
     keys[graph] = ARGV[2 * graph + 2]
-    local stored = ARGV[3] == '0' and redis.call('HGET', KEYS[2], keys[graph])
-    if stored and stored ~= ARGV[2 * graph + 3] then
+    local stored = redis.call('HGET', KEYS[2], keys[graph])
+    if stored == ARGV[2 * graph + 3] then
+        unchanged[#unchanged + 1] = keys[graph]
+    elseif stored and ARGV[3] == '0' then
         return {'taken', keys[graph]}
+    elseif stored then
+        replaced = replaced + 1
     end
     entries[2 * graph - 1] = string.format('%d', record.revision + graph)
     entries[2 * graph] = keys[graph]
 end
-if next(record.widths) and record.count <= #keys then
-    local replaced = 0
-    for _, key in ipairs(keys) do
-        replaced = replaced + redis.call('HEXISTS', KEYS[2], key)
-    end
-    if replaced == record.count then
-        record.widths = {}
-    end
+if replaced + #unchanged == record.count then
+    record.widths = {}
 end
 for kind, width in pairs(cjson.decode(ARGV[2])) do
     if width > 0 then
@@ -80,7 +78,7 @@ end
 record.revision = record.revision + #keys
 local after = cjson.encode(record)
 redis.call('SET', KEYS[1], after)
-return {'written', after}
+return {'written', after, replaced, unchanged}
 """
 )
 

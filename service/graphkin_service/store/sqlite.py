@@ -28,6 +28,7 @@ from graphkin_service.store.base import (
     SavedModel,
     Store,
     StoredModel,
+    Upserted,
     check_format,
 )
 
@@ -91,25 +92,31 @@ class SqliteStore(Store):
         widths: Mapping[str, int],
         *,
         replace: bool = True,
-    ) -> Collection:
+    ) -> Upserted:
         with self._writing() as db:
             db.execute("INSERT OR IGNORE INTO collections (name) VALUES (?)", (name,))
             number, before = _find(db, name)
             before = before or Collection(name, uuid.uuid4().hex)
-            if not replace:
-                stored = dict(_look_up(db, "graph", number, list(graphs)))
-                for key, graph in graphs.items():
-                    if stored.get(key) not in (None, graph):
-                        raise KeyTaken(key)
-            deleted = [row[1] for row in _look_up(db, "graph IS NULL", number, list(graphs))]
-            after = before.after_upsert(len(graphs), deleted.count(0), deleted.count(1), widths)
+            replaced, unchanged, revived = set(), [], 0
+            for key, stored in _look_up(db, number, list(graphs)):
+                if stored is None:
+                    revived += 1
+                elif stored == graphs[key]:
+                    unchanged.append(key)
+                else:
+                    replaced.add(key)
+            if replaced and not replace:
+                raise KeyTaken(next(key for key in graphs if key in replaced))
+            after = before.after_upsert(
+                len(graphs), len(replaced) + len(unchanged), revived, widths
+            )
             positions = count((number << _CHANGE_BITS) + before.revision + 1)
             db.executemany(
                 f"INSERT OR REPLACE INTO log VALUES (?, {number}, ?, ?)",
                 zip(positions, graphs, graphs.values(), strict=False),
             )
             _record(db, after)
-            return after
+            return Upserted(after, len(replaced), unchanged)
 
     def delete_graph(self, name: str, key: str) -> bool:
         with self._writing() as db:
@@ -137,7 +144,7 @@ class SqliteStore(Store):
 
     def graphs(self, name: str, keys: Sequence[str]) -> list[bytes | None]:
         with self._reading() as db:
-            found = dict(_look_up(db, "graph", _find(db, name)[0], keys))
+            found = dict(_look_up(db, _find(db, name)[0], keys))
         return [found.get(key) for key in keys]
 
     def changes(self, name: str, after: int, limit: int) -> tuple[Collection, list[Change]] | None:
@@ -309,13 +316,11 @@ def _span(number: int, after: int) -> tuple[int, int]:
     return first + min(after, _LAST_CHANGE) + 1, first + _LAST_CHANGE
 
 
-def _look_up(
-    db: sqlite3.Connection, column: str, number: int, keys: Sequence[str]
-) -> Iterator[tuple[str, Any]]:
+def _look_up(db: sqlite3.Connection, number: int, keys: Sequence[str]) -> Iterator[tuple[str, Any]]:
     for start in range(0, len(keys), _KEYS_PER_QUERY):
         some = keys[start : start + _KEYS_PER_QUERY]
         marks = ",".join("?" * len(some))
-        query = f"SELECT key, {column} FROM log WHERE collection = ? AND key IN ({marks})"
+        query = f"SELECT key, graph FROM log WHERE collection = ? AND key IN ({marks})"
         yield from db.execute(query, (number, *some)).fetchall()
 
 
