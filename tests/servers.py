@@ -7,10 +7,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import redis
 
 DURABLE = {"appendonly": "yes", "appendfsync": "always", "requirepass": "open-sesame"}
@@ -29,6 +30,38 @@ def wait_until(condition, seconds=120, pause=0.02):
         assert time.monotonic() < deadline, f"still waiting for {condition} after {seconds} s"
         time.sleep(pause)
     return value
+
+
+def has_ended(process):
+    """For a psutil.Process, which as an orphan may never be reaped."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@contextmanager
+def small_disk(folder, megabytes):
+    """A file system of its own at `folder`. The test is skipped where none can be mounted."""
+    import pytest
+
+    folder.mkdir(parents=True, exist_ok=True)
+    command = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder]
+    if sys.platform != "linux" or subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("a tmpfs cannot be mounted here")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def fill(disk):
+    """Take all the free space of a `small_disk`. Deleting the file returned gives it back."""
+    with (disk / "filler").open("ab", buffering=0) as file, suppress(OSError):
+        while True:
+            file.write(bytes(2**16))
+    assert shutil.disk_usage(disk).free == 0
+    return disk / "filler"
 
 
 class Process:
@@ -53,6 +86,15 @@ class Process:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def spawned(self):
+        """Its workers, or the processes of its jobs."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if "--multiprocessing-fork" in child.cmdline():
+                    found.append(child)
+        return found
 
     @contextmanager
     def frozen(self):
@@ -161,7 +203,9 @@ class DaskScheduler(Process):
 
 
 class DaskWorker(Process):
-    """Without a nanny, so that it stays dead when killed."""
+    """A nanny and its worker, with the options that the docs and the compose file give."""
+
+    OPTIONS = ("--nthreads", "1", "--memory-limit", "1.0")
 
     def __init__(self, folder, scheduler):
         super().__init__(folder)
@@ -169,11 +213,19 @@ class DaskWorker(Process):
         self.address = f"tcp://127.0.0.1:{self.port}"
 
     def command(self):
-        options = ["--no-nanny", "--nthreads", "1", "--local-directory", self.folder]
-        return [*_dask("worker"), self.scheduler.address, "--worker-port", str(self.port), *options]
+        places = ["--worker-port", str(self.port), "--local-directory", self.folder]
+        return [*_dask("worker"), self.scheduler.address, *self.OPTIONS, *places]
 
     def answers(self):
         return "Registered to" in self.log.read_text()
+
+    def kill(self):
+        """The nanny first, so that the worker stays dead."""
+        workers = self.spawned()
+        super().kill()
+        for worker in workers:
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
 
 
 def _dask(role):
