@@ -7,16 +7,20 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from graphkin_kernels.arrays import Floats
+from graphkin_kernels.arrays import Floats, sum_runs
+from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.graphs.vocabulary import label_vocabulary, warn_of_unknown_labels
 from graphkin_kernels.methods.registry import make_method
-from graphkin_kernels.representations import Embeddings, SparseMaps
+from graphkin_kernels.representations import Embeddings, SparseMaps, empty_map_warnings
+from graphkin_kernels.unary_codes import UnaryCodes
+from graphkin_kernels.warning import warn
 
 Graphs = GraphBatch | Iterable[Any]
 
 
 class _MethodTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Any parameter of the method is a parameter of the transformer, so a grid can set it."""
+    """Any parameter of the method is an attribute of the transformer, so a grid can set it."""
 
     def __init__(
         self,
@@ -27,37 +31,52 @@ class _MethodTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         **parameters: Any,
     ) -> None:
         self.method, self.normalize, self.fields = method, normalize, fields
-        self._parameters = parameters
+        self.set_params(**parameters)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {**super().get_params(deep), **self._parameters}
+        """All attributes but scikit-learn's own and the fitted ones."""
+        return {key: value for key, value in vars(self).items() if key == key.strip("_")}
 
     def set_params(self, **parameters: Any) -> Self:
-        own = {key: parameters.pop(key) for key in super().get_params() if key in parameters}
-        super().set_params(**own)
-        self._parameters = self._parameters | parameters
+        """Names that the method does not know are refused by `fit`."""
+        vars(self).update(parameters)
         return self
 
     def _batch(self, graphs: Graphs) -> GraphBatch:
-        if isinstance(graphs, GraphBatch):
-            return graphs
-        return GraphBatch.from_graphs(graphs, self.fields)
+        if not isinstance(graphs, GraphBatch):
+            return GraphBatch.from_graphs(graphs, self.fields)
+        if self.fields:
+            cure = "pass `fields` to GraphBatch.from_graphs instead"
+            raise InvalidParameter("fields", "a GraphBatch has been read already", cure)
+        return graphs
 
     def _fit_method(self, graphs: Graphs) -> GraphBatch:
         # Grids are often NumPy ranges, whose numbers are not Python's.
         given = {
-            k: v.item() if isinstance(v, np.generic) else v for k, v in self._parameters.items()
+            key: value.item() if isinstance(value, np.generic) else value
+            for key, value in self.get_params().items()
+            if key not in ("method", "normalize", "fields")
         }
         batch = self._batch(graphs)
         self.method_ = make_method(self.method, **given).fit(batch)
+        self.widths_ = batch.widths
+        self.labels_ = label_vocabulary(batch.restricted(self.method_.use))
+        return batch
+
+    def _unseen_batch(self, graphs: Graphs) -> GraphBatch:
+        check_is_fitted(self)
+        batch = self._batch(graphs)
+        batch.check_widths(self.widths_, "the training graphs")
+        read = batch.restricted(self.method_.use)
+        warn_of_unknown_labels(read, self.labels_, "the training graphs")
         return batch
 
 
 class GraphEmbedding(_MethodTransformer):
     """Graphs to a matrix with a row each: sparse for count maps, otherwise dense.
 
-    The columns of a count map are the features of the training graphs. A new graph is normalised
-    before its other features are dropped, so dot products equal the kernel's values.
+    The dot product of a count map's row with a training graph's is the kernel's value. The columns
+    are the training graphs' features or, under a metric of minima, the steps of their counts.
     """
 
     def fit(self, graphs: Graphs, y: Any = None) -> Self:
@@ -68,13 +87,27 @@ class GraphEmbedding(_MethodTransformer):
         batch = self._fit_method(graphs)
         rows = self._embed(batch)
         self.features_ = np.unique(rows.ids) if isinstance(rows, SparseMaps) else None
+        self.codes_ = UnaryCodes(rows) if isinstance(rows, SparseMaps) and self._by_minima else None
+        if (metric := self.method_.comparator.name) in ("tanimoto", "containment"):
+            warn(
+                f"no matrix has {metric} scores as its dot products, so these are the scores of "
+                'metric="intersection"; pass that, or use GraphKernel'
+            )
         return self._matrix(rows)
 
     def transform(self, graphs: Graphs) -> Any:
-        check_is_fitted(self)
-        return self._matrix(self._embed(self._batch(graphs)))
+        return self._matrix(self._embed(self._unseen_batch(graphs)))
+
+    @property
+    def _by_minima(self) -> bool:
+        return self.method_.parameters.get("metric", "dot") != "dot"
 
     def _embed(self, batch: GraphBatch) -> Embeddings:
+        if self._by_minima:
+            rows = self.method_.embed(batch)
+            assert isinstance(rows, SparseMaps)
+            warn(*empty_map_warnings(rows) if self.normalize else ())
+            return rows.filled() if self.normalize else rows
         # Vectors that are compared by their distance would lose that by being scaled.
         normalize = self.normalize and not self.method_.comparator.has_distance
         return self.method_.embed(batch, normalize=normalize)
@@ -82,7 +115,10 @@ class GraphEmbedding(_MethodTransformer):
     def _matrix(self, rows: Embeddings) -> Any:
         if not isinstance(rows, SparseMaps):
             return rows.values
-        matrix = rows.to_scipy(self.features_)
+        matrix = self.codes_.matrix(rows) if self.codes_ else rows.to_scipy(self.features_)
+        if self.codes_ and self.normalize:
+            lengths = np.sqrt(sum_runs(rows.values, rows.offsets))
+            matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
         # libsvm, liblinear and the trees take only 32-bit indices.
         matrix.indices, matrix.indptr = matrix.indices.astype("i4"), matrix.indptr.astype("i4")
         return matrix
@@ -93,16 +129,16 @@ class GraphKernel(_MethodTransformer):
 
     def fit(self, graphs: Graphs, y: Any = None) -> Self:
         batch = self._fit_method(graphs)
-        self.method_, self.widths_ = self.method_.plan(batch), batch.widths
-        self.training_ = self.method_.represent(batch)
+        self.method_ = self.method_.plan(batch)
+        self.training_ = self._represent(batch)
         return self
 
     def fit_transform(self, graphs: Graphs, y: Any = None) -> Floats:
         return self.fit(graphs).method_.compare(self.training_, None, normalize=self.normalize)
 
     def transform(self, graphs: Graphs) -> Floats:
-        check_is_fitted(self)
-        batch = self._batch(graphs)
-        batch.check_widths(self.widths_, "the training graphs")
-        rows = self.method_.represent(batch)
+        rows = self._represent(self._unseen_batch(graphs))
         return self.method_.compare(rows, self.training_, normalize=self.normalize)
+
+    def _represent(self, batch: GraphBatch) -> Any:
+        return self.method_.represent_and_warn(batch, normalize=self.normalize)

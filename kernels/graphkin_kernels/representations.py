@@ -85,15 +85,19 @@ class SparseMaps:
         """Each graph's map times its own factor."""
         return type(self)(self.offsets, self.ids, self.values * np.repeat(factors, self.sizes))
 
-    def normalized(self) -> Self:
-        """Maps of Euclidean length 1; an empty one becomes the reserved feature."""
+    def filled(self) -> Self:
+        """These maps, with the reserved feature in each empty one."""
         sizes = self.sizes
         empty = self.offsets[:-1][sizes == 0]
-        filled = type(self)(
+        return type(self)(
             offsets_of(np.maximum(sizes, 1)),
             np.insert(self.ids, empty, EMPTY_FEATURE),
             np.insert(self.values, empty, 1.0),
         )
+
+    def normalized(self) -> Self:
+        """Maps of Euclidean length 1; an empty one becomes the reserved feature."""
+        filled = self.filled()
         if len(filled):  # so that the squares neither overflow nor vanish
             filled = filled.scaled(1 / np.maximum.reduceat(abs(filled.values), filled.offsets[:-1]))
         return filled.scaled(sum_runs(filled.values**2, filled.offsets) ** -0.5)
@@ -199,6 +203,13 @@ class PointSets:
 
 Embeddings = SparseMaps | DenseVectors
 Cacheable = SparseMaps | DenseVectors | PointSets
+
+
+def empty_map_warnings(rows: Representation) -> list[str]:
+    """What to say when these rows are normalised."""
+    empty = len(rows) - np.count_nonzero(rows.sizes) if isinstance(rows, SparseMaps) else 0
+    warning = f"{empty} of the graphs had no features, and so got one reserved feature"
+    return [warning] if empty else []
 
 
 def _split(data: bytes, offsets: Ints) -> list[bytes]:

@@ -11,6 +11,7 @@ class GraphkinWarning(UserWarning):
     """A result may not mean what it seems to, as when part of a graph was left unread."""
 
 
+_NOT_THE_CALLER = ("graphkin_kernels", "sklearn.")
 _collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
@@ -43,6 +44,6 @@ def collected_warnings() -> list[str]:
 def _levels_to_caller() -> int:
     """Python shows a warning once for each place, which should be a line of the user's."""
     level, frame = 0, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("graphkin_kernels"):
+    while frame and frame.f_globals.get("__name__", "").startswith(_NOT_THE_CALLER):
         level, frame = level + 1, frame.f_back
     return level

@@ -3,19 +3,19 @@
 from typing import Any, cast
 
 import msgspec
-import numpy as np
 
-from graphkin_kernels import GraphBatch, InvalidParameter, SparseMaps
+from graphkin_kernels import GraphBatch, InvalidParameter
 from graphkin_kernels.compare.base import DistanceComparator
 from graphkin_kernels.learn import Model
-from graphkin_kernels.representations import Embeddings, Representation
+from graphkin_kernels.representations import Embeddings, empty_map_warnings
 from graphkin_service.encoding import encode_array, encode_embeddings
 from graphkin_service.engine import Chosen, Engine
 from graphkin_service.features import represent, represent_cached
 from graphkin_service.quick_lane import leave_quick_lane
-from graphkin_service.schemas.common import MethodChoice, Provenance
+from graphkin_service.schemas.common import MethodChoice
 from graphkin_service.schemas.compute import (
     ClassifyAnswer,
+    Computed,
     EmbedAnswer,
     EmbedRequest,
     MatrixAnswer,
@@ -48,7 +48,9 @@ def similarity(engine: Engine, request: SimilarityRequest) -> SimilarityAnswer:
         }
     else:
         scores = {"similarity": method.compare(left, right, normalize=request.normalize).item()}
-    return cast(SimilarityAnswer, {**scores, **chosen.provenance(warnings)})
+    return cast(
+        SimilarityAnswer, {**scores, "exact": method.is_exact(batch), **chosen.provenance(warnings)}
+    )
 
 
 def matrix(engine: Engine, request: MatrixRequest) -> MatrixAnswer:
@@ -65,7 +67,11 @@ def matrix(engine: Engine, request: MatrixRequest) -> MatrixAnswer:
     scores = method.compare(
         rows.take(first), second and rows.take(second), normalize=request.normalize
     )
-    return {"matrix": encode_array(scores, request.encoding), **chosen.provenance(warnings)}
+    return {
+        "matrix": encode_array(scores, request.encoding),
+        "exact": method.is_exact(batch),
+        **chosen.provenance(warnings),
+    }
 
 
 def embed(engine: Engine, request: EmbedRequest) -> EmbedAnswer:
@@ -73,29 +79,21 @@ def embed(engine: Engine, request: EmbedRequest) -> EmbedAnswer:
     chosen = engine.choose(request)
     chosen.require_fitted(batch)
     method = chosen.method
-    method.require_embedding()
-    comparator, version = method.comparator.name, method.feature_version
+    method.require_embedding(request.dimensions)
     if request.dimensions:
-        if method.representation is not SparseMaps:
-            raise InvalidParameter("dimensions", f"{method.name} is dense already", "leave it out")
         engine.check_answer_size(len(batch) * request.dimensions)
-        comparator, version = "dot", f"{version}-folded-{request.dimensions}"
-
     rows, hits = represent_cached(engine.cache, method, batch)
     assert isinstance(rows, Embeddings)
     warnings = reader.warnings() + method.warnings(batch)
-    if request.normalize:
-        warnings += empty_map_warnings(rows)
-        rows = rows.normalized()
-    if request.dimensions and isinstance(rows, SparseMaps):
-        rows = rows.folded(request.dimensions)
-        rows = rows.normalized() if request.normalize else rows
+    warnings += empty_map_warnings(rows) if request.normalize else []
+    rows = method.as_embeddings(rows, normalize=request.normalize, dimensions=request.dimensions)
     engine.check_answer_size(rows.values.size)
     return {
         "embeddings": encode_embeddings(rows, request.encoding),
-        "comparator": comparator,
-        "feature_version": version,
+        "comparator": "dot" if request.dimensions else method.comparator.name,
+        "feature_version": method.embedding_version(request.dimensions),
         "cache": {"hits": hits, "misses": len(batch) - hits},
+        "exact": method.is_exact(batch),
         **chosen.provenance(warnings),
     }
 
@@ -136,15 +134,9 @@ def choose_fitting(
     return chosen
 
 
-def empty_map_warnings(rows: Representation) -> list[str]:
-    empty = len(rows) - np.count_nonzero(rows.sizes) if isinstance(rows, SparseMaps) else 0
-    warning = f"{empty} of the graphs had no features, and so got one reserved feature"
-    return [warning] if empty else []
-
-
 def _for_prediction(
     engine: Engine, request: PredictRequest, task: str
-) -> tuple[Model, GraphBatch, Provenance]:
+) -> tuple[Model, GraphBatch, Computed]:
     model = engine.model(request.model)
     if model.task != task:
         cures = {
@@ -155,7 +147,8 @@ def _for_prediction(
         raise InvalidParameter("model", f"it was not fitted for {task}", cures[model.task])
     reader, batch = engine.read(request.graphs, request.fields)
     warnings = reader.warnings() + model.warnings(batch)
-    return model, batch, Chosen(model.method, model).provenance(warnings)
+    exact = model.method.is_exact(batch)
+    return model, batch, {"exact": exact, **Chosen(model.method, model).provenance(warnings)}
 
 
 def _class_names(classes: Any) -> list[str]:

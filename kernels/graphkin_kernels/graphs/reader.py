@@ -34,6 +34,7 @@ from graphkin_kernels.graphs.pieces import (
     split_object,
 )
 from graphkin_kernels.validation import validated
+from graphkin_kernels.warning import warn
 
 _one_compact = msgspec.json.Decoder(CompactGraph).decode
 _all_compact = msgspec.json.Decoder(list[CompactGraph]).decode
@@ -90,7 +91,10 @@ class GraphReader:
         return flatten(self.graphs, self.locate)
 
     def warnings(self) -> list[str]:
-        return key_warnings(self._fields, self._keys_seen) if self._node_link_paths else []
+        if self._node_link_paths:
+            return key_warnings(self._fields, self._keys_seen)
+        unused = self._fields is not DEFAULT_FIELDS and self._fields != DEFAULT_FIELDS
+        return ["`fields` was not used, as no graph is in the node-link form"] if unused else []
 
     def locate(self, position: int, field: str = "") -> str:
         group = bisect_right(self._group_starts, position) - 1
@@ -143,7 +147,9 @@ class GraphReader:
 def read_batch(graphs: Iterable[Any], fields: Mapping[str, Any] | None = None) -> GraphBatch:
     reader = GraphReader(validated(Fields, fields, "fields") if fields else DEFAULT_FIELDS)
     reader.extend(graphs, "graphs")
-    return reader.batch()
+    batch = reader.batch()
+    warn(*reader.warnings())
+    return batch
 
 
 def _is_nx(graph: Any) -> bool:

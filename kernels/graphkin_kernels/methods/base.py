@@ -14,9 +14,16 @@ from graphkin_kernels.budget import require
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.blocks import Table, tabulate
 from graphkin_kernels.compare.dense import Euclidean
+from graphkin_kernels.compare.folding import FOLDINGS, fold
 from graphkin_kernels.compare.metrics import Metric
 from graphkin_kernels.compare.sparse import Overlap
-from graphkin_kernels.errors import InvalidGraph, InvalidModel, NoEmbedding, NotFitted
+from graphkin_kernels.errors import (
+    InvalidGraph,
+    InvalidModel,
+    InvalidParameter,
+    NoEmbedding,
+    NotFitted,
+)
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
 from graphkin_kernels.remote import remote_for
@@ -26,8 +33,11 @@ from graphkin_kernels.representations import (
     Embeddings,
     Representation,
     SparseMaps,
+    empty_map_warnings,
 )
 from graphkin_kernels.threads import cut_ranges, map_threads, split_ranges
+from graphkin_kernels.validation import validated
+from graphkin_kernels.warning import warn
 
 State = Mapping[str, Array]
 Iterations = Annotated[int, Field(ge=0, le=100, strict=True, description="The depth")]
@@ -220,6 +230,14 @@ class Method(BaseModel, ABC):
         vars(copy)["state"] = self.state
         return copy
 
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A copy with other parameters, which are checked. It stays fitted if its features stay."""
+        given = self.model_dump(mode="json", exclude_unset=True) | dict(update or {})
+        copy = validated(type(self), given, "method")
+        if copy._feature_parameters() == self._feature_parameters():
+            vars(copy)["state"] = self.state
+        return copy
+
     def with_state(self, state: State) -> Self:
         """A copy with state that was saved earlier, checked because it may come from anywhere."""
         state = {key: np.array(array, order="C") for key, array in state.items()}
@@ -281,19 +299,54 @@ class Method(BaseModel, ABC):
     def has_embedding(self) -> bool:
         return self.representation in (SparseMaps, DenseVectors)
 
-    def require_embedding(self) -> None:
+    def require_embedding(self, dimensions: int | None = None) -> None:
         if not self.has_embedding:
             raise NoEmbedding(
                 "method",
                 f"{self.name} with these parameters compares graphs in pairs and has no embedding",
                 "use its explicit or approximate form if it has one, or a method such as wl",
             )
+        if dimensions is not None and self.representation is not SparseMaps:
+            raise InvalidParameter("dimensions", f"{self.name} is dense already", "leave it out")
+        if dimensions is not None and not 1 <= dimensions <= 2**20:
+            raise InvalidParameter("dimensions", "not a valid value", f"use 1 to {2**20}")
 
-    def embed(self, batch: GraphBatch, *, normalize: bool = False) -> Embeddings:
-        self.require_embedding()
-        embeddings = self.represent(batch)
-        assert isinstance(embeddings, Embeddings)
-        return embeddings.normalized() if normalize else embeddings
+    def embed(
+        self, batch: GraphBatch, *, normalize: bool = False, dimensions: int | None = None
+    ) -> Embeddings:
+        """A vector for each graph: sparse for count maps, otherwise dense.
+
+        `normalize` scales each to length 1. `dimensions` folds count maps into dense vectors of
+        that length, whose dot products estimate the method's scores.
+        """
+        self.require_embedding(dimensions)
+        rows = self.represent_and_warn(batch, normalize=normalize)
+        assert isinstance(rows, Embeddings)
+        return self.as_embeddings(rows, normalize=normalize, dimensions=dimensions)
+
+    def as_embeddings(
+        self, rows: Embeddings, *, normalize: bool, dimensions: int | None
+    ) -> Embeddings:
+        """`embed` for graphs that are already represented."""
+        metric = self.parameters.get("metric", "dot")
+        if dimensions and isinstance(rows, SparseMaps):
+            if normalize:
+                rows = rows.normalized() if metric == "dot" else rows.filled()
+            rows = fold(rows, metric, dimensions)
+        elif normalize and metric != "dot":
+            warn(f"maps of length 1 do not keep {metric} scores; for those, leave out `normalize`")
+        return rows.normalized() if normalize else rows
+
+    def embedding_version(self, dimensions: int | None = None) -> str:
+        """Equal for two calls of `embed` only if their vectors can be compared."""
+        folding = FOLDINGS[self.parameters.get("metric", "dot")]
+        return self.feature_version + (f"-{folding}-{dimensions}" if dimensions else "")
+
+    def represent_and_warn(self, batch: GraphBatch, *, normalize: bool) -> Representation:
+        """`represent`, giving as Python warnings all that a user should know of the result."""
+        rows = self.represent(batch)
+        warn(*self.warnings(batch), *empty_map_warnings(rows) if normalize else ())
+        return rows
 
     def plan(self, batch: GraphBatch, others: GraphBatch | None = None) -> Self:
         """This method in the form that is fastest for comparing these graphs."""
@@ -308,8 +361,9 @@ class Method(BaseModel, ABC):
         if others is not None:
             batch.check_widths(others.widths, "the others")
         method = self.plan(batch, others)
-        right = None if others is None else method.represent(others)
-        return method.compare(method.represent(batch), right, normalize=normalize)
+        left = method.represent_and_warn(batch, normalize=normalize)
+        right = None if others is None else method.represent_and_warn(others, normalize=normalize)
+        return method.compare(left, right, normalize=normalize)
 
     def compare(
         self, left: Representation, right: Representation | None, *, normalize: bool = True
@@ -322,9 +376,12 @@ class Method(BaseModel, ABC):
         return self._tabulate(self.comparator.distances, left, right)
 
     def warnings(self, batch: GraphBatch) -> list[str]:
-        """Name the data in these graphs that the method leaves unread."""
-        unread = batch.carried.difference(self._read_when_fitted())
-        return [f"{self.name} did not read {kind}" for kind in sorted(unread, key=ALL_DATA.index)]
+        """Name the data in these graphs that the method leaves unread, and say if it estimates."""
+        unread = sorted(batch.carried.difference(self._read_when_fitted()), key=ALL_DATA.index)
+        warnings = [f"{self.name} did not read {kind}" for kind in unread]
+        if not self.is_exact(batch):
+            warnings.append(f"the scores of {self.name} are estimates here, not exact values")
+        return warnings
 
     def _read_when_fitted(self) -> Sequence[Data]:
         """Override where the state narrows `use`, as when no training graph had attributes."""
@@ -350,7 +407,7 @@ class Method(BaseModel, ABC):
             raise InvalidGraph(
                 "graphs",
                 f"the numbers overflow in {self.name}",
-                "scale the attributes and weights down, or use a shallower setting",
+                "scale huge attributes or weights down and tiny ones up, or use fewer iterations",
             )
 
 

@@ -1,6 +1,6 @@
 """Similarities, embeddings and predictions."""
 
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -20,6 +20,10 @@ from graphkin_service.schemas.common import (
 )
 
 
+class Computed(Provenance):
+    exact: Annotated[bool, Field(description="If false, the method's scores are estimates")]
+
+
 class SimilarityRequest(MethodChoice, WithGraphs):
     model_config = example({"a": ETHANOL, "b": PROPANOL})
 
@@ -28,7 +32,7 @@ class SimilarityRequest(MethodChoice, WithGraphs):
     normalize: bool = Field(True, description="Scale so that a graph scores 1 with itself")
 
 
-class SimilarityAnswer(Provenance):
+class SimilarityAnswer(Computed):
     similarity: float
     distance: NotRequired[float]
 
@@ -42,7 +46,7 @@ class MatrixRequest(MethodChoice, WithGraphs):
     encoding: Encoding = "float"
 
 
-class MatrixAnswer(Provenance):
+class MatrixAnswer(Computed):
     matrix: list[list[float]] | PackedArray
 
 
@@ -67,7 +71,7 @@ class CacheUse(TypedDict):
     misses: int
 
 
-class EmbedAnswer(Provenance):
+class EmbedAnswer(Computed):
     embeddings: list[SparseEmbedding | list[float] | PackedArray]
     comparator: str
     feature_version: str
@@ -86,7 +90,7 @@ class ClassPrediction(TypedDict):
     probabilities: dict[str, float]
 
 
-class ClassifyAnswer(Provenance):
+class ClassifyAnswer(Computed):
     predictions: list[ClassPrediction]
 
 
@@ -94,5 +98,5 @@ class ValuePrediction(TypedDict):
     value: float
 
 
-class PredictAnswer(Provenance):
+class PredictAnswer(Computed):
     predictions: list[ValuePrediction]
