@@ -5,10 +5,10 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from graphkin_kernels import GraphBatch, InvalidGraph, limits
+from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter, limits
 from graphkin_kernels.budget import Budget
 from graphkin_kernels.errors import brief
-from graphkin_kernels.learn import Evaluation, Fit, Model, check_fit, fit_model
+from graphkin_kernels.learn import Evaluation, Fit, Model, check_fit, fit_model, storage
 from graphkin_kernels.learn import evaluate as cross_validate
 from graphkin_service.engine import Engine, no_model
 from graphkin_service.jobs.process import Progress, run_in_process
@@ -60,11 +60,26 @@ def delete(engine: Engine, name: str) -> None:
         raise no_model(name)
 
 
-def export_file(engine: Engine, name: str) -> bytes:
+def export_file(engine: Engine, name: str, *, include_graphs: bool) -> bytes:
     data = engine.store.model_data(name)
     if data is None:
         raise no_model(name)
-    return data
+    if not storage.holds_graphs(data):
+        return data
+    # A file of the first format has graphs even where their embeddings would do.
+    with limits(seconds=engine.settings.max_job_seconds):
+        model = Model.from_bytes(data)
+    if model.holds_graphs and not include_graphs:
+        problem = (
+            f"the file would hold {len(model.support.graphs)} of the training graphs, "
+            "since the model compares with them by a method that has no embedding"
+        )
+        cure = (
+            "send include_graphs=true (on the command line, --include-graphs) to export them, "
+            "or fit with a method such as wl"
+        )
+        raise InvalidParameter("include_graphs", problem, cure)
+    return model.to_bytes()
 
 
 def import_file(engine: Engine, name: str, data: bytes) -> ModelAnswer:

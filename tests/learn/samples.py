@@ -47,6 +47,9 @@ def quick(kind=Fit, **settings):
 
 @cache
 def model_of(predictor, classes):
+    """`pairwise` and `dense` are machines on a method without an embedding, and on vectors."""
+    if method := {"pairwise": "marginalized", "dense": "profile"}.get(predictor):
+        return fit_model(batch_of(classes), quick(method=method))
     return fit_model(batch_of(classes), quick(predictor=predictor))
 
 

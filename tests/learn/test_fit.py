@@ -302,9 +302,8 @@ def test_easymkl_streams_its_kernels_when_memory_is_short():
 def test_serving_uses_the_kernel_that_training_did(method, outer):
     batch = batch_of(2)
     (part,) = (model := fit_model(batch, quick(method=method, outer=outer))).parts
-    gram = kernel_of(model.method, Workspace(model.graphs).matrix(model.method), part.gammas[0])
-    kept = Workspace(model.graphs).represent
-    np.testing.assert_allclose(
-        part.scorer(kept)(kept), gram @ part.coefficients + part.bias, atol=1e-3
-    )
+    anchors = Workspace(batch.take(part.anchors))
+    gram = kernel_of(model.method, anchors.matrix(model.method), part.gammas[0])
+    served = part.scorer(model.support.represent)(anchors.represent)
+    np.testing.assert_allclose(served, gram @ part.coefficients + part.bias, atol=1e-3)
     assert model.method.parameters == make_method(**method).fit(batch).parameters

@@ -30,7 +30,7 @@ def test_an_imported_model_is_the_same_model(predictor):
     assert model.version != model_of(predictor, 2).version
 
 
-def test_kept_graphs_keep_every_kind_of_data():
+def test_kept_graphs_keep_all_that_their_methods_read():
     everything = {"attributes": 2, "edge_attributes": 1, "weights": True, "edge_labels": 2}
     graphs = graphs_of(2, 30, directed=True, multigraph=True, loops=True, **everything)
     batch = GraphBatch.from_graphs(
@@ -39,10 +39,19 @@ def test_kept_graphs_keep_every_kind_of_data():
             for graph in graphs
         ]
     )
-    model = fit_model(batch, quick(method=["wl_attributed", "profile"], combine="mean"))
+    model = fit_model(batch, quick(method=["wl_attributed", "wwl", "marginalized"], combine="mean"))
     loaded = Model.from_bytes(model.to_bytes())
-    assert loaded.graphs.digests() == model.graphs.digests()
+    assert loaded.support.graphs.digests() == model.support.graphs.digests() != []
     np.testing.assert_array_equal(outputs(loaded, batch), outputs(model, batch))
+
+
+def test_vectors_of_another_width_are_refused():
+    def narrow(arrays, _):
+        key = "support0/values_codes" if "support0/values_codes" in arrays else "support0/values"
+        arrays[key] = arrays[key][:, :-1]
+
+    with pytest.raises(InvalidModel, match="wrong width"):
+        Model.from_bytes(resealed(model_of("dense", 3), narrow))
 
 
 def test_any_damaged_byte_or_cut_is_refused():
@@ -54,7 +63,9 @@ def test_any_damaged_byte_or_cut_is_refused():
                 Model.from_bytes(damaged)
 
 
-@pytest.mark.parametrize("predictor", ["svm", "knn", "linear", "random_forest"])
+@pytest.mark.parametrize(
+    "predictor", ["svm", "pairwise", "dense", "knn", "linear", "random_forest"]
+)
 def test_every_array_is_checked_for_presence_shape_and_type(predictor):
     model = model_of(predictor, 3)
     changes = [
@@ -75,11 +86,14 @@ def test_every_array_is_checked_for_presence_shape_and_type(predictor):
 @pytest.mark.parametrize(
     ("predictor", "key", "place", "value"),
     [
-        ("svm", "graphs/edges", (0, 0), 200),
-        ("svm", "graphs/node_offsets", 1, -5),
-        ("svm", "graphs/edge_offsets", -1, 10**9),
-        ("svm", "graphs/carries", 0, 255),
-        ("svm", "part0/anchors", 0, 10**6),
+        ("pairwise", "graphs/edges", (0, 0), 200),
+        ("pairwise", "graphs/node_offsets", 1, -5),
+        ("pairwise", "graphs/edge_offsets", -1, 10**9),
+        ("pairwise", "graphs/carries", 0, 255),
+        ("svm", "part0/anchors", 0, -1),
+        ("svm", "support0/offsets", 1, 10**6),
+        ("svm", "support0/ids", 0, -1),
+        ("svm", "support0/values_codes", 0, 255),
         ("svm", "part0/coefficients", 0, np.nan),
         ("linear", "part0/features", 1, -1),
         ("random_forest", "part0/roots", 0, -1),
@@ -98,7 +112,7 @@ def test_indexes_out_of_range_are_refused(predictor, key, place, value):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(format_version=2), "upgrade Graphkin"),
+        (lambda manifest: manifest.update(format_version=3), "upgrade Graphkin"),
         (lambda manifest: manifest["methods"][0].update(version=0), "version 0 of wl"),
         (lambda manifest: manifest["methods"][0]["parameters"].update(name="x"), "inconsistent"),
         (lambda manifest: manifest["methods"][0].update(parameters={"name": "profile"}), "fit"),

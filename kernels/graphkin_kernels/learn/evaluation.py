@@ -9,14 +9,16 @@ from graphkin_kernels.arrays import Ints
 from graphkin_kernels.errors import InvalidGraph, InvalidParameter, brief
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.labels import canonical
-from graphkin_kernels.learn.model import Model
+from graphkin_kernels.learn.model import Model, vocabulary_for
 from graphkin_kernels.learn.planning import check_methods, working_memory
 from graphkin_kernels.learn.selection import train
 from graphkin_kernels.learn.settings import SCORINGS, Evaluation, Fit, Split
 from graphkin_kernels.learn.spreading import Map, Progress, spread
+from graphkin_kernels.learn.support import Support
 from graphkin_kernels.learn.targets import Targets, read_targets
 from graphkin_kernels.learn.training import Training, Workspace
 from graphkin_kernels.methods.registry import make_method
+from graphkin_kernels.warning import collect_warnings, warn
 
 _NO_ROWS = np.zeros(0, np.int64)
 
@@ -51,13 +53,22 @@ def fit_model(
     """Learn from `batch.targets`. `map` runs the candidates, by default on threads."""
     check_fit(batch, fit)
     if fit.predictor == "none":
-        method = (fit.methods() or [make_method()])[0].fit(batch)
-        report = {"task": None, "graphs": len(batch), "warnings": method.warnings(batch)}
+        model = _without_predictor(batch, fit)
         progress(1.0)
-        return Model(method, None, (), report, batch.carried, batch.widths, batch.take(_NO_ROWS))
-    batch, targets, _, warnings = _labelled(batch, fit)
-    training = _training(Workspace(batch), targets, 0, fit.inner_folds, fit.seed)
-    return train(training, fit, warnings, map, progress)
+    else:
+        batch, targets, _, warnings = _labelled(batch, fit)
+        training = _training(Workspace(batch), targets, 0, fit.inner_folds, fit.seed)
+        model = train(training, fit, warnings, map, progress)
+    warn(*model.report["warnings"])
+    return model
+
+
+def _without_predictor(batch: GraphBatch, fit: Fit) -> Model:
+    method = (fit.methods() or [make_method()])[0].fit(batch)
+    report = {"task": None, "graphs": len(batch), "warnings": method.warnings(batch)}
+    vocabulary = vocabulary_for([method] if method.state else [], batch)
+    support = Support.gather((), batch, lambda _, rows: batch.take(rows))
+    return Model(method, None, (), report, batch.carried, batch.widths, vocabulary, support)
 
 
 def evaluate(
@@ -83,6 +94,8 @@ def evaluate(
     if evaluation.splits is None and len(folds) < evaluation.folds * evaluation.repeats:
         warnings.append(f"there are graphs for only {len(folds) // evaluation.repeats} folds")
     warnings += [warning for result in results for warning in result.pop("warnings")]
+    warnings = list(dict.fromkeys(warnings))
+    warn(*warnings)
     return {
         "task": targets.task,
         "graphs": len(targets),
@@ -92,7 +105,7 @@ def evaluate(
             for scoring in SCORINGS[targets.task]
         },
         "folds": results,
-        "warnings": list(dict.fromkeys(warnings)),
+        "warnings": warnings,
     }
 
 
@@ -111,7 +124,9 @@ def run_fold(
     )
     model = train(training, fit, [], map, progress)
     test = whole.batch.take(fold.test)
-    predictions = model.predict(test) if model.task == "regression" else model.classify(test)[1]
+    with collect_warnings():  # these would speak of a fold's graphs as if the caller had sent them
+        regresses = model.task == "regression"
+        predictions = model.predict(test) if regresses else model.classify(test)[1]
     return {
         "seed": fold.seed,
         "train": len(fold.train),

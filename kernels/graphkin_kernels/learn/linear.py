@@ -47,7 +47,7 @@ def _solver(training: Training, table: Any, rows: Ints) -> Callable[[float], tup
 
     targets = training.targets
     weights = targets.take(rows).weights(balanced=targets.cares_for_rare)
-    logistic = LogisticRegression(warm_start=True, max_iter=_MOST_ITERATIONS)
+    logistic = LogisticRegression(solver="lbfgs", warm_start=True, max_iter=_MOST_ITERATIONS)
     # Stopping early only regularises, and validation judges the result.
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module=r"sklearn\.linear_model")
 
@@ -56,7 +56,8 @@ def _solver(training: Training, table: Any, rows: Ints) -> Callable[[float], tup
         if targets.task == "regression":
             model = Ridge(alpha=1 / cost, solver="lsqr").fit(table[rows], targets.goals[rows, 0])
         else:
-            model = logistic.set_params(C=cost).fit(table[rows], targets.values[rows], weights)
+            # The same as setting C, which scikit-learn's releases name in different ways.
+            model = logistic.fit(table[rows], targets.values[rows], cost * weights)
         coefficients = np.array(np.atleast_2d(model.coef_).T, np.float64, order="C")
         return coefficients, np.array(model.intercept_, np.float64, ndmin=1)
 

@@ -1,23 +1,31 @@
 """A fitted model: immutable, self-contained, and served by our own compiled code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, all_finite
-from graphkin_kernels.errors import GraphkinError, InvalidModel, InvalidParameter, TooExpensive
+from graphkin_kernels.arrays import Floats, Hashes, all_finite
+from graphkin_kernels.errors import (
+    GraphkinError,
+    InvalidModel,
+    InvalidParameter,
+    TooExpensive,
+)
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
+from graphkin_kernels.graphs.vocabulary import label_vocabulary, warn_of_unknown_labels
 from graphkin_kernels.lazy import lazy
 from graphkin_kernels.learn import storage
 from graphkin_kernels.learn.blending import probabilities_of
-from graphkin_kernels.learn.parts import Part, Represent, Scorer
+from graphkin_kernels.learn.parts import Part, Represent, Scorer, ensure
 from graphkin_kernels.learn.settings import Task
+from graphkin_kernels.learn.support import Support, anchors_needed
 from graphkin_kernels.methods.base import Method
-from graphkin_kernels.representations import Representation
+from graphkin_kernels.representations import DenseVectors, Representation
 from graphkin_kernels.threads import map_threads
+from graphkin_kernels.warning import collect_warnings, warn
 
 _CELLS_PER_CHUNK = 4_000_000  # of a matrix of new graphs against kept ones
 _MOST_PER_CHUNK = 2048
@@ -33,13 +41,12 @@ class Model:
     carried: frozenset[Data]
     """The kinds of data that the training graphs had."""
     widths: Mapping[str, int]
-    graphs: GraphBatch
-    """The training graphs that the parts compare with."""
+    vocabulary: Hashes
+    """The hashes of the training graphs' node labels; empty if the model learnt none."""
+    support: Support
     parts: tuple[Part, ...] = ()
     weights: Floats = field(default_factory=lambda: np.zeros(0))
     bias: Floats = field(default_factory=lambda: np.zeros(1))
-    represent_graphs: Represent | None = None
-    """Spares the short-lived model of one fold from representing `graphs` a second time."""
 
     def __repr__(self) -> str:
         return f"<Model for {self.task or 'embedding'} with {len(self.parts)} predictors>"
@@ -52,17 +59,22 @@ class Model:
         """A digest of the whole content."""
         return storage.checksum_in(self.to_bytes())
 
+    @property
+    def holds_graphs(self) -> bool:
+        """Whether it keeps training graphs, as it must for a method without an embedding."""
+        return bool(len(self.support.graphs))
+
     def to_bytes(self) -> bytes:
         return storage.write(self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        """Check a saved model and make it ready to serve, which represents the graphs it keeps."""
+        """Check a saved model and make it ready to serve, which represents any graphs it keeps."""
         model = cls(**storage.read(data))
         vars(model)["version"] = storage.checksum_in(data)
         try:
             if model.parts:
-                model._sums(_probe(model.widths))
+                model._try_out()
         except TooExpensive:
             raise
         except (GraphkinError, ValueError, IndexError) as error:
@@ -74,34 +86,57 @@ class Model:
         """Each graph's likeliest class, and its probabilities in the order of `classes`."""
         self._require_task("classification")
         probabilities = probabilities_of(self._sums(batch))
+        warn(*self.warnings(batch))
         return [self.classes[at] for at in probabilities.argmax(axis=1).tolist()], probabilities
 
     def predict(self, batch: GraphBatch) -> Floats:
         self._require_task("regression")
-        return self._sums(batch)[:, 0]
+        values = self._sums(batch)[:, 0]
+        warn(*self.warnings(batch))
+        return values
+
+    def is_exact(self, batch: GraphBatch) -> bool:
+        """False where a method that it reads only estimates its scores for these graphs."""
+        return all(method.is_exact(batch) for method in self._methods)
 
     def warnings(self, batch: GraphBatch) -> list[str]:
-        """Name the data in these graphs that the model leaves unread, or expects and misses."""
+        """Name what the model leaves unread in these graphs, misses, or has never seen."""
+        with collect_warnings() as unknown:
+            if "node_labels" in batch.carried and "node_labels" in self._reads:
+                warn_of_unknown_labels(batch, self.vocabulary, "the model's training graphs")
         if not self.parts:
-            return self.method.warnings(batch)
+            return self.method.warnings(batch) + unknown
         unread, lacking = batch.carried - self._reads, self._reads - batch.carried
         if not len(batch.edges):
             lacking &= {"node_labels", "node_attributes"}
-        return [f"the model did not read {kind}" for kind in sorted(unread)] + [
-            f"the model learnt from {kind}, which these graphs lack" for kind in sorted(lacking)
+        return [
+            *(f"the model did not read {kind}" for kind in sorted(unread)),
+            *(f"the model learnt from {kind}, which these graphs lack" for kind in sorted(lacking)),
+            *unknown,
         ]
 
     @lazy
+    def _methods(self) -> list[Method]:
+        return [method for part in self.parts for method in part.methods] or [self.method]
+
+    @lazy
     def _reads(self) -> frozenset[Data]:
-        methods = [method for part in self.parts for method in part.methods]
         return self.carried.intersection(
-            kind for method in methods for kind in method._read_when_fitted()
+            kind for method in self._methods for kind in method._read_when_fitted()
         )
 
     @lazy
     def _scorers(self) -> list[Scorer]:
-        kept = self.represent_graphs or _representing(self.graphs)
-        return [part.scorer(kept) for part in self.parts]
+        return [part.scorer(self.support.represent) for part in self.parts]
+
+    def _try_out(self) -> None:
+        probe = _probe(self.widths)
+        for method, _ in anchors_needed(self.parts)[0]:
+            kept = self.support.embeddings[method.feature_version].rows
+            if isinstance(kept, DenseVectors):
+                width = np.shape(method.represent(probe))[1]
+                ensure(kept.values.shape[1] == width, "its vectors have the wrong width")
+        self._sums(probe)
 
     def _require_task(self, task: Task) -> None:
         if self.task is None:
@@ -118,7 +153,7 @@ class Model:
         sums = np.empty((len(batch), len(self.bias)))
         sums[:] = self.bias
         scorers = self._scorers
-        size = min(_CELLS_PER_CHUNK // (len(self.graphs) + 1) + 1, _MOST_PER_CHUNK)
+        size = min(_CELLS_PER_CHUNK // (len(self.support) + 1) + 1, _MOST_PER_CHUNK)
 
         def add_up(start: int) -> None:
             new = _representing(batch.take(slice(start, start + size)))
@@ -130,6 +165,12 @@ class Model:
             problem = "its scores for these graphs overflow"
             raise InvalidParameter("model", problem, "send graphs like those it was fitted on")
         return sums
+
+
+def vocabulary_for(methods: Sequence[Method], batch: GraphBatch) -> Hashes:
+    """The node labels that these methods learn from, if any of them reads labels."""
+    reads_labels = any("node_labels" in method.use for method in methods)
+    return label_vocabulary(batch) if reads_labels else np.zeros(0, np.uint64)
 
 
 def _probe(widths: Mapping[str, int]) -> GraphBatch:

@@ -1,7 +1,7 @@
 """The trained predictors that a model adds up: plain arrays, served without scikit-learn."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -17,6 +17,8 @@ from graphkin_kernels.representations import Representation
 
 Represent = Callable[[Method], Representation]
 """Some graphs, as any method represents them."""
+RepresentAnchors = Callable[[Method, Ints], Representation]
+"""The training graphs at some positions, likewise."""
 Scorer = Callable[[Represent], Floats]
 """A row per graph and a column per output."""
 
@@ -35,12 +37,12 @@ class Part(ABC):
         return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
 
     @abstractmethod
-    def check(self, outputs: int, graphs: int) -> None:
+    def check(self, outputs: int) -> None:
         """Raise ValueError unless these loaded arrays are safe to use."""
 
     @abstractmethod
-    def scorer(self, kept: Represent) -> Scorer:
-        """`kept` gives the training graphs that the model keeps."""
+    def scorer(self, kept: RepresentAnchors) -> Scorer:
+        """`kept` gives what the model keeps of its training graphs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +53,16 @@ class KernelPart(Part):
     """Each method's outer Gaussian, or 0."""
     anchors: Ints
 
-    def _check_kernels(self, graphs: int) -> int:
+    def _check_kernels(self) -> int:
         expect(self.arrays, "gammas", np.float64, len(self.methods))
         (anchors,) = expect(self.arrays, "anchors", np.int64, None)
-        ensure(within(self.anchors, 0, graphs) and anchors, "anchors are out of range")
+        ensure(within(self.anchors, 0, np.inf) and anchors, "anchors are out of range")
         ensure(within(self.gammas, 0, np.inf), "a gamma is negative")
         return anchors
 
-    def _kernels(self, kept: Represent) -> list[Callable[[Represent], Floats]]:
+    def _kernels(self, kept: RepresentAnchors) -> list[Callable[[Represent], Floats]]:
         return [
-            _kernel_against(method, kept(method).take(self.anchors), gamma)
+            _kernel_against(method, kept(method, self.anchors), gamma)
             for method, gamma in zip(self.methods, self.gammas.tolist(), strict=True)
         ]
 
@@ -96,12 +98,12 @@ class Expansion(KernelPart):
     coefficients: Floats
     bias: Floats
 
-    def check(self, outputs: int, graphs: int) -> None:
-        expect(self.arrays, "coefficients", np.float64, self._check_kernels(graphs), outputs)
+    def check(self, outputs: int) -> None:
+        expect(self.arrays, "coefficients", np.float64, self._check_kernels(), outputs)
         expect(self.arrays, "kernel_weights", np.float64, len(self.methods), outputs)
         expect(self.arrays, "bias", np.float64, outputs)
 
-    def scorer(self, kept: Represent) -> Scorer:
+    def scorer(self, kept: RepresentAnchors) -> Scorer:
         terms = list(zip(self._kernels(kept), self.kernel_weights, strict=True))
         return lambda new: sum(
             ((kernel(new) @ self.coefficients) * weights for kernel, weights in terms), self.bias
@@ -115,12 +117,12 @@ class Neighbours(KernelPart):
     goals: Floats
     count: Ints
 
-    def check(self, outputs: int, graphs: int) -> None:
-        expect(self.arrays, "goals", np.float64, self._check_kernels(graphs), outputs)
+    def check(self, outputs: int) -> None:
+        expect(self.arrays, "goals", np.float64, self._check_kernels(), outputs)
         expect(self.arrays, "count", np.int64, 1)
         ensure(self.count[0] > 0, "no neighbours vote")
 
-    def scorer(self, kept: Represent) -> Scorer:
+    def scorer(self, kept: RepresentAnchors) -> Scorer:
         kernels = self._kernels(kept)
 
         def scores(new: Represent) -> Floats:
@@ -157,10 +159,10 @@ class FeaturePart(Part):
 class Linear(FeaturePart):
     coefficients: Floats
 
-    def check(self, outputs: int, graphs: int) -> None:
+    def check(self, outputs: int) -> None:
         expect(self.arrays, "coefficients", np.float64, self._check_features(outputs), outputs)
 
-    def scorer(self, kept: Represent) -> Scorer:
+    def scorer(self, kept: RepresentAnchors) -> Scorer:
         (method,) = self.methods
         return lambda new: self.scores(*as_columns(linearised(method, new(method)), self.features))
 
@@ -179,7 +181,7 @@ class Trees(FeaturePart):
     are_votes: Flags
     """Whether the sum is a share of votes, to be turned into log odds."""
 
-    def check(self, outputs: int, graphs: int) -> None:
+    def check(self, outputs: int) -> None:
         columns = self._check_features(outputs)
         expect(self.arrays, "roots", np.int32, None)
         expect(self.arrays, "are_votes", np.bool_, 1)
@@ -192,7 +194,7 @@ class Trees(FeaturePart):
         # Links only lead forwards, so every walk ends.
         ensure(within(link[inner], inner + 1, count), "a branch leads nowhere")
 
-    def scorer(self, kept: Represent) -> Scorer:
+    def scorer(self, kept: RepresentAnchors) -> Scorer:
         (method,) = self.methods
         return lambda new: self.scores(*as_columns(new(method), self.features))
 
@@ -227,12 +229,6 @@ def ensure(condition: Any, problem: str) -> None:
 
 def within(values: Array, start: Array | float, stop: Array | float) -> bool:
     return bool(((values >= start) & (values < stop)).all())
-
-
-def kept_rows(parts: Sequence[Part]) -> Ints:
-    """The training graphs that any of these parts compares with."""
-    anchors = [part.anchors for part in parts if isinstance(part, KernelPart)]
-    return np.unique(np.concatenate([np.zeros(0, np.int64), *anchors]))
 
 
 @compiled

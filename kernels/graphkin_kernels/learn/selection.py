@@ -1,24 +1,25 @@
 """One fit: try the candidates, keep the best of each group, and blend those into a model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats
+from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.blas import one_blas_thread
 from graphkin_kernels.errors import GraphkinError
 from graphkin_kernels.learn.blending import Blend, blend
 from graphkin_kernels.learn.candidates import Candidate, Trial
 from graphkin_kernels.learn.linear import linear_trials
 from graphkin_kernels.learn.margins import margin_trials, neighbour_trials
-from graphkin_kernels.learn.model import Model
-from graphkin_kernels.learn.parts import Expansion, KernelPart, Part, kept_rows
+from graphkin_kernels.learn.model import Model, vocabulary_for
+from graphkin_kernels.learn.parts import Expansion, Part
 from graphkin_kernels.learn.planning import make_plan, working_memory
 from graphkin_kernels.learn.settings import Fit
 from graphkin_kernels.learn.spreading import Map, Progress, spread
+from graphkin_kernels.learn.support import Support
 from graphkin_kernels.learn.targets import Targets
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.learn.trees import boosting_trials, forest_trials
@@ -114,31 +115,25 @@ def train(
         "tried": [outcome.summary for group in groups for outcome in group],
         "warnings": warnings,
     }
-    parts = [member.part for member in members]
-    kept = kept_rows(parts)
+    parts, batch = tuple(member.part for member in members), training.batch
 
-    def borrow(method: Method) -> Representation:
-        return training.workspace.represent(method).take(kept)
+    def embed(method: Method, rows: Ints) -> Representation:
+        return training.workspace.represent(method).take(rows)
 
     model = Model(
         method=_weightiest(weighted, fit),
         task=targets.task,
         classes=targets.classes,
         report=report,
-        carried=training.batch.carried,
-        widths=training.batch.widths,
-        parts=tuple(
-            replace(part, anchors=np.searchsorted(kept, part.anchors))
-            if isinstance(part, KernelPart)
-            else part
-            for part in parts
-        ),
+        carried=batch.carried,
+        widths=batch.widths,
+        vocabulary=vocabulary_for(list(weighted), batch),
+        support=Support.gather(parts, batch, embed),
+        parts=parts,
         weights=calibration.weights,
         bias=calibration.bias,
-        graphs=training.batch.take(kept),
-        represent_graphs=borrow if training.workspace.within else None,
     )
-    warnings += model.warnings(training.batch)
+    warnings += model.warnings(batch)
     return model
 
 

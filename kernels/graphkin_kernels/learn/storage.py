@@ -4,7 +4,6 @@ The checksum catches damage. It does not prove who wrote the file, so every size
 checked too, since compiled code checks none.
 """
 
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -13,20 +12,29 @@ import safetensors.numpy
 import xxhash
 from safetensors import SafetensorError
 
-from graphkin_kernels.arrays import Array, all_finite, offsets_of, sizes_of
-from graphkin_kernels.errors import GraphkinError, InvalidModel
+from graphkin_kernels.arrays import Array, all_finite
+from graphkin_kernels.errors import GraphkinError, InvalidModel, TooExpensive
 from graphkin_kernels.graphs.batch import ATTRIBUTE_KINDS, GraphBatch
-from graphkin_kernels.graphs.carried import ALL_DATA, Data, from_bits
-from graphkin_kernels.learn.parts import KINDS, ensure, within
+from graphkin_kernels.graphs.carried import ALL_DATA, Data
+from graphkin_kernels.graphs.vocabulary import label_vocabulary
+from graphkin_kernels.learn.packing import (
+    pack_embeddings,
+    pack_graphs,
+    unpack_embeddings,
+    unpack_graphs,
+)
+from graphkin_kernels.learn.parts import KINDS, Part, ensure
 from graphkin_kernels.learn.settings import Task
+from graphkin_kernels.learn.support import Kept, Support, anchors_needed
 from graphkin_kernels.learn.targets import outputs_for
 from graphkin_kernels.methods.base import Method, expect
-from graphkin_kernels.methods.registry import parse_method
+from graphkin_kernels.methods.registry import stored_method
 
 if TYPE_CHECKING:
     from graphkin_kernels.learn.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 kept graphs for every kernel predictor, and no vocabulary."""
 CURE = "export the model again, or fit it again"
 
 _CHECKSUM = "checksum"
@@ -63,8 +71,7 @@ def write(model: "Model") -> bytes:
     methods = [model.method, *(method for part in model.parts for method in part.methods)]
     number = {method: at for at, method in enumerate(dict.fromkeys(methods))}
     kind_of = {kind: name for name, kind in KINDS.items()}
-    graphs = model.graphs
-    labels = set(np.unique(np.append(graphs.node_labels, graphs.edge_labels)).tolist())
+    support = model.support
     manifest = _Manifest(
         FORMAT_VERSION,
         [_SavedMethod(method.parameters, method.version) for method in number],
@@ -74,11 +81,16 @@ def write(model: "Model") -> bytes:
         model.report,
         [kind for kind in ALL_DATA if kind in model.carried],
         dict(model.widths),
-        {label: graphs.label_parts[label] for label in sorted(labels & graphs.label_parts.keys())},
+        dict(sorted(support.graphs.label_parts.items())),
     )
     groups = {
         "blend": {"weights": model.weights, "bias": model.bias},
-        "graphs": _graph_arrays(graphs),
+        "graphs": pack_graphs(support.graphs),
+        "labels": {"vocabulary": model.vocabulary},
+        **{
+            f"support{at}": pack_embeddings(support.embeddings[method.feature_version].rows)
+            for at, (method, _) in enumerate(anchors_needed(model.parts)[0])
+        },
         **{f"method{at}": dict(method.state) for method, at in number.items()},
         **{f"part{at}": part.arrays for at, part in enumerate(model.parts)},
     }
@@ -105,6 +117,11 @@ def checksum_in(data: bytes) -> str:
     return safetensors.numpy.load(data)[_CHECKSUM].tobytes().hex()
 
 
+def holds_graphs(data: bytes) -> bool:
+    """Whether a sound file has training graphs in it."""
+    return bool(len(safetensors.numpy.load(data)["graphs/carries"]))
+
+
 def read(data: bytes) -> dict[str, Any]:
     """The fields of the Model."""
     try:
@@ -120,7 +137,7 @@ def read(data: bytes) -> dict[str, Any]:
         raise InvalidModel("model", "it is damaged: the checksum differs", CURE)
     try:
         return _assemble(msgspec.json.decode(text, type=_Manifest), arrays)
-    except InvalidModel:
+    except (InvalidModel, TooExpensive):
         raise
     except (GraphkinError, ValueError, KeyError, IndexError, TypeError, OverflowError) as error:
         raise InvalidModel("model", f"it is inconsistent ({error})", CURE) from error
@@ -138,7 +155,7 @@ def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
     ]
     widths = [manifest.widths[kind] for kind in ATTRIBUTE_KINDS]
     ensure(all(0 <= width <= _WIDEST for width in widths), "attribute widths are out of range")
-    graphs = _graphs(groups["graphs"], manifest)
+    graphs = unpack_graphs(groups["graphs"], manifest.widths, manifest.label_parts)
     outputs = outputs_for(len(manifest.classes))
     classifies = manifest.task == "classification"
     ensure(len(manifest.classes) > 1 if classifies else not manifest.classes, "wrong classes")
@@ -149,8 +166,14 @@ def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
     for at, saved in enumerate(manifest.parts):
         ensure(saved.methods and min(saved.methods) >= 0, "a predictor has no method")
         part = KINDS[saved.kind](tuple(methods[m] for m in saved.methods), **groups[f"part{at}"])
-        part.check(outputs, len(graphs))
+        part.check(outputs)
         parts.append(part)
+    if manifest.format_version == 1:
+        vocabulary = label_vocabulary(graphs)
+        support = Support.gather(parts, graphs, lambda m, rows: m.represent(graphs.take(rows)))
+    else:
+        expect(groups["labels"], "vocabulary", np.uint64, None)
+        vocabulary, support = groups["labels"]["vocabulary"], _support(parts, graphs, groups)
     return {
         "method": methods[0],
         "task": manifest.task,
@@ -158,15 +181,29 @@ def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
         "report": manifest.report,
         "carried": frozenset(manifest.carried),
         "widths": manifest.widths,
-        "graphs": graphs,
+        "vocabulary": vocabulary,
+        "support": support,
         "parts": tuple(parts),
         "weights": groups["blend"]["weights"],
         "bias": groups["blend"]["bias"],
     }
 
 
+def _support(parts: list[Part], graphs: GraphBatch, groups: dict[str, dict[str, Array]]) -> Support:
+    """The file has one row for each anchor that the predictors name, in rising order."""
+    embedded, graph_anchors, _ = anchors_needed(parts)
+    ensure(len(graph_anchors) == len(graphs), "the anchors and the graphs differ in number")
+    embeddings = {
+        method.feature_version: Kept(
+            anchors, unpack_embeddings(groups[f"support{at}"], method, len(anchors))
+        )
+        for at, (method, anchors) in enumerate(embedded)
+    }
+    return Support(embeddings, graphs, graph_anchors)
+
+
 def _method(saved: _SavedMethod, state: dict[str, Array]) -> Method:
-    method = parse_method(saved.parameters)
+    method = stored_method(saved.parameters)
     if method.version != saved.version:
         problem = (
             f"it was fitted with version {saved.version} of {method.name}, and this release has "
@@ -174,48 +211,3 @@ def _method(saved: _SavedMethod, state: dict[str, Array]) -> Method:
         )
         raise InvalidModel("model", problem, "fit it again")
     return method.with_state(state)
-
-
-def _graph_arrays(graphs: GraphBatch) -> dict[str, Array]:
-    """Data that no graph has is left out, and node numbers take as few bytes as they need."""
-    names = [
-        each.name for each in fields(graphs) if each.name not in ("label_parts", "ids", "targets")
-    ]
-    blank = {"edge_labels", "edge_weights"} - graphs.carried
-    arrays = {name: getattr(graphs, name) for name in names if name not in blank}
-    narrow = np.min_scalar_type(graphs.node_counts.max(initial=0))
-    return arrays | {"edges": graphs.edges.astype(narrow)}
-
-
-def _graphs(arrays: dict[str, Array], manifest: _Manifest) -> GraphBatch:
-    (count,) = expect(arrays, "carries", np.uint8, None)
-    (nodes,) = expect(arrays, "node_labels", np.uint64, None)
-    ensure(arrays["edges"].dtype.kind == "u", "edges are not node numbers")
-    edges, _ = expect(arrays, "edges", arrays["edges"].dtype.type, None, 2)
-    arrays = {"edge_labels": np.zeros(edges, np.uint64), "edge_weights": np.ones(edges)} | arrays
-    expect(arrays, "multigraph", np.bool_, count)
-    expect(arrays, "edge_labels", np.uint64, edges)
-    expect(arrays, "edge_weights", np.float64, edges)
-    ensure(within(arrays["carries"], 0, 1 << len(ALL_DATA)), "unknown kinds of data")
-    carried = from_bits(int(np.bitwise_or.reduce(arrays["carries"])))
-    for kind, items, least in zip(ATTRIBUTE_KINDS, (nodes, edges), (1, 0), strict=True):
-        expect(arrays, kind, np.float64, items, manifest.widths[kind] if kind in carried else None)
-        name = kind.replace("attributes", "offsets")
-        expect(arrays, name, np.int64, count + 1)
-        sizes = sizes_of(arrays[name])
-        ensure(within(sizes, least, items + 1) and sizes.sum() == items, f"{name} do not add up")
-        ensure((arrays[name] == offsets_of(sizes)).all(), f"{name} do not start at 0")
-    limits = np.repeat(sizes_of(arrays["node_offsets"]), sizes_of(arrays["edge_offsets"]))
-    ensure(within(arrays["edges"], 0, limits[:, None]), "an edge leads to a missing node")
-    hashes = [part for label, parts in manifest.label_parts.items() for part in (label, *parts)]
-    ensure(all(0 <= value < 2**64 for value in hashes), "a label is out of range")
-    arrays["edges"] = arrays["edges"].astype(np.int32)
-    graphs = GraphBatch(
-        **arrays,
-        label_parts=manifest.label_parts,
-        ids=[None] * count,
-        targets=[None] * count,
-    )
-    tidy, conflict = graphs.tidied()
-    ensure(conflict < 0, "an edge is repeated")
-    return tidy

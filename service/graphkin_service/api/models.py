@@ -1,6 +1,6 @@
 from typing import Annotated, Any
 
-from fastapi import Body, Response
+from fastapi import Body, Query, Response
 
 from graphkin_service import models
 from graphkin_service.api.jobs import job_answer
@@ -46,9 +46,16 @@ def delete_model(engine: TheEngine, name: Name) -> None:
 
 
 @router.get("/models/{name}/export", response_class=Response, responses=_A_FILE)
-def export_model(engine: TheEngine, name: Name) -> Response:
+def export_model(
+    engine: TheEngine,
+    name: Name,
+    include_graphs: Annotated[
+        bool, Query(description="Export the model even if it must hold training graphs")
+    ] = False,
+) -> Response:
     """A model as one self-contained file."""
-    return Response(models.export_file(engine, name), media_type=_FILE)
+    data = models.export_file(engine, name, include_graphs=include_graphs)
+    return Response(data, media_type=_FILE)
 
 
 @router.put("/models/{name}/import")
