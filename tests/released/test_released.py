@@ -10,12 +10,13 @@ from pathlib import Path
 import httpx
 import pytest
 
+from graphkin_kernels import GraphBatch, make_method
 from graphkin_kernels.learn import Model
 from graphkin_service.api.app import create_app
 from graphkin_service.backup import restore
 from graphkin_service.settings import Settings
 from graphkin_service.store import open_store
-from tests.released.record import behaviour
+from tests.released.record import behaviour, features
 from tests.servers import DURABLE, Redis
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
@@ -58,12 +59,27 @@ def test_models_keep_their_feature_ids_embeddings_and_predictions(release):
     assert not changed, "\n".join(changed)
 
 
+def test_a_feature_version_changes_exactly_when_the_features_do(release):
+    recorded, wrong = json.loads((release / "models.json").read_text()), []
+    if "unfitted" not in recorded:
+        pytest.skip("this archive has methods only within models")
+    batches = {kind: GraphBatch.from_graphs(graphs) for kind, graphs in recorded["graphs"].items()}
+    for then in recorded["unfitted"]:
+        method = make_method(**then["method"])
+        usable = [kind for kind in then["seen"] if not method.needs_fit(batches[kind])]
+        now = {kind: features(method, batches[kind]) for kind in usable}
+        changed = list(differences(now, then["seen"], "features"))
+        if bool(changed) == (method.feature_version == then["version"]):
+            wrong.append(f"{then['method']}: {changed[:1] or 'only feature_version changed'}")
+    assert not wrong, "\n".join(wrong)
+
+
 @pytest.mark.parametrize("kind", ["sqlite", "redis", "backup"])
 def test_stores_and_backups_keep_their_graphs_models_and_jobs(release, tmp_path, kind):
     with ExitStack() as stack:
         if kind == "redis":
             redis = stack.enter_context(Redis(release / "redis", **DURABLE))
-            settings = Settings(data_dir=tmp_path, store_url=redis.url)
+            settings = Settings(data_dir=release / "beside-redis", store_url=redis.url)
         elif kind == "sqlite":
             settings = Settings(data_dir=release / "sqlite")
         else:
