@@ -1,17 +1,30 @@
 PYTHON ?= python3
+# The ends of the range that test-versions tries. NEWEST_PYTHON may name an installed one.
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= .tools/python-3.15/bin/python
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
+PYTEST = pytest -n 2 --dist loadfile $(ARGS)
 # Without bytecode, every start would parse all of its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
-export PATH := $(PATH):$(CURDIR)/.tools/redis/bin
+export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/caddy/bin
 
-.PHONY: serve test lint bench openapi pins setup redis chromium torture image check-compose
+.PHONY: serve test lint bench openapi pins setup torture image check-compose
+.PHONY: test-versions test-lowest test-newest test-tools redis caddy chromium
 
 serve: .venv/.runtime
 	$(BIN)/graphkin serve $(ARGS)
 
-test: lint redis chromium
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+test: lint test-tools
+	$(BIN)/$(PYTEST)
+
+test-versions: test-lowest test-newest
+
+test-lowest: test-tools .tools/lowest/.installed
+	.tools/lowest/bin/$(PYTEST)
+
+test-newest: test-tools .tools/newest/.installed
+	.tools/newest/bin/$(PYTEST)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -46,11 +59,43 @@ pins: $(UV)
 
 setup: .venv/.dev
 
+test-tools: redis caddy chromium .tools/python-client .tools/typescript-client
+
 redis:
-	@command -v redis-server >/dev/null || sh scripts/install-redis.sh
+	@command -v redis-server >/dev/null || sh scripts/install-server.sh redis-server .tools/redis
+
+caddy:
+	@command -v caddy >/dev/null || sh scripts/install-server.sh caddy .tools/caddy
 
 chromium:
 	@command -v chromium >/dev/null || sh scripts/install-chromium.sh
+
+# On its own, since it needs older releases of httpx and typer than ours.
+.tools/python-client: | $(UV)
+	$(UV) venv -q --clear --relocatable --python $(PYTHON) $@.new
+	$(UV) pip install -q --python $@.new/bin/python openapi-python-client==0.29.1
+	mv $@.new $@
+
+# Its test is skipped on a machine without Node.
+.tools/typescript-client:
+	@! command -v npm >/dev/null || npm install --silent --no-audit --no-fund --no-package-lock \
+		--prefix $@ openapi-typescript@7.13.0 typescript@5.9.3
+
+.tools/python-%/bin/python:
+	micromamba create -q -y -p $(CURDIR)/.tools/python-$* --override-channels -c conda-forge python=$*
+
+# Only the product's own dependencies are held at their lower bounds; the tests' tools fit around.
+.tools/lowest/.installed: pyproject.toml | $(UV)
+	$(UV) venv -q --clear --python $(OLDEST_PYTHON) $(@D)
+	$(UV) pip compile -q --python $(@D)/bin/python --resolution lowest-direct --only-binary :all: \
+		--no-deps --extra chem --extra cluster pyproject.toml > $(@D)/bounds.txt
+	$(UV) pip install -q --python $(@D)/bin/python -c $(@D)/bounds.txt --group test -e ".[chem,cluster]"
+	touch $@
+
+.tools/newest/.installed: pyproject.toml | $(UV) $(filter .tools/%,$(NEWEST_PYTHON))
+	$(UV) venv -q --clear --python $(NEWEST_PYTHON) $(@D)
+	$(UV) pip install -q --python $(@D)/bin/python --group test -e ".[chem,cluster]"
+	touch $@
 
 $(UV):
 	sh scripts/install-uv.sh $(PYTHON)
