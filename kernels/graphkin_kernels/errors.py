@@ -50,7 +50,7 @@ class TooExpensive(GraphkinError):
 
 
 class Cancelled(Exception):
-    """Raised between chunks of work once nobody wants the result."""
+    """Raised once nobody wants the result."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

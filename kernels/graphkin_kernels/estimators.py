@@ -39,7 +39,8 @@ class _MethodTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **parameters: Any) -> Self:
         """Names that the method does not know are refused by `fit`."""
-        vars(self).update(parameters)
+        for key, value in parameters.items():
+            setattr(self, key, value)
         return self
 
     def _batch(self, graphs: Graphs) -> GraphBatch:
@@ -100,7 +101,7 @@ class GraphEmbedding(_MethodTransformer):
 
     @property
     def _by_minima(self) -> bool:
-        return self.method_.parameters.get("metric", "dot") != "dot"
+        return bool(self.method_.parameters.get("metric", "dot") != "dot")
 
     def _embed(self, batch: GraphBatch) -> Embeddings:
         if self._by_minima:

@@ -10,7 +10,7 @@ import xxhash
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from graphkin_kernels.arrays import Array, Floats, Hashes, all_finite
-from graphkin_kernels.budget import require
+from graphkin_kernels.budget import Account, require
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.blocks import Table, tabulate
 from graphkin_kernels.compare.dense import Euclidean
@@ -267,7 +267,7 @@ class Method(BaseModel, ABC):
             return blank
         if not len(batch):
             raise InvalidGraph("graphs", "there is nothing to fit on", "give at least one graph")
-        with np.errstate(all="ignore"):
+        with self._account(), np.errstate(all="ignore"):
             state = {key: np.array(array, order="C") for key, array in blank._fit(batch).items()}
         for array in state.values():
             self._check_finite(array)
@@ -283,10 +283,11 @@ class Method(BaseModel, ABC):
         cost = cost or estimated(self._cost, batch)
         self._require(steps := cost.total_steps, cost.total_bytes)
         chunks = [slice(*rows) for rows in split_ranges(cost.steps, steps)]
-        if remote := remote_for(steps):
-            parts = list(remote.map(self._represent_finite, list(map(batch.take, chunks))))
-        else:
-            parts = map_threads(lambda rows: self._represent_finite(batch.take(rows)), chunks)
+        with self._account():
+            if remote := remote_for(steps):
+                parts = list(remote.map(self._represent_finite, list(map(batch.take, chunks))))
+            else:
+                parts = map_threads(lambda rows: self._represent_finite(batch.take(rows)), chunks)
         return self.representation.concatenate(parts)
 
     def _represent_finite(self, batch: GraphBatch) -> Representation:
@@ -396,11 +397,15 @@ class Method(BaseModel, ABC):
     def _require(self, steps: float, memory: float = 0.0) -> None:
         require(steps, memory, work=f"{self.name} on these graphs", cure=self.cheaper)
 
+    def _account(self) -> Account:
+        return Account(work=f"{self.name} on these graphs", cure=self.cheaper)
+
     def _tabulate(self, table: Table, left: Representation, right: Representation | None) -> Floats:
         comparator, cells = self.comparator, len(left) * len(left if right is None else right)
         steps = comparator.steps(left, right)
         self._require(steps, 8 * cells + comparator.scratch(left, right))
-        return tabulate(table, left, right, steps=steps, symmetric=comparator.symmetric)
+        with self._account():
+            return tabulate(table, left, right, steps=steps, symmetric=comparator.symmetric)
 
     def _check_finite(self, values: Array) -> None:
         if not all_finite(values):
