@@ -99,7 +99,7 @@ def embed(engine: Engine, request: EmbedRequest) -> EmbedAnswer:
 
 
 def classify(engine: Engine, request: PredictRequest) -> ClassifyAnswer:
-    model, batch, provenance = _for_prediction(engine, request, "classification")
+    model, batch, warnings = _for_prediction(engine, request, "classification")
     engine.check_answer_size(len(batch) * len(model.classes))
     labels, probabilities = model.classify(batch)
     names = _class_names(model.classes)
@@ -108,14 +108,14 @@ def classify(engine: Engine, request: PredictRequest) -> ClassifyAnswer:
             {"label": label, "probabilities": dict(zip(names, row, strict=True))}
             for label, row in zip(labels, probabilities.tolist(), strict=True)
         ],
-        **provenance,
+        **_about(model, batch, warnings),
     }
 
 
 def predict(engine: Engine, request: PredictRequest) -> PredictAnswer:
-    model, batch, provenance = _for_prediction(engine, request, "regression")
+    model, batch, warnings = _for_prediction(engine, request, "regression")
     values = model.predict(batch).tolist()
-    return {"predictions": [{"value": value} for value in values], **provenance}
+    return {"predictions": [{"value": value} for value in values], **_about(model, batch, warnings)}
 
 
 def choose_fitting(
@@ -136,7 +136,7 @@ def choose_fitting(
 
 def _for_prediction(
     engine: Engine, request: PredictRequest, task: str
-) -> tuple[Model, GraphBatch, Computed]:
+) -> tuple[Model, GraphBatch, list[str]]:
     model = engine.model(request.model)
     if model.task != task:
         cures = {
@@ -146,9 +146,12 @@ def _for_prediction(
         }
         raise InvalidParameter("model", f"it was not fitted for {task}", cures[model.task])
     reader, batch = engine.read(request.graphs, request.fields)
-    warnings = reader.warnings() + model.warnings(batch)
-    exact = model.method.is_exact(batch)
-    return model, batch, {"exact": exact, **Chosen(model.method, model).provenance(warnings)}
+    return model, batch, reader.warnings()
+
+
+def _about(model: Model, batch: GraphBatch, warnings: list[str]) -> Computed:
+    """Called after predicting, which gives the model's own warnings."""
+    return {"exact": model.is_exact(batch), **Chosen(model.method, model).provenance(warnings)}
 
 
 def _class_names(classes: Any) -> list[str]:
