@@ -14,6 +14,7 @@ from graphkin_service.settings import Settings
 _AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d+)?", re.ASCII)
 _OPEN_UP = "set GRAPHKIN_API_KEY, or pass --no-auth (GRAPHKIN_NO_AUTH=1) on a network you trust"
 _ALLOW = "add its name to GRAPHKIN_ALLOWED_HOSTS, or set GRAPHKIN_API_KEY"
+_ALLOW_SITE = "add the site's name to GRAPHKIN_ALLOWED_HOSTS"
 _SEND_KEY = "send the header `Authorization: Bearer KEY` (in the SDK, `api_key`)"
 
 
@@ -56,9 +57,13 @@ class Access:
         if host is not None and not self._answers_to(_name_in(host)):
             raise ForeignRequest("Host", "the service does not answer to this name", _ALLOW)
         if origin is not None:
-            site = origin.partition("://")[2]
-            if site.lower() != (host or "/").lower() and _name_in(site) not in self._allowed:
-                raise ForeignRequest("Origin", "the request comes from another site", _ALLOW)
+            is_own_page = origin.partition("://")[2].lower() == (host or "/").lower()
+            if not (is_own_page or self.allows_origin(origin)):
+                raise ForeignRequest("Origin", "the request comes from another site", _ALLOW_SITE)
+
+    def allows_origin(self, origin: str) -> bool:
+        """Whether pages of this other site may call. `*` stands for every host, but for no site."""
+        return _name_in(origin.partition("://")[2]) in self._allowed
 
     def _answers_to(self, name: str | None) -> bool:
         if name is None:

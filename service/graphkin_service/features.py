@@ -1,5 +1,6 @@
 """Representations of graphs, from the cache where that saves time."""
 
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,10 @@ from graphkin_service import metrics
 from graphkin_service.cache import Cache
 
 _WORTH_CACHING_STEPS = 100_000  # per graph; anything cheaper is computed faster than it is fetched
+
+first_hits: ContextVar[dict[int, int]] = ContextVar("first_hits")
+"""For one request, the hits of each look-up when it was first made. A request that starts again
+in another lane finds what it has just put in the cache, and those are no hits."""
 
 
 class Features(NamedTuple):
@@ -41,10 +46,18 @@ def represent_cached(cache: Cache, method: Method, batch: GraphBatch) -> Feature
         assert isinstance(computed, Cacheable)
         entries = computed.to_bytes()
         cache.put({keys[row]: entry for row, entry in zip(missing, entries, strict=True)})
-        metrics.cache_misses.inc(len(missing))
         if not hits:
-            return Features(computed, 0)
+            return Features(computed, _count_once(keys, 0))
         for row, entry in zip(missing, entries, strict=True):
             found[row] = entry
-    metrics.cache_hits.inc(hits)
-    return Features(kind.from_bytes([entry for entry in found if entry is not None]), hits)
+    rows = kind.from_bytes([entry for entry in found if entry is not None])
+    return Features(rows, _count_once(keys, hits))
+
+
+def _count_once(keys: list[bytes], hits: int) -> int:
+    counted, lookup = first_hits.get({}), hash(tuple(keys))
+    if lookup not in counted:
+        counted[lookup] = hits
+        metrics.cache_hits.inc(hits)
+        metrics.cache_misses.inc(len(keys) - hits)
+    return counted[lookup]

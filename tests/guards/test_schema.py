@@ -16,7 +16,7 @@ HOOKS = {"SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("schema_hooks.py"))}
 
 
 def test_no_request_crashes_the_service_or_departs_from_the_schema(strict, pytestconfig, tmp_path):
-    strict.upsert("solvents", [PATH_ABA])  # which the examples search
+    strict.upsert("compounds", [PATH_ABA])  # which the examples search
     command = [Path(sys.executable).parent / "schemathesis", "run"]
     command += [pytestconfig.rootpath / "openapi" / "openapi.json", "--url", strict.url]
     command += ["--header", f"Authorization: Bearer {KEY}", "--checks", ",".join(CHECKS)]

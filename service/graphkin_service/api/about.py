@@ -1,16 +1,21 @@
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
 from graphkin_service import about, metrics
+from graphkin_service.api.inputs import refuse_any_input
 from graphkin_service.api.routing import TheEngine, new_router
 from graphkin_service.schemas.about import Health, Info, MethodList
 
 router = new_router("about")
 # Probes bypass the lanes, so that they never queue behind work.
-probes = APIRouter(tags=["about"], generate_unique_id_function=lambda route: route.name)
+probes = APIRouter(
+    tags=["about"],
+    dependencies=[Depends(refuse_any_input)],
+    generate_unique_id_function=lambda route: route.name,
+)
 
 
 @router.get("/methods")

@@ -12,6 +12,7 @@ from fastapi_offline import FastAPIOffline
 from graphkin_service.about import VERSION
 from graphkin_service.access import Access
 from graphkin_service.api import about, collections, compute, explain, jobs, models, page, search
+from graphkin_service.api.cors import AllowedOrigins
 from graphkin_service.api.gate import Gate
 from graphkin_service.api.lanes import Lanes
 from graphkin_service.api.monitor import Monitor
@@ -54,7 +55,11 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
         version=VERSION,
         description="Similarity scores, embeddings, nearest neighbours and classes for graphs.",
         lifespan=lifespan,
+        docs_url=None,  # `serve_page` adds one that also works behind a path prefix
         redoc_url=None,
+        # Browsers shorten DELETE /collections/c/graphs/.. to /collections/c/, and a redirect
+        # from there would delete the collection.
+        redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # the gate keeps our own
     )
     # Routes are tried in order, so the busiest come first. `include_router` would add a layer
@@ -64,7 +69,11 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
     app.include_router(about.probes)
     page.serve_page(app)
     answer_with_problems(app)
-    app.add_middleware(Gate, Access(chosen), log)
+    access = Access(chosen)
+    app.add_middleware(Gate, access, log)
+    if chosen.allowed_hosts:
+        # Outside the gate: a preflight carries no key, and an app must be able to read refusals.
+        app.add_middleware(AllowedOrigins, access)
     app.openapi = cache(partial(openapi_document, app))  # type: ignore[method-assign]
     return app
 

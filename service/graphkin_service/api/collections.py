@@ -28,7 +28,14 @@ register_url_convertor("anything", _Anything())
 _ALSO_NDJSON = {
     "requestBody": {
         "content": {NDJSON: {"schema": {"type": "string"}, "example": '{"edges": [[0, 1]]}\n'}}
-    }
+    },
+    "parameters": [
+        {"name": name, "in": "query", "schema": {"type": kind}, "description": description}
+        for name, kind, description in (
+            ("fields", "string", "With an NDJSON body only: the JSON of `fields`"),
+            ("replace", "boolean", "With an NDJSON body only: as `replace` in a JSON body"),
+        )
+    ],
 }
 
 
@@ -58,7 +65,7 @@ def delete_collection(engine: TheEngine, name: Name) -> None:
 def upsert_graphs(engine: TheEngine, name: Name, body: UpsertRequest) -> UpsertAnswer:
     """Add graphs, or replace those with the same ids: all or nothing, and durable once answered.
 
-    This creates the collection. With NDJSON, `fields` is a query parameter that holds its JSON.
+    This creates the collection. With NDJSON, `fields` and `replace` are query parameters.
     """
     return collections.upsert(engine, name, body)
 

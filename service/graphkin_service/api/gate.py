@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from graphkin_kernels.errors import GraphkinError
-from graphkin_service import logs, metrics
+from graphkin_service import features, logs, metrics
 from graphkin_service.access import Access
 from graphkin_service.api.problems import crash_problem, problem_for
 from graphkin_service.api.room import Share
@@ -61,6 +61,7 @@ class Gate:
         if not (name and _is_plain_id(name)):
             name = b"%b-%x" % (self._id_start, next(self._numbers))
         logs.request_id.set(name.decode())
+        features.first_hits.set({})
         visit = scope["visit"] = Visit(headers)
 
         async def stamped(message: Message) -> None:

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from graphkin_kernels.graphs.compact import Attributes, CompactGraph, GraphId, Label, StoredGraph
 from graphkin_service.api.gate import PROBES
+from graphkin_service.api.portable_schemas import make_portable
 from graphkin_service.api.problems import MEDIA_TYPE
 from graphkin_service.schemas.common import Problem
 
@@ -70,7 +71,9 @@ def openapi_document(app: FastAPI) -> dict[str, Any]:
         # A method's name has a default in Python, but in JSON it is what picks the method.
         if "const" in schema.get("properties", {}).get("name", {}):
             schema["required"] = sorted({"name", *schema.get("required", ())})
+        make_portable(schema)
 
+    document["servers"] = [{"url": ".", "description": "Where this document is served from"}]
     document["components"]["securitySchemes"] = {"key": _KEY}
     document["security"] = [{"key": []}, {}]
     for path in PROBES:

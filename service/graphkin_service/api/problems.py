@@ -72,5 +72,7 @@ async def _bad_parameter(request: Request, error: RequestValidationError) -> Res
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
     code = HTTPStatus(error.status_code).name.lower()
-    detail = f"path: {error.detail} for {request.method}; see /docs for the routes"
+    has_extra_slash = error.status_code == 404 and request.scope["path"].endswith("/")
+    cure = "no route ends in a slash" if has_extra_slash else "see /docs for the routes"
+    detail = f"path: {error.detail} for {request.method}; {cure}"
     return problem(error.status_code, code, "path", detail, error.headers)

@@ -23,6 +23,10 @@ Name = Annotated[
     str,
     Field(
         pattern=r"^[\p{L}\p{N}_][\p{L}\p{N}_.-]*$",
+        # Few languages read \p, so the published pattern rules out ASCII characters only.
+        json_schema_extra={
+            "pattern": r"^(?:[A-Za-z0-9_]|[^\x00-\x7f])(?:[A-Za-z0-9_.-]|[^\x00-\x7f])*$"
+        },
         max_length=128,
         description="Letters, digits, underscores, and after the first also dots and dashes",
     ),

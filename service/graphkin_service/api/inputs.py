@@ -1,0 +1,46 @@
+"""Refusing the parts of a request that its route would otherwise ignore."""
+
+from collections.abc import Collection
+
+from fastapi import Request
+from starlette.datastructures import QueryParams
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from graphkin_kernels.errors import InvalidParameter, suggest
+
+
+def query_parameters(
+    query: bytes, known: Collection[str], body_keys: Collection[str] = ()
+) -> dict[str, str]:
+    """The query's parameters, each of which must be `known` and given once."""
+    parameters: dict[str, str] = {}
+    for name, value in QueryParams(query).multi_items() if query else ():
+        if name in parameters:
+            raise InvalidParameter(name, "it is in the query twice", "give it once")
+        if name not in known:
+            cure = suggest(name, known) if known else "leave it out, as this route takes none"
+            if name in body_keys:
+                cure = "send a JSON body, and put it there"
+            raise InvalidParameter(name[:60] or "query", "unknown query parameter", cure)
+        parameters[name] = value
+    return parameters
+
+
+async def refuse_body(receive: Receive) -> None:
+    """Reads rather than trusting the headers, since some clients send an empty chunked body."""
+    more = True
+    while more:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        if message.get("body"):
+            cure = "send the request without one; /docs says what it does"
+            raise InvalidParameter("body", "this route takes no body", cure)
+        more = message.get("more_body", False)
+
+
+async def refuse_any_input(request: Request) -> None:
+    """A dependency for routes that take neither parameters nor a body."""
+    query_parameters(request.scope["query_string"], ())
+    await refuse_body(request.receive)
