@@ -29,7 +29,8 @@ def test_a_request_is_named_timed_and_logged(strict):
 
 def test_logs_and_metrics_hold_no_keys_and_nothing_of_a_graph(strict):
     strict.post("/embed", graphs=[{"edges": [], "confidential": 1}], status=422)
-    strict.call("GET", f"/collections/confidential/graphs/confidential?key={KEY}", status=404)
+    strict.call("GET", "/collections/confidential/graphs/confidential", status=404)
+    strict.call("GET", f"/collections?key={KEY}", status=422)
     last = strict.http.get("/confidential", headers={"authorization": "Bearer confidential"})
     assert line_for(strict, last)["code"] == "unauthorized"
     shown = (

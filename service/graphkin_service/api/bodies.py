@@ -6,19 +6,21 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Set
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
 from pydantic import BaseModel
-from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from graphkin_kernels.budget import checkpoint
+from graphkin_kernels.errors import brief
 from graphkin_kernels.graphs.pieces import (
     PIECE_BYTES,
+    Split,
     depth_of,
     enclosed,
     key_and_value,
@@ -34,11 +36,13 @@ Model = TypeVar("Model", bound=BaseModel)
 
 NDJSON = "application/x-ndjson"
 _ONE_OBJECT = f"send one JSON object, or graphs line by line with Content-Type: {NDJSON}"
+_BESIDE_LINES = frozenset({"fields", "replace"})
 _is_by_line = re.compile(rb"application/(x-ndjson|ndjson|jsonl|x-jsonlines)", re.IGNORECASE).match
 _envelope = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _NULL = msgspec.Raw(b"null")
 _SPARE_LEVELS = 32  # so that metadata that is a little too deep is refused later, by its path
 _LARGEST_SETTING_BYTES = 2**18
+_MOST_KEYS = 64  # a body with more has some that are unknown, and is refused for those
 _UNPACKED_BYTES = 2**20
 
 
@@ -49,6 +53,11 @@ class Body:
         self._headers, self._limits = headers, limits
         self._chunks: list[bytes] = []
         self.is_compressed = headers.get(b"content-encoding", b"identity").lower() != b"identity"
+        self._by_line = bool(_is_by_line(headers.get(b"content-type", b"")))
+
+    def keys_in_query(self, keys: Set[str]) -> Set[str]:
+        """Those of a JSON body's keys that go in the query, because lines hold only graphs."""
+        return _BESIDE_LINES & keys if self._by_line else frozenset()
 
     def declared_size(self) -> int:
         size = int(self._headers.get(b"content-length", 0))
@@ -75,10 +84,10 @@ class Body:
         self._chunks = [b"".join(self._chunks)]
         return self._decompressed() if self.is_compressed else self._chunks[0]
 
-    def parsed(self, model: type[Model], query: bytes) -> Model:
+    def parsed(self, model: type[Model], query: dict[str, str]) -> Model:
         """Any Content-Type but NDJSON's is taken for JSON, so that a plain `curl -d` works."""
         text = self.content().removeprefix(codecs.BOM_UTF8)
-        if not _is_by_line(self._headers.get(b"content-type", b"")):
+        if not self._by_line:
             deepest = self._limits.max_nesting + _SPARE_LEVELS
             if len(text) > PIECE_BYTES:
                 return validated(model, _large_members(text, deepest))
@@ -87,8 +96,10 @@ class Body:
         members: dict[str, Any] = {
             "graphs": list(islice(_lines(text), self._limits.max_graphs + 1))
         }
-        if (fields := QueryParams(query).get("fields")) is not None:
-            members["fields"] = _leniently(fields.encode(), "fields")
+        if "fields" in query:
+            members["fields"] = _leniently(query["fields"].encode(), "fields")
+        if "replace" in query:
+            members["replace"] = query["replace"]
         return validated(model, members)
 
     def _decompressed(self) -> bytes:
@@ -128,6 +139,7 @@ def _large_members(body: bytes, deepest: int) -> dict[str, Any]:
     _check_depth(split.depth, deepest)
     if not split.pieces:
         raise TooLarge("body", f"it has {split.items} keys", "see /docs for the keys it takes")
+    _refuse_repeated_members(split)
     members: dict[str, Any] = {}
     for member in split.pieces:
         key, value = key_and_value(member)
@@ -150,21 +162,43 @@ def _check_outline(body: bytes) -> None:
 
 def _members(body: bytes) -> dict[str, Any]:
     try:
-        return {
-            key: raw if key in GRAPH_KEYS and raw != _NULL else msgspec.json.decode(raw)
-            for key, raw in _envelope(body).items()
-        }
+        members = {key: _member(key, raw) for key, raw in _envelope(body).items()}
     except (ValueError, msgspec.DecodeError):
         members = _leniently(body, "body")
     if not isinstance(members, dict):
         raise MalformedBody("body", "not a JSON object", 'wrap it, as in {"graphs": [...]}')
+    may_repeat = any(body.count(b'"%b"' % key.encode()) > 1 for key in islice(members, _MOST_KEYS))
+    if may_repeat and (split := split_object(memoryview(body))):
+        _refuse_repeated_members(split)
     return members
+
+
+def _member(key: str, raw: msgspec.Raw) -> Any:
+    if key in GRAPH_KEYS and raw != _NULL:
+        return raw
+    # msgspec would keep the last of a repeated key, such as one of two conditions in a filter.
+    text = bytes(raw)
+    return _leniently(text, key[:60]) if b"{" in text else msgspec.json.decode(text)
+
+
+def _refuse_repeated_members(split: Split) -> None:
+    keys = (key_and_value(member)[0] for member in split.pieces)
+    _without_repeats("body", ((key, None) for key in keys if key))
+
+
+def _without_repeats(field: str, members: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in members:
+        if key in found:
+            raise MalformedBody(field, f"the key {brief(key)} is there twice", "give it once")
+        found[key] = value
+    return found
 
 
 def _leniently(text: bytes, field: str) -> Any:
     """This parser reads byte-order marks, and lets NaN through to be refused with its path."""
     try:
-        value = json.loads(text)
+        value = json.loads(text, object_pairs_hook=partial(_without_repeats, field))
         msgspec.json.encode(value)  # which refuses half of a surrogate pair
     except UnicodeError:
         raise MalformedBody(field, "it is not valid Unicode", "send UTF-8") from None

@@ -5,7 +5,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from graphkin_service import collections
 from graphkin_service.api.bodies import NDJSON
-from graphkin_service.api.paging import Cursor, Limit, Position, next_cursor
+from graphkin_service.api.paging import Cursor, Limit, next_cursor
 from graphkin_service.api.routing import TheEngine, new_router
 from graphkin_service.schemas.collections import (
     CollectionAnswer,
@@ -44,7 +44,7 @@ def list_collections(engine: TheEngine, cursor: Cursor = "", limit: Limit = 100)
     """Collections in the order of their names."""
     found = engine.store.collections(cursor, limit + 1)
     return {
-        "collections": [collections.describe(engine, each) for each in found[:limit]],
+        "collections": collections.describe_all(engine, found[:limit]),
         "next_cursor": next_cursor([each.name for each in found], limit),
     }
 
@@ -72,10 +72,10 @@ def upsert_graphs(engine: TheEngine, name: Name, body: UpsertRequest) -> UpsertA
 
 @router.get("/collections/{name}/graphs")
 def list_graphs(
-    engine: TheEngine, name: Name, cursor: Position = "", limit: Limit = 100
+    engine: TheEngine, name: Name, cursor: Cursor = "", limit: Limit = 100
 ) -> GraphPage:
     """Graphs in the compact form, in the order of their last change."""
-    return collections.list_graphs(engine, name, int(cursor or 0), limit)
+    return collections.list_graphs(engine, name, cursor, limit)
 
 
 @router.get("/collections/{name}/graphs/{id:anything}", response_model=Graph)

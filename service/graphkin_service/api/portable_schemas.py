@@ -9,11 +9,10 @@ Schema = dict[str, Any]
 
 
 def make_portable(schema: Schema) -> None:
-    """Change a schema, and those within it, in place. It goes on accepting the same JSON."""
+    """Change a schema, and those within it, in place. What was valid stays valid."""
     if "prefixItems" in schema:  # a tuple, whose length minItems and maxItems give
-        first, *others = schema.pop("prefixItems")
-        assert all(other == first for other in others), "use an object for items that differ"
-        schema["items"] = first
+        items = schema.pop("prefixItems")
+        schema["items"] = items[0] if items.count(items[0]) == len(items) else {"anyOf": items}
     match schema.get("type"):
         case "array":
             schema.setdefault("items", {})

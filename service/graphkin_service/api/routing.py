@@ -11,7 +11,6 @@ from typing import Annotated, Any, get_type_hints
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import ConfigDict, create_model
-from starlette.datastructures import QueryParams
 from starlette.types import Receive, Scope, Send
 
 from graphkin_kernels.validation import validated
@@ -19,6 +18,7 @@ from graphkin_kernels.warning import collect_warnings
 from graphkin_service.api.answers import JSON, PiecewiseResponse, encode
 from graphkin_service.api.bodies import Body
 from graphkin_service.api.gate import Visit
+from graphkin_service.api.inputs import query_parameters, refuse_body
 from graphkin_service.api.lanes import Call, Lanes
 from graphkin_service.api.room import Share
 from graphkin_service.engine import Engine
@@ -56,6 +56,8 @@ class Route(APIRoute):
         lazily = ConfigDict(defer_build=True)
         self._url_type = create_model("Url", __config__=lazily, **in_url) if in_url else None
         self._body_type = get_type_hints(self.endpoint).get("body")
+        self._query_names = in_url.keys() - self.param_convertors.keys()
+        self._body_keys = getattr(self._body_type, "model_fields", {}).keys()
         self._is_query = bool((self.openapi_extra or {}).keys() & QUERY.keys())
         self._writes = not self._is_query and self.methods != {"GET"}
         self.app = self._serve
@@ -72,12 +74,16 @@ class Route(APIRoute):
         lanes: Lanes = state.lanes
         share = visit.share = Share(lanes.room)
         body = Body(visit.headers, engine.settings)
+        known = self._query_names | body.keys_in_query(self._body_keys)
+        query = query_parameters(scope["query_string"], known, self._body_keys)
         if self._body_type:
             share.expect(declared := body.declared_size())
             lanes.expect(declared)
             await body.receive(receive, share)
+        else:
+            await refuse_body(receive)
         response = await lanes.run(
-            Call(partial(self._answer, scope, engine, body), visit, partial(_until_gone, receive)),
+            Call(partial(self._answer, scope, query, body), visit, partial(_until_gone, receive)),
             share.size * (_USUAL_COMPRESSION if body.is_compressed else 1),
             writes=self._writes,
             quick=self._is_query and not body.is_compressed,
@@ -86,19 +92,18 @@ class Route(APIRoute):
         share.hold(response.size if type(response) is PiecewiseResponse else len(response.body))
         await response(scope, receive, send)
 
-    def _answer(self, scope: Scope, engine: Engine, body: Body) -> Response:
+    def _answer(self, scope: Scope, query: dict[str, str], body: Body) -> Response:
         """In a lane: decode, call the route's function, and encode."""
-        arguments: dict[str, Any] = {}
+        arguments: dict[str, Any] = {"engine": scope["app"].state.engine}
         try:
             if self._url_type:
-                in_url = {**QueryParams(scope["query_string"]), **scope["path_params"]}
-                arguments |= validated(self._url_type, in_url)
+                arguments |= validated(self._url_type, query | scope["path_params"])
             if self._body_type is bytes:
                 arguments["body"] = body.content()
             elif self._body_type:
-                arguments["body"] = body.parsed(self._body_type, scope["query_string"])
+                arguments["body"] = body.parsed(self._body_type, query)
             with collect_warnings():
-                return self._encoded(self.endpoint(engine=engine, **arguments), scope["visit"])
+                return self._encoded(self.endpoint(**arguments), scope["visit"])
         except RecursionError:
             raise TooLarge("body", "it is nested too deeply", "flatten it") from None
 

@@ -19,14 +19,13 @@ class Graph(BaseModel):
     """Stands in the API's schema where the forms of a graph are put later."""
 
 
+# Few languages read \p, so the published pattern rules out ASCII characters only.
+_PORTABLE_NAME = r"^([A-Za-z0-9_]|[^\x00-\x7f])([A-Za-z0-9_.-]|[^\x00-\x7f])*$"
 Name = Annotated[
     str,
     Field(
         pattern=r"^[\p{L}\p{N}_][\p{L}\p{N}_.-]*$",
-        # Few languages read \p, so the published pattern rules out ASCII characters only.
-        json_schema_extra={
-            "pattern": r"^(?:[A-Za-z0-9_]|[^\x00-\x7f])(?:[A-Za-z0-9_.-]|[^\x00-\x7f])*$"
-        },
+        json_schema_extra={"pattern": _PORTABLE_NAME},
         max_length=128,
         description="Letters, digits, underscores, and after the first also dots and dashes",
     ),
