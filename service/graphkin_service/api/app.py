@@ -34,7 +34,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
     log = RequestLog(chosen)
 
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, float]]:
         if serving:
             configure_logs(chosen)
         with (
@@ -48,7 +48,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
                 # a busy thread: by default, 5 ms.
                 sys.setswitchinterval(0.0002)
             _calm_the_collector()
-            yield
+            yield {"stall_seconds": chosen.max_stall_seconds}  # for `Connection`
 
     app: FastAPI = FastAPIOffline(
         title="Graphkin",

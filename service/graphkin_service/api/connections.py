@@ -5,20 +5,12 @@ A timer for each connection watches for stalls, so that a request pays for none.
 """
 
 import asyncio
-from functools import cache
 
 from httptools import HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from graphkin_service.settings import Limits
-
 _SLOWEST_BYTES_PER_SECOND = 1024
 _LARGEST_HEAD_BYTES = 2**19  # above the size of one read, which may also hold an earlier request
-
-
-@cache
-def _stall_seconds() -> float:
-    return Limits().max_stall_seconds
 
 
 class _Parser(HttpRequestParser):
@@ -89,7 +81,8 @@ class Connection(HttpToolsProtocol):
         awaited = unsent or (not idle and (not cycle or cycle.more_body or cycle.response_started))
         wait = (cycle, cycle and cycle.response_started) if awaited else None
         position = self._received - unsent - (cycle.expected_content_length if cycle else 0)
-        least = _SLOWEST_BYTES_PER_SECOND * _stall_seconds()
+        period = self.app_state["stall_seconds"]
+        least = _SLOWEST_BYTES_PER_SECOND * period
         if wait and wait == earlier_wait and position - earlier_position < least:
             self.transport.abort()
-        self._timer = self.loop.call_later(_stall_seconds(), self._check_progress, wait, position)
+        self._timer = self.loop.call_later(period, self._check_progress, wait, position)
