@@ -6,12 +6,14 @@ then MessagePack records, each after its length in four bytes. The last record i
 
 import gzip
 import os
+import shutil
 import tempfile
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import msgspec
 from msgspec.structs import replace as changed
@@ -39,30 +41,52 @@ def back_up(store: Store, path: Path, *, replace: bool = False) -> Contents:
     """Each collection is saved as of one revision. `path` appears only once it is complete."""
     if path.exists() and not (replace and path.is_file()):
         raise AlreadyExists(str(path), "it exists", "name a new file, or add --replace")
-    contents = Contents()
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
         draft = Path(folder) / path.name
         draft.touch(0o600)
         with draft.open("wb") as file:
-            with gzip.open(file, "wb", compresslevel=1) as packed:
-                packed.write(b"%b%d\n" % (_MAGIC, BACKUP_VERSION))
-                for record in map(msgspec.msgpack.encode, _everything(store, contents)):
-                    packed.write(len(record).to_bytes(4, "little"))
-                    packed.write(record)
-            file.flush()
+            contents = write_backup(store, file)
             os.fsync(file.fileno())
         draft.replace(path)
     return contents
 
 
+def write_backup(store: Store, file: IO[bytes]) -> Contents:
+    """If this breaks off, what was written lacks its last record and no restore takes it."""
+    contents = Contents()
+    with gzip.open(file, "wb", compresslevel=1) as packed:
+        packed.write(b"%b%d\n" % (_MAGIC, BACKUP_VERSION))
+        for record in map(msgspec.msgpack.encode, _everything(store, contents)):
+            packed.write(len(record).to_bytes(4, "little"))
+            packed.write(record)
+    file.flush()
+    return contents
+
+
 def restore(open_store: Callable[[], Store], path: Path, *, replace: bool = False) -> Contents:
-    """The whole file is checked before the store is opened."""
-    for record in _read(path):
+    try:
+        file = path.open("rb")
+    except PermissionError:
+        cure = "have its owner pipe it to `graphkin restore -`"
+        raise InvalidBackup(str(path), "this user may not read it", cure) from None
+    with file:
+        return restore_from(open_store, file, str(path), replace=replace)
+
+
+def restore_from(
+    open_store: Callable[[], Store], file: IO[bytes], name: str, *, replace: bool = False
+) -> Contents:
+    """The whole file is checked before the store is opened, so a pipe is first copied to disk."""
+    if not file.seekable():
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            return restore_from(open_store, copy, name, replace=replace)
+    for record in _read(file, name):
         contents = record
     assert isinstance(contents, Contents)
     store = open_store()
     try:
-        store.restore(contents, _to_restore(path, contents), replace=replace)
+        store.restore(contents, _to_restore(file, name, contents), replace=replace)
     finally:
         store.close()
     return contents
@@ -97,32 +121,36 @@ def _whole_model(store: Store, name: str) -> SavedModel | None:
     return None
 
 
-def _to_restore(path: Path, contents: Contents) -> Iterator[Saved]:
+def _to_restore(file: IO[bytes], name: str, contents: Contents) -> Iterator[Saved]:
     # New identities, so that every process drops its indexes of the collections replaced.
-    uids = {name: uuid.uuid4().hex for name in contents.collections}
-    for record in _read(path):
+    uids = {each: uuid.uuid4().hex for each in contents.collections}
+    for record in _read(file, name):
         if isinstance(record, Graphs):
             saved = record.collection
             if saved.name in uids:
-                fresh = changed(saved, uid=uids[saved.name], deletions=0, horizon=saved.revision)
+                uid = uids[saved.name]
+                fresh = changed(saved, uid=uid, stamp=uid, deletions=0, horizon=saved.revision)
                 yield changed(record, collection=fresh)
-        elif not isinstance(record, Contents):
+        elif isinstance(record, SavedJob):  # or those of an old backup would be deleted at once
+            yield changed(record, job=changed(record.job, expires=None))
+        elif isinstance(record, SavedModel):
             yield record
         elif record != contents:
-            raise InvalidBackup(str(path), "it changed while it was read", "try again")
+            raise InvalidBackup(name, "it changed while it was read", "try again")
 
 
-def _read(path: Path) -> Iterator[Saved | Contents]:
+def _read(file: IO[bytes], name: str) -> Iterator[Saved | Contents]:
     cure = "use a complete file written by `graphkin backup`"
     record = None
     try:
-        with gzip.open(path) as packed:
+        file.seek(0)
+        with gzip.open(file) as packed:
             heading = packed.readline(64)
             if not heading.startswith(_MAGIC):
-                raise InvalidBackup(str(path), "not a Graphkin backup", cure)
+                raise InvalidBackup(name, "not a Graphkin backup", cure)
             if (version := int(heading.removeprefix(_MAGIC))) > BACKUP_VERSION:
                 problem = f"its format is version {version}, and this Graphkin reads up to "
-                raise InvalidBackup(str(path), f"{problem}{BACKUP_VERSION}", "upgrade Graphkin")
+                raise InvalidBackup(name, f"{problem}{BACKUP_VERSION}", "upgrade Graphkin")
             while length := packed.read(4):
                 if isinstance(record, Contents):
                     raise ValueError("records after the last")
@@ -130,4 +158,4 @@ def _read(path: Path) -> Iterator[Saved | Contents]:
         if not isinstance(record, Contents):
             raise EOFError
     except (gzip.BadGzipFile, zlib.error, EOFError, ValueError, MemoryError):
-        raise InvalidBackup(str(path), "damaged, cut short or not a backup", cure) from None
+        raise InvalidBackup(name, "damaged, cut short or not a backup", cure) from None

@@ -69,16 +69,14 @@ def upsert(engine: Engine, name: str, request: UpsertRequest) -> UpsertAnswer:
 
 
 def describe_all(engine: Engine, collections: list[Collection]) -> list[CollectionAnswer]:
-    return [describe(engine, collection) for collection in collections]
+    return [
+        {"name": each.name, "count": each.count, "revision": each.revision, "indexes": indexes}
+        for each, indexes in zip(collections, engine.indexes.statuses(collections), strict=True)
+    ]
 
 
 def describe(engine: Engine, collection: Collection) -> CollectionAnswer:
-    return {
-        "name": collection.name,
-        "count": collection.count,
-        "revision": collection.revision,
-        "indexes": engine.indexes.statuses(collection),
-    }
+    return describe_all(engine, [collection])[0]
 
 
 def get(engine: Engine, name: str) -> CollectionAnswer:

@@ -58,6 +58,11 @@ def fill(store):
     return store
 
 
+def records(path):
+    with path.open("rb") as file:
+        return list(backup._read(file, "file"))
+
+
 def everything(store):
     collections = [
         (c.name, c.count, c.revision, c.widths, list(store.snapshot(c.name)[1].items()))
@@ -101,10 +106,10 @@ def test_writes_during_a_backup_leave_it_at_one_revision(make, tmp_path, kind, m
         "doomed": lambda: source.delete_collection("doomed"),
     }
 
-    def changes(name, after, limit):
+    def changes(name, after, *rest):
         if after and name in meanwhile:
             meanwhile.pop(name)()
-        return read(name, after, limit)
+        return read(name, after, *rest)
 
     monkeypatch.setattr(source, "changes", changes)
     back_up(source, tmp_path / "file")
@@ -137,7 +142,7 @@ def test_a_restore_that_breaks_off_changes_nothing(make, file, kind, durable_red
     target = make(kind)
     target.upsert("big", {"old": b"1"}, {})
     before, keys = everything(target), durable_redis.client.info("keyspace")
-    *entries, contents = backup._read(file)
+    *entries, contents = records(file)
 
     def breaking():
         yield from entries
@@ -151,7 +156,7 @@ def test_a_restore_that_breaks_off_changes_nothing(make, file, kind, durable_red
 
 def test_redis_keeps_what_is_written_during_a_restore(make, file):
     target = make("redis")
-    *entries, contents = backup._read(file)
+    *entries, contents = records(file)
 
     def overtaken():
         yield from entries
@@ -186,7 +191,7 @@ def test_a_damaged_file_is_refused_before_the_store_is_opened(file):
         for at in range(20, len(whole) - 9, 7)
     ]
     damaged += [gzip.compress(plain[:length]) for length in range(0, len(plain), 7)]
-    last = len(msgpack.encode(list(backup._read(file))[-1])) + 4
+    last = len(msgpack.encode(records(file)[-1])) + 4
     damaged += [whole[:-1], gzip.compress(plain[:-last])]
     for content in [*damaged, whole + whole, b"SQLite format 3\0"]:
         file.write_bytes(content)

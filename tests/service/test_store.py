@@ -50,7 +50,7 @@ def test_followers_stay_equal_to_the_collection_and_the_log_stays_bounded(store,
             for key in keys:
                 assert store.delete_graph("c", key) == (expected.pop(key, None) is not None)
         assert store.graphs("c", keys) == list(map(expected.get, keys))
-        collection, log = store.changes("c", 0, 1000)
+        collection, log, _ = store.changes("c", 0, 1000)
         assert (collection.count, len(log)) == (len(expected), len(expected) + collection.deletions)
         assert len(log) <= 2 * len(expected) + 2
         for pace, (since, seen) in followers.items():

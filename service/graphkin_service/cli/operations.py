@@ -1,9 +1,11 @@
 """The commands that look after a service: backup, restore and compile."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 from typer import Argument, Option
@@ -22,25 +24,34 @@ StoreUrl = Annotated[str | None, Option(help="The Redis store: redis://host:port
 
 @commands.command()
 def backup(
-    file: Annotated[Path, Argument(help="The file to write")],
+    file: Annotated[Path, Argument(help="The file to write, or - for standard output")],
     data_dir: DataDir = None,
     store_url: StoreUrl = None,
     replace: Annotated[bool, Option("--replace", help="Overwrite the file if it exists")] = False,
 ) -> None:
     """Write all collections, models and jobs to a file. The service may keep running."""
-    from graphkin_service.backup import back_up
+    from graphkin_service.backup import back_up, write_backup
     from graphkin_service.store import open_store
 
+    piped = _is_piped(file, sys.stdout)
+    if piped and replace:
+        stop("--replace: standard output is no file to overwrite; leave it out")
     with _one_line_errors():
         settings = _settings(data_dir, store_url)
         with closing(open_store(settings, create=False)) as store:
-            contents = back_up(store, file, replace=replace)
-    print(f"Saved {_counted(contents)} from {_place(settings)} to {file}")
+            if piped:
+                contents = write_backup(store, sys.stdout.buffer)
+            else:
+                contents = back_up(store, file, replace=replace)
+    target = "standard output" if piped else file
+    typer.echo(f"Saved {_counted(contents)} from {_place(settings)} to {target}", err=piped)
 
 
 @commands.command()
 def restore(
-    file: Annotated[Path, Argument(help="A file written by `graphkin backup`")],
+    file: Annotated[
+        Path, Argument(help="A file written by `graphkin backup`, or - for standard input")
+    ],
     data_dir: DataDir = None,
     store_url: StoreUrl = None,
     replace: Annotated[
@@ -49,11 +60,16 @@ def restore(
 ) -> None:
     """Add a backup to a store of either kind, all or nothing. The service may keep running."""
     from graphkin_service.backup import restore as restore_file
+    from graphkin_service.backup import restore_from
     from graphkin_service.store import open_store
 
     with _one_line_errors():
         settings = _settings(data_dir, store_url)
-        contents = restore_file(lambda: open_store(settings), file, replace=replace)
+        opening = partial(open_store, settings)
+        if _is_piped(file, sys.stdin):
+            contents = restore_from(opening, sys.stdin.buffer, "standard input", replace=replace)
+        else:
+            contents = restore_file(opening, file, replace=replace)
     print(f"Restored {_counted(contents)} to {_place(settings)}")
 
 
@@ -76,6 +92,12 @@ def _one_line_errors() -> Iterator[None]:
         yield
     except (GraphkinError, OSError) as error:
         stop(str(error), FAILED)
+
+
+def _is_piped(file: Path, stream: TextIO) -> bool:
+    if str(file) == "-" and stream.isatty():
+        stop("-: a terminal would garble a backup; redirect it, and give docker compose exec -T")
+    return str(file) == "-"
 
 
 def _settings(data_dir: Path | None, store_url: str | None) -> "Settings":

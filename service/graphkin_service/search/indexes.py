@@ -19,6 +19,7 @@ from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.schemas.search import IndexStatus
 from graphkin_service.search.following import Follower, Indexed
 from graphkin_service.search.slots import POLL_SECONDS, Slot
+from graphkin_service.search.snapshot_cleaner import SnapshotCleaner
 from graphkin_service.search.snapshots import Snapshots
 from graphkin_service.settings import Settings
 from graphkin_service.store.base import Collection, Store, no_collection
@@ -36,6 +37,7 @@ class Indexes:
         self._store, self._settings, self._most_bytes = store, settings, settings.index_bytes
         disk_bytes = _DISK_PER_MEMORY * settings.index_bytes
         self._snapshots = Snapshots(store, settings.data_dir / "indexes", disk_bytes)
+        self._cleaner = SnapshotCleaner(store, self._snapshots)
         self._slots: dict[tuple[str, Method], Slot] = {}
         self._slots_lock = threading.Lock()
         self._tender = ThreadPoolExecutor(1, thread_name_prefix="graphkin-indexes")
@@ -47,6 +49,7 @@ class Indexes:
         self._closing.set()
         self._builders.shutdown(cancel_futures=True)
         self._tender.shutdown()
+        self._cleaner.close()
 
     def current(self, name: str, method: Method, progress: Progress | None = None) -> Indexed:
         """An index with every change acknowledged so far. A job gives `progress`."""
@@ -61,7 +64,10 @@ class Indexes:
             if slot:
                 self.forget(name)
             raise no_collection(name)
+        lost = indexed is not None and not self._store.continues(indexed.collection)
         with self._slots_lock:
+            if lost and self._slots.get((name, method)) is slot:
+                del self._slots[name, method]
             slot = self._slots.setdefault((name, method), Slot(name, method))
         if progress is None and slot.backlog(collection) > _CHANGES_IN_A_SEARCH:
             self._await_builder(slot, collection)
@@ -71,18 +77,27 @@ class Indexes:
         """`current`, and saved whatever its size."""
         indexed = self.current(name, method, progress)
         slot = self._slots.get((name, method)) or Slot(name, method, indexed)
-        self._tender.submit(self._tend, slot, always_save=True).result()
+        saving = self._tender.submit(self._tend, slot, always_save=True)
+        while not wait([saving], POLL_SECONDS).done:
+            checkpoint()
         return slot.indexed or indexed
 
-    def statuses(self, collection: Collection) -> list[IndexStatus]:
+    def statuses(self, collections: list[Collection]) -> list[list[IndexStatus]]:
+        """For each of the collections, its indexes in this process's memory and on its disk."""
         leave_quick_lane()
-        statuses: list[IndexStatus] = []
+        by_name = {collection.name: collection for collection in collections}
+        found: dict[str, list[IndexStatus]] = {collection.uid: [] for collection in collections}
+
+        def valid(known: Collection) -> bool:
+            return known == by_name.get(known.name) or self._store.continues(known)
+
         for slot in list(self._slots.values()):
-            indexed = slot.indexed
-            if indexed and indexed.collection.uid != collection.uid:
+            if slot.name not in by_name:
+                continue
+            indexed, building = slot.indexed, slot.lock.locked()
+            if indexed and not valid(indexed.collection):
                 indexed = None
-            building = slot.lock.locked()
-            if slot.name == collection.name and (indexed or building):
+            if indexed or building:
                 status: IndexStatus = {
                     "method": slot.method.parameters,
                     "status": "building" if building else "ready",
@@ -90,17 +105,22 @@ class Indexes:
                     "progress": slot.progress if building else 1.0,
                     "bytes": indexed.index.nbytes if indexed else 0,
                 }
-                statuses.append(status)
-        held = [status["method"] for status in statuses]
-        saved = [about for about in self._snapshots.saved(collection) if about.method not in held]
-        for about in saved:
-            revision = about.collection.revision
-            statuses.append(
-                IndexStatus(
-                    method=about.method, status="saved", revision=revision, progress=1.0, bytes=0
-                )
-            )
-        return statuses
+                found[by_name[slot.name].uid].append(status)
+        for _, about in self._snapshots.saved(found):
+            if about and (statuses := found.get(about.collection.uid)) is not None:
+                held = any(status["method"] == about.method for status in statuses)
+                if not held and valid(about.cleaned):
+                    revision = about.collection.revision
+                    statuses.append(
+                        IndexStatus(
+                            method=about.method,
+                            status="saved",
+                            revision=revision,
+                            progress=1.0,
+                            bytes=0,
+                        )
+                    )
+        return list(found.values())
 
     def sizes(self) -> list[tuple[str, int, int]]:
         """For each index in memory: its method's name, its graphs and its bytes."""
@@ -158,7 +178,7 @@ class Indexes:
             slot.saved = known.collection if known else None
         follower = Follower(self._store, slot.name, slot.method, self._most_bytes, report)
         indexed = follower.caught_up(known)
-        if len(indexed.index) != indexed.collection.count:  # a backup has undone `known`
+        if len(indexed.index) != indexed.collection.count:  # deletions lost since it was loaded
             slot.indexed = slot.saved = None
             indexed = follower.caught_up(None)
         slot.indexed = indexed.compacted(_MERGED_IN_A_SEARCH)

@@ -7,12 +7,14 @@ from graphkin_service.store.sqlite import SqliteStore
 
 
 def open_store(settings: Settings, *, create: bool = True) -> Store:
-    """Without `create`, a place that holds no store yet is refused."""
+    """Without `create`, a place that holds no store yet is refused, and a volatile one is not."""
     if settings.store_url:
         from graphkin_service.store.redis import RedisStore
 
         url = settings.store_url.get_secret_value()
-        return RedisStore(url, settings.store_seconds, create=create)
+        return RedisStore(
+            url, settings.store_seconds, create=create, allow_volatile=settings.allow_volatile_store
+        )
     path = settings.data_dir / "graphkin.sqlite"
     if not create and not path.exists():
         cure = "name the service's --data-dir or --store-url"

@@ -1,5 +1,6 @@
 """The store: graphs, models and jobs. A call that returns has made its write durable."""
 
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -14,10 +15,23 @@ Item = TypeVar("Item")
 FORMAT_VERSION = 1
 FINISHED = ("succeeded", "failed", "cancelled")
 PAGE_BYTES = 8 * 2**20
+REMEMBERED_WRITES = 2**15
+"""A collection keeps the stamps of this many earlier versions, each at `writes` modulo this."""
 
 _PAGE = 8192
 _LISTING_PAGE = 256
 _SPARE_DELETIONS = 1000
+
+
+class Version(NamedTuple):
+    """Names one state of a collection. A revision cannot: lost writes leave their numbers free."""
+
+    writes: int
+    stamp: str
+
+
+def new_stamp() -> str:
+    return secrets.token_hex(8)
 
 
 class Collection(msgspec.Struct, frozen=True):
@@ -33,6 +47,13 @@ class Collection(msgspec.Struct, frozen=True):
     """Deletions up to this change are forgotten, so a reader who is behind it must start again."""
     widths: dict[str, int] = {}
     """The width of the node attributes and of the edge attributes, where any graph had them."""
+    writes: int = 0
+    stamp: str = ""
+    """Drawn at random by the latest write. Records of release 0.1.0 have none."""
+
+    @property
+    def version(self) -> Version:
+        return Version(self.writes, self.stamp or f"{self.uid}r{self.revision}")
 
     def after_upsert(
         self, graphs: int, replaced: int, revived: int, widths: Mapping[str, int]
@@ -52,6 +73,8 @@ class Collection(msgspec.Struct, frozen=True):
             revision=self.revision + graphs,
             deletions=self.deletions - revived,
             widths=merged,
+            writes=self.writes + 1,
+            stamp=new_stamp(),
         )
 
     def after_delete(self) -> "Collection":
@@ -61,7 +84,14 @@ class Collection(msgspec.Struct, frozen=True):
             changes = {"deletions": self.deletions + 1}
         else:
             changes = {"deletions": 0, "horizon": revision}
-        return msgspec.structs.replace(self, count=count, revision=revision, **changes)
+        return msgspec.structs.replace(
+            self,
+            count=count,
+            revision=revision,
+            writes=self.writes + 1,
+            stamp=new_stamp(),
+            **changes,
+        )
 
 
 Change = tuple[int, str, bytes | None]
@@ -99,6 +129,8 @@ class Job(msgspec.Struct, frozen=True):
     progress: float = 0.0
     result: Any = None
     error: dict[str, Any] | None = None
+    expires: float | None = None
+    """When a finished job may be deleted. Without it, the job stays until it is removed."""
 
 
 class Graphs(msgspec.Struct, tag=True):
@@ -184,8 +216,10 @@ class Store(ABC):
     def graphs(self, name: str, keys: Sequence[str]) -> list[bytes | None]: ...
 
     @abstractmethod
-    def changes(self, name: str, after: int, limit: int) -> tuple[Collection, list[Change]] | None:
-        """The collection and the next entries of its log, both as of one moment.
+    def _read_log(
+        self, name: str, after: int, limit: int, writes: int
+    ) -> tuple[Collection, list[Change], str | None] | None:
+        """The collection, the next entries of its log and its stamp after `writes`, at one moment.
 
         The entries stop at `limit`, or with the one that brings their graphs to PAGE_BYTES.
         """
@@ -252,20 +286,31 @@ class Store(ABC):
                 "store", problem, "add --replace to overwrite what the backup names"
             )
 
+    def changes(
+        self, name: str, after: int, limit: int, since: Version | None = None
+    ) -> LogPage | None:
+        """One page of the log. It says `restart` unless the collection grew out of `since`."""
+        found = self._read_log(name, after, limit, since.writes if since else 0)
+        if found is None:
+            return None
+        collection, changes, stamp_then = found
+        continued = since is not None and since.stamp in (collection.version.stamp, stamp_then)
+        return LogPage(collection, changes, not continued)
+
+    def continues(self, known: Collection) -> bool:
+        """Whether `known` is the present state of its collection, or one that led to it."""
+        page = self.changes(known.name, known.revision, 0, known.version)
+        return page is not None and not page.restart
+
     def follow(self, name: str, since: Collection | None = None) -> Iterator[LogPage]:
         """The changes after `since`. Applied in order, they give the last page's collection."""
         known, position = since, since.revision if since else 0
         while True:
-            found = self.changes(name, position, _PAGE)
+            found = self.changes(name, position, _PAGE, known.version if known else None)
             if found is None:
                 raise no_collection(name)
-            collection, changes = found
-            restart = (
-                known is None
-                or known.uid != collection.uid
-                or position > collection.revision
-                or known.horizon < collection.horizon > position
-            )
+            collection, changes, restart = found
+            restart |= known is not None and known.horizon < collection.horizon > position
             if restart and position:
                 known, position = None, 0
                 continue

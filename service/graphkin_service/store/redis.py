@@ -13,6 +13,7 @@ from graphkin_service.store.base import (
     FINISHED,
     FORMAT_VERSION,
     PAGE_BYTES,
+    REMEMBERED_WRITES,
     Change,
     Collection,
     Contents,
@@ -23,7 +24,9 @@ from graphkin_service.store.base import (
     StoredModel,
     Upserted,
     check_format,
+    new_stamp,
 )
+from graphkin_service.store.redis_durability import require_durable
 from graphkin_service.store.redis_layout import (
     COLLECTIONS,
     FORMAT,
@@ -45,15 +48,20 @@ Record = TypeVar("Record")
 class RedisStore(Store):
     kind = "redis"
 
-    def __init__(self, url: str, seconds: float = 5.0, *, create: bool = True) -> None:
+    def __init__(
+        self, url: str, seconds: float = 5.0, *, create: bool = True, allow_volatile: bool = False
+    ) -> None:
         self._redis = Session(url, seconds)
-        self._redis.require_durable()
-        if self._redis.call("GET", FORMAT) is None:
-            if not create:
-                cure = "name the service's Redis and database number"
-                raise CannotStart("--store-url", "there is no store in this Redis", cure)
-            self._redis.call("SETNX", FORMAT, FORMAT_VERSION)
-        check_format(int(self._redis.call("GET", FORMAT)))
+        self._redis.run("return 0", ())  # a Redis that forbids scripts fails now, not at a write
+        if create:
+            require_durable(self._redis, allow_volatile=allow_volatile)
+            if self._redis.call("GET", FORMAT) is None:
+                self._redis.call("SETNX", FORMAT, FORMAT_VERSION)
+        elif not self._redis.call("EXISTS", FORMAT, COLLECTIONS, MODELS, JOBS):
+            cure = "name the service's Redis and database number"
+            raise CannotStart("--store-url", "there is no store in this Redis", cure)
+        # A Redis that came back empty under a running service has data but no format.
+        check_format(int(self._redis.call("GET", FORMAT) or FORMAT_VERSION))
 
     def ping(self) -> None:
         self._redis.call("GET", FORMAT)  # PING fails on a full disk, when reading still works
@@ -82,6 +90,8 @@ class RedisStore(Store):
             json.encode(Collection(name, uuid.uuid4().hex)),
             json.encode(dict(widths)),
             int(replace),
+            new_stamp(),
+            REMEMBERED_WRITES,
             *keys_and_graphs,
         )
         if outcome == b"taken":
@@ -99,13 +109,16 @@ class RedisStore(Store):
             record = self._redis.call("GET", keys.record)
             if record is None or not self._redis.call("HEXISTS", keys.graphs, key):
                 return False
-            after = json.decode(record, type=Collection).after_delete()
+            before = json.decode(record, type=Collection)
+            after = before.after_delete()
             writes: list[Command] = [("HDEL", keys.graphs, key)]
             if after.deletions:
                 writes += [("ZADD", keys.log, after.revision, key), ("SADD", keys.deletions, key)]
             else:
                 forgotten = [key, *self._redis.call("SMEMBERS", keys.deletions)]
                 writes += [*in_slices("ZREM", keys.log, forgotten), ("UNLINK", keys.deletions)]
+            place = before.writes % REMEMBERED_WRITES
+            writes.append(("HSET", keys.stamps, place, before.version.stamp))
             writes.append(("SET", keys.record, json.encode(after)))
             if self._redis.commit(writes, [(("GET", keys.record), record)]):
                 return True
@@ -118,13 +131,22 @@ class RedisStore(Store):
     def graphs(self, name: str, keys: Sequence[str]) -> list[bytes | None]:
         return list(self._redis.call("HMGET", collection_keys(name).graphs, *keys)) if keys else []
 
-    def changes(self, name: str, after: int, limit: int) -> tuple[Collection, list[Change]] | None:
-        found = self._redis.run(scripts.CHANGES, collection_keys(name), after, limit, PAGE_BYTES)
+    def _read_log(
+        self, name: str, after: int, limit: int, writes: int
+    ) -> tuple[Collection, list[Change], str | None] | None:
+        place = writes % REMEMBERED_WRITES
+        found = self._redis.run(
+            scripts.CHANGES, collection_keys(name), after, limit, PAGE_BYTES, place
+        )
         if not found:
             return None
-        record, log, graphs = found
+        record, log, graphs, stamp = found
         changes = zip(map(int, log[1::2]), map(bytes.decode, log[::2]), graphs, strict=False)
-        return json.decode(record, type=Collection), list(changes)
+        return (
+            json.decode(record, type=Collection),
+            list(changes),
+            stamp.decode() if stamp else None,
+        )
 
     def put_model(self, model: StoredModel, data: bytes) -> None:
         self._redis.commit(_putting(model, data))
@@ -159,8 +181,8 @@ class RedisStore(Store):
     ) -> bool:
         key = job_key(job.id)
         writes: list[Command] = []
-        if job.status not in ("queued", "succeeded"):
-            # Removing first gets past maxmemory, so that a full store can still end its jobs.
+        if job.status != "succeeded":
+            # Removing first gets past maxmemory, so that a full store can still renew and end jobs.
             writes.append(("HDEL", key, "record"))
         fields = job_fields(job, attachment, finished=job.status in FINISHED)
         writes += [("HSET", key, *fields), *(_putting(*model) if model else [])]

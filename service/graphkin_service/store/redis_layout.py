@@ -24,6 +24,7 @@ class CollectionKeys(NamedTuple):
     graphs: str
     log: str
     deletions: str
+    stamps: str
 
 
 def collection_keys(name: str, root: str = STORE) -> CollectionKeys:

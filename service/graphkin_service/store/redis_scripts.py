@@ -4,8 +4,8 @@ A script runs alone and reaches the append-only file as one transaction. Out of 
 refuses a script at its first write or not at all, and lets through one that starts by removing.
 MULTI would refuse deletions too, which are the way out of a full store.
 
-A collection is four keys: its record, a hash of its graphs, its log (a sorted set of graph keys
-by change number) and the set of the keys whose log entry is a deletion.
+A collection is five keys: its record, a hash of its graphs, its log (a sorted set of graph keys
+by change number), the set of the keys whose log entry is a deletion, and a hash of earlier stamps.
 """
 
 # Lua's stack takes 8000 values, so long commands go in slices.
@@ -37,18 +37,19 @@ return 0
 
 # `Collection.after_upsert`, done here because a large batch that was guarded and retried would
 # lose every race against small ones. KEYS: the collection's, then the names. ARGV: the record for
-# a new collection, the widths, whether to replace, then keys and graphs in turn. Returns 'written'
-# and the fields of `Upserted`, 'widths' and the record before, or 'taken' and a key.
+# a new collection, the widths, whether to replace, the new stamp, how many stamps to keep, then
+# keys and graphs in turn. Returns 'written' and the fields of `Upserted`, 'widths' and the record
+# before, or 'taken' and a key.
 UPSERT = (
     _IN_SLICES
     + """
 local before = redis.call('GET', KEYS[1]) or ARGV[1]
 local record = cjson.decode(before)
 local keys, entries, replaced, unchanged = {}, {}, 0, {}
-for graph = 1, (#ARGV - 3) / 2 do
-    keys[graph] = ARGV[2 * graph + 2]
+for graph = 1, (#ARGV - 5) / 2 do
+    keys[graph] = ARGV[2 * graph + 4]
     local stored = redis.call('HGET', KEYS[2], keys[graph])
-    if stored == ARGV[2 * graph + 3] then
+    if stored == ARGV[2 * graph + 5] then
         unchanged[#unchanged + 1] = keys[graph]
     elseif stored and ARGV[3] == '0' then
         return {'taken', keys[graph]}
@@ -69,21 +70,26 @@ for kind, width in pairs(cjson.decode(ARGV[2])) do
         record.widths[kind] = width
     end
 end
-redis.call('ZADD', KEYS[5], 0, record.name)
-record.count = record.count + in_slices('HSET', KEYS[2], ARGV, 4, #ARGV)
+redis.call('ZADD', KEYS[6], 0, record.name)
+record.count = record.count + in_slices('HSET', KEYS[2], ARGV, 6, #ARGV)
 in_slices('ZADD', KEYS[3], entries, 1, #entries)
 if record.deletions > 0 then
     record.deletions = record.deletions - in_slices('SREM', KEYS[4], keys, 1, #keys)
 end
-record.revision = record.revision + #keys
+local writes, stamp = record.writes or 0, record.stamp or ''
+if stamp == '' then
+    stamp = string.format('%sr%d', record.uid, record.revision)
+end
+redis.call('HSET', KEYS[5], string.format('%d', writes % tonumber(ARGV[5])), stamp)
+record.writes, record.stamp, record.revision = writes + 1, ARGV[4], record.revision + #keys
 local after = cjson.encode(record)
 redis.call('SET', KEYS[1], after)
 return {'written', after, replaced, unchanged}
 """
 )
 
-# KEYS: the collection's. ARGV: after, limit, the bytes to stop at. Returns the record, keys and
-# numbers in turn, and the graphs of as many of these as were read.
+# KEYS: the collection's. ARGV: after, limit, the bytes to stop at, the place of a stamp. Returns
+# the record, keys and numbers in turn, the graphs of as many of these as were read, and that stamp.
 CHANGES = """
 local record = redis.call('GET', KEYS[1])
 if not record then
@@ -99,7 +105,7 @@ for entry = 1, #log / 2 do
         break
     end
 end
-return {record, log, graphs}
+return {record, log, graphs, redis.call('HGET', KEYS[5], ARGV[4])}
 """
 
 # KEYS: the names. ARGV: after, limit, the prefix of the records' keys, and for hashes the field.

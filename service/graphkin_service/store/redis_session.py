@@ -1,24 +1,27 @@
-"""Talking to the Redis store: its errors as ours, guarded writes, and the start-up check."""
+"""Talking to the Redis store: its errors as ours, and guarded writes."""
 
-import logging
+import ssl
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import redis
 
-from graphkin_service.errors import CannotStart, StoreFull, StoreUnavailable
+from graphkin_service.errors import StoreFull, StoreUnavailable, TooLarge
 from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.redis_link import redis_client
 from graphkin_service.store.redis_scripts import COMMIT
 
-_log = logging.getLogger(__name__)
+_SMALLEST_LIMIT = 2**20  # that Redis can be set to put on a value or a command
 
 Word = str | bytes | int
 Command = Sequence[Word]
 Guard = tuple[Command, Word]
 """A reading command and the reply that it must give; the empty text stands for nil."""
+
+
+class _Refused(StoreUnavailable):
+    """Redis is there, and will not run the command."""
 
 
 class Session:
@@ -45,10 +48,16 @@ class Session:
             self._silent = isinstance(error, redis.TimeoutError)
             if isinstance(error, redis.ReadOnlyError):  # the name may lead to a new primary by now
                 self._redis.connection_pool.disconnect(inuse_connections=False)
-            raise _ours(error) from None
+            raise self._oversized(command, error) or _ours(error) from None
         finally:
             if probing:
                 self._probing.release()
+
+    def call_if_allowed(self, *command: Word) -> Any:
+        try:
+            return self.call(*command)
+        except _Refused:
+            return None
 
     def run(self, script: str, keys: Sequence[str], *arguments: Word) -> Any:
         # Not EVALSHA: the scripts are short, and a restarted Redis has forgotten them.
@@ -60,25 +69,31 @@ class Session:
         words = [word for command in commands for word in (len(command), *command)]
         return not self.run(COMMIT, (), len(guards), *(reply for _, reply in guards), *words)
 
-    def require_durable(self) -> None:
-        info = self.call("INFO")  # answers even where CONFIG is disabled
-        policy = info.get("maxmemory_policy", "")
-        if not info.get("aof_enabled"):
-            problem = "this Redis keeps no append-only file, so a restart would lose data"
-            cure = "start it with --appendonly yes --appendfsync always"
-        elif policy.startswith("allkeys"):
-            problem = f"this Redis evicts data when it is full ({policy})"
-            cure = "start it with --maxmemory-policy noeviction, and cache in another Redis"
-        elif info.get("cluster_enabled"):
-            problem, cure = "this Redis is in cluster mode", "use a single primary"
-        else:
-            with suppress(redis.RedisError):
-                found = self._redis.config_get("*appendfsync*")
-                for name, safe in (("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")):
-                    if found.get(name, safe) != safe:
-                        _log.warning("the store may lose its last writes: set %s to %s", name, safe)
-            return
-        raise CannotStart("--store-url", problem, cure)
+    def _oversized(self, command: Command, error: Exception) -> TooLarge | None:
+        """Redis hangs up on a command past its limits, which looks like an outage.
+
+        It was the size if a script that does nothing fails with these words and runs without them.
+        """
+        size = sum(len(word) for word in command if not isinstance(word, int))
+        cut_off = isinstance(error, redis.ConnectionError) or "Protocol error" in str(error)
+        if size < _SMALLEST_LIMIT or not cut_off:
+            return None
+        if not self._takes(()) or self._takes(command) or not self._takes(()):
+            return None
+        problem = f"a write of {size / 1e6:.3g} MB is larger than this Redis takes"
+        cure = (
+            "send fewer graphs or make a smaller model, "
+            "or raise Redis's proto-max-bulk-len and client-query-buffer-limit"
+        )
+        return TooLarge("store", problem, cure)
+
+    def _takes(self, words: Command) -> bool:
+        try:
+            self._redis.execute_command("EVAL", "return 0", 0, *words)
+        except (redis.RedisError, OSError):
+            self._redis.connection_pool.disconnect(inuse_connections=False)
+            return False
+        return True
 
 
 def _ours(error: Exception) -> StoreFull | StoreUnavailable:
@@ -88,7 +103,25 @@ def _ours(error: Exception) -> StoreFull | StoreUnavailable:
     if "MISCONF" in str(error):
         return StoreFull("store", "Redis cannot write to its disk", "free some space")
     if isinstance(error, redis.AuthenticationError):
-        return StoreUnavailable("store", "Redis refused the password", "correct --store-url")
+        return StoreUnavailable(
+            "store", "Redis refused the password or the user name", "correct --store-url"
+        )
+    if isinstance(error, redis.exceptions.NoPermissionError) or any(
+        phrase in str(error) for phrase in ("unknown command", "ACL failure", "The user executing")
+    ):
+        cure = "give its user ~graphkin:* +@read +@write +@scripting +@connection, and rename none"
+        return _Refused("store", "Redis forbids a command or a key that the store needs", cure)
+    cause = error.__context__ or error
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        problem = "Redis's TLS certificate is not trusted, has expired or is for another host"
+        cure = "use the host that it names, and add ?ssl_ca_certs=FILE for a private authority"
+        return StoreUnavailable("store", problem, cure)
+    if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
+        cure = "use redis:// if it has no TLS; for a client certificate add ?ssl_certfile=FILE"
+        return StoreUnavailable("store", "the TLS handshake with Redis failed", cure)
+    if isinstance(cause, FileNotFoundError | PermissionError):
+        problem = "a certificate file or socket that the URL names cannot be opened"
+        return StoreUnavailable("store", problem, "correct --store-url, or start Redis")
     if "DB index" in str(error):
         return StoreUnavailable("store", "Redis has no such database number", "correct --store-url")
     if isinstance(error, redis.ReadOnlyError):
@@ -97,8 +130,11 @@ def _ours(error: Exception) -> StoreFull | StoreUnavailable:
         problem = "Redis did not answer in time"
     elif isinstance(error, redis.BusyLoadingError):
         problem = "Redis is still loading its data"
+    elif isinstance(cause, ConnectionResetError) or "closed by server" in str(error):
+        problem = "Redis closed the connection (if it needs TLS, write rediss://)"
     elif isinstance(error, redis.ConnectionError | OSError):
         problem = "Redis cannot be reached"
     else:
         problem = f"Redis refused a command ({type(error).__name__})"
+        return _Refused("store", problem, "check Redis and its log, then try again")
     return StoreUnavailable("store", problem, "check Redis and its log, then try again")

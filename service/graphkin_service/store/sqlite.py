@@ -1,11 +1,12 @@
 """The embedded store: one SQLite file, with a write-ahead log that is synced at every commit."""
 
 import sqlite3
+import stat
 import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -13,11 +14,13 @@ from typing import Any
 
 from msgspec import json
 
+from graphkin_kernels.budget import checkpoint
 from graphkin_service.errors import StoreFull, StoreUnavailable
 from graphkin_service.store.base import (
     FINISHED,
     FORMAT_VERSION,
     PAGE_BYTES,
+    REMEMBERED_WRITES,
     Change,
     Collection,
     Contents,
@@ -37,8 +40,10 @@ from graphkin_service.store.base import (
 _CHANGE_BITS = 40
 _LAST_CHANGE = (1 << _CHANGE_BITS) - 1
 _KEYS_PER_QUERY = 500
-_WAIT_SECONDS = 60.0
+_WAIT_SECONDS, _POLL_SECONDS = 60.0, 0.1
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 _PRAGMAS = f"""
+    PRAGMA schema_version;  -- opens the log, so that a lack of room shows here
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;  -- macOS does not reach the disk otherwise
     PRAGMA journal_size_limit = {16 * 2**20};  -- or the log stays as large as the largest write
@@ -53,6 +58,8 @@ _SCHEMA = (
     "CREATE TABLE jobs (id TEXT PRIMARY KEY, finished INTEGER, record BLOB, attachment BLOB)",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+# Made by the first write that misses it, so that a store of release 0.1.0 opens without a write.
+_STAMPS = "CREATE TABLE IF NOT EXISTS stamps (position INTEGER PRIMARY KEY, stamp TEXT)"
 
 
 class SqliteStore(Store):
@@ -62,8 +69,10 @@ class SqliteStore(Store):
         self._path = path
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         self._writer = threading.Lock()
+        _make_private(path)
         check_format(version := self._value("PRAGMA user_version"))
-        self._rows("PRAGMA journal_mode = WAL")
+        if self._value("PRAGMA journal_mode") != "wal":
+            self._rows("PRAGMA journal_mode = WAL")
         if not version:
             with self._writing() as db:
                 if not db.execute("PRAGMA user_version").fetchone()[0]:  # nobody else was first
@@ -74,8 +83,9 @@ class SqliteStore(Store):
         self._rows("SELECT 1 FROM collections LIMIT 1")
 
     def close(self) -> None:
-        while not self._idle.empty():
-            self._idle.get().close()
+        with suppress(Empty):
+            while True:
+                self._idle.get_nowait().close()
 
     def collection(self, name: str) -> Collection | None:
         with self._connection() as db:
@@ -115,6 +125,7 @@ class SqliteStore(Store):
                 f"INSERT OR REPLACE INTO log VALUES (?, {number}, ?, ?)",
                 zip(positions, graphs, graphs.values(), strict=False),
             )
+            _remember(db, number, before)
             _record(db, after)
             return Upserted(after, len(replaced), unchanged)
 
@@ -132,13 +143,14 @@ class SqliteStore(Store):
                 return False
             if not after.deletions:
                 db.execute("DELETE FROM log WHERE collection = ? AND graph IS NULL", (number,))
+            _remember(db, number, before)
             _record(db, after)
             return True
 
     def delete_collection(self, name: str) -> bool:
         with self._writing() as db:
             number, collection = _find(db, name)
-            db.execute("DELETE FROM log WHERE position BETWEEN ? AND ?", _span(number, 0))
+            _clear(db, number)
             db.execute("DELETE FROM collections WHERE number = ?", (number,))
             return collection is not None
 
@@ -147,7 +159,9 @@ class SqliteStore(Store):
             found = dict(_look_up(db, _find(db, name)[0], keys))
         return [found.get(key) for key in keys]
 
-    def changes(self, name: str, after: int, limit: int) -> tuple[Collection, list[Change]] | None:
+    def _read_log(
+        self, name: str, after: int, limit: int, writes: int
+    ) -> tuple[Collection, list[Change], str | None] | None:
         with self._reading() as db:
             number, collection = _find(db, name)
             if collection is None:
@@ -162,7 +176,11 @@ class SqliteStore(Store):
                     changes.append(change)
                     if (size := size + len(change[2] or b"")) >= PAGE_BYTES:
                         break
-            return collection, changes
+            if writes >= collection.writes:
+                return collection, changes, None
+            query = "SELECT stamp FROM stamps WHERE position = ?"
+            (stamp,) = db.execute(query, (_stamp_position(number, writes),)).fetchone() or (None,)
+            return collection, changes, stamp
 
     def put_model(self, model: StoredModel, data: bytes) -> None:
         with self._writing() as db:
@@ -249,8 +267,9 @@ class SqliteStore(Store):
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._connection() as db, self._turn(), db:
+        with self._connection(writing=True) as db, self._turn(), db:
             db.execute("BEGIN IMMEDIATE")
+            db.execute(_STAMPS)
             yield db
 
     @contextmanager
@@ -268,35 +287,87 @@ class SqliteStore(Store):
         is the lock between processes; threads queue first, as polling for it can starve one.
         """
         deadline = time.monotonic() + _WAIT_SECONDS
-        if not self._writer.acquire(timeout=_WAIT_SECONDS):
-            raise sqlite3.OperationalError("database is locked")
+
+        def keep_waiting() -> None:
+            checkpoint()
+            if time.monotonic() > deadline:
+                raise sqlite3.OperationalError("database is locked")
+
+        while not self._writer.acquire(timeout=_POLL_SECONDS):
+            keep_waiting()
         try:
-            lock = sqlite3.connect(f"{self._path}-lock", timeout=deadline - time.monotonic())
+            lock = sqlite3.connect(f"{self._path}-lock", timeout=_POLL_SECONDS)
             with closing(lock), lock:
-                lock.execute("BEGIN IMMEDIATE")
+                while not _begin(lock):
+                    keep_waiting()
                 yield
         finally:
             self._writer.release()
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
+    def _connection(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
         try:
             try:
-                db = self._idle.get_nowait()
+                db, reusable = self._idle.get_nowait(), True
             except Empty:
-                db = sqlite3.connect(
-                    self._path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
-                )
-                db.executescript(_PRAGMAS)
+                db, reusable = self._open(writing=writing)
             try:
                 yield db
             finally:
-                self._idle.put(db)
+                self._idle.put(db) if reusable else db.close()
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            code = getattr(error, "sqlite_errorcode", None)
+            if code in _NO_ROOM:
                 raise StoreFull("store", "the disk is full", "free some space") from error
+            if code == sqlite3.SQLITE_READONLY:
+                self.close()  # one opened beside a read-only connection is read-only too
             cure = "check the data directory and its disk, then try again"
             raise StoreUnavailable("store", f"SQLite says: {error}", cure) from error
+
+    def _open(self, *, writing: bool) -> tuple[sqlite3.Connection, bool]:
+        """A connection, and whether it is fit for any later use."""
+        try:
+            return _connect(self._path, ""), True
+        except sqlite3.OperationalError as error:
+            if writing or error.sqlite_errorcode not in _NO_ROOM:
+                raise
+        # The log's index is a file, for which a full disk has no room. This reader keeps its own
+        # in memory, and still takes the locks that keep it right beside a writer.
+        return _connect(self._path, "?mode=ro&readonly_shm=1"), False
+
+
+def _connect(path: Path, options: str) -> sqlite3.Connection:
+    uri = path.absolute().as_uri() + options
+    db = sqlite3.connect(
+        uri, uri=True, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    try:
+        db.executescript(_PRAGMAS)
+    except sqlite3.DatabaseError:
+        db.close()
+        raise
+    return db
+
+
+def _begin(db: sqlite3.Connection) -> bool:
+    """False while another connection writes."""
+    try:
+        db.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+    return db.in_transaction
+
+
+def _make_private(path: Path) -> None:
+    """SQLite would let everyone read the files that it creates. Its logs take the file's mode."""
+    for suffix in ("", "-lock"):
+        with suppress(OSError):  # it exists, or SQLite will say what is wrong
+            Path(f"{path}{suffix}").touch(0o600, exist_ok=False)
+    for suffix in ("", "-lock", "-wal", "-shm"):
+        with suppress(OSError):
+            if (file := Path(f"{path}{suffix}")).stat().st_mode & stat.S_IROTH:
+                file.chmod(0o600)
 
 
 def _find(db: sqlite3.Connection, name: str) -> tuple[int, Collection | None]:
@@ -309,6 +380,20 @@ def _find(db: sqlite3.Connection, name: str) -> tuple[int, Collection | None]:
 def _record(db: sqlite3.Connection, collection: Collection) -> None:
     query = "UPDATE collections SET record = ? WHERE name = ?"
     db.execute(query, (json.encode(collection), collection.name))
+
+
+def _remember(db: sqlite3.Connection, number: int, before: Collection) -> None:
+    row = (_stamp_position(number, before.writes), before.version.stamp)
+    db.execute("INSERT OR REPLACE INTO stamps VALUES (?, ?)", row)
+
+
+def _stamp_position(number: int, writes: int) -> int:
+    return (number << _CHANGE_BITS) + 1 + writes % REMEMBERED_WRITES
+
+
+def _clear(db: sqlite3.Connection, number: int) -> None:
+    for table in ("log", "stamps"):
+        db.execute(f"DELETE FROM {table} WHERE position BETWEEN ? AND ?", _span(number, 0))
 
 
 def _span(number: int, after: int) -> tuple[int, int]:
@@ -333,7 +418,7 @@ def _restore_page(db: sqlite3.Connection, page: Graphs) -> None:
     db.execute("INSERT OR IGNORE INTO collections (name) VALUES (?)", (page.collection.name,))
     number, _ = _find(db, page.collection.name)
     if page.restart:
-        db.execute("DELETE FROM log WHERE position BETWEEN ? AND ?", _span(number, 0))
+        _clear(db, number)
     first = number << _CHANGE_BITS
     db.executemany(
         f"INSERT OR REPLACE INTO log VALUES ({first} + ?, {number}, ?, ?)",
