@@ -9,20 +9,25 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 from graphkin_kernels.budget import checkpoint, current_budget, limits
 from graphkin_kernels.errors import GraphkinError
-from graphkin_kernels.remote import Remote, remote_for, use_remote
+from graphkin_kernels.remote import use_remote
+from graphkin_kernels.warning import collect_warnings, warn
 from graphkin_service.errors import WorkerDied
-from graphkin_service.jobs.cluster import Cluster
+from graphkin_service.jobs.cluster import open_cluster
 from graphkin_service.logs import configure_logs
 from graphkin_service.settings import Settings
 
 Result = TypeVar("Result")
 Progress = Callable[[float], None]
+
+job_settings: ContextVar[Settings] = ContextVar("job_settings")
+"""Those of the service that runs the job, which need not be the environment's."""
 
 # A forked child dies or hangs once its parent has used OpenMP.
 _spawn = multiprocessing.get_context("spawn")
@@ -33,9 +38,8 @@ def run_in_process(function: Callable[..., Result], *arguments: Any, progress: P
     """`function(*arguments, progress)` under the caller's budget. Cancelling kills the process."""
     budget = current_budget()
     ours, theirs = _spawn.Pipe()
-    cluster = remote_for()
-    remote = cluster.for_jobs() if isinstance(cluster, Cluster) else None
-    process = _spawn.Process(target=_serve, args=(theirs, budget.seconds, budget.memory, remote))
+    terms = (job_settings.get(), budget.seconds, budget.memory)
+    process = _spawn.Process(target=_serve, args=(theirs, *terms))
     process.start()
     theirs.close()
     try:
@@ -47,6 +51,8 @@ def run_in_process(function: Callable[..., Result], *arguments: Any, progress: P
             kind, value = ours.recv()
             if kind == "progress":
                 progress(value)
+            elif kind == "warnings":
+                warn(*value)
             elif kind == "error":
                 raise value
             else:
@@ -81,9 +87,10 @@ def _defer_to_parent(niceness: int) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
-def _serve(parent: Connection, seconds: float, memory: float, remote: Remote | None) -> None:
-    _defer_to_parent(Settings().job_niceness)
-    use_remote(remote)
+def _serve(parent: Connection, settings: Settings, seconds: float, memory: float) -> None:
+    _defer_to_parent(settings.job_niceness)
+    if cluster := open_cluster(settings):
+        use_remote(cluster.for_jobs())
     sending = threading.Lock()
 
     def send(kind: str, value: Any) -> None:
@@ -92,12 +99,14 @@ def _serve(parent: Connection, seconds: float, memory: float, remote: Remote | N
 
     function, arguments = parent.recv()
     try:
-        with limits(seconds=seconds, memory=memory):
-            send("result", function(*arguments, lambda done: send("progress", done)))
+        with limits(seconds=seconds, memory=memory), collect_warnings() as warnings:
+            result = function(*arguments, lambda done: send("progress", done))
+        send("warnings", warnings)
+        send("result", result)
     except GraphkinError as error:
         send("error", error)
     except Exception:  # left to Python, it would be printed with a text that may quote a graph
-        configure_logs(Settings())
+        configure_logs(settings)
         logging.getLogger(__name__).exception("a job's process hit a fault")
         raise SystemExit(1) from None
 
