@@ -4,25 +4,18 @@ import re
 from pathlib import Path
 from types import SimpleNamespace
 
-import psutil
-
 from graphkin_service import warm_up
 from graphkin_service.settings import Limits, Settings
-from tests.servers import Graphkin, wait_until
+from tests.servers import Graphkin, has_ended, wait_until
 
 
 def test_a_first_start_compiles_in_another_process_until_the_server_ends(tmp_path):
-    def compilers():
-        children = psutil.Process(pid).children()
-        return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
-
     server = Graphkin(tmp_path, compile_ahead=True, kernel_dir=tmp_path / "kernels")
     server.answers = lambda: True  # being ready would mean compiling
     with server:
-        pid = server.process.pid
-        (compiler,) = wait_until(compilers)
+        (compiler,) = wait_until(server.spawned)
         server.kill()
-    wait_until(lambda: not compiler.is_running() or compiler.status() == psutil.STATUS_ZOMBIE)
+    wait_until(lambda: has_ended(compiler))
     assert not list(tmp_path.glob("kernels/complete-*"))
 
 

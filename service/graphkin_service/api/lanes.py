@@ -38,6 +38,7 @@ _LIGHT = Budget(seconds=0.05, memory=1e8, nodes=100_000)
 _LIGHT_PATIENCE_SECONDS = 2.0  # for work that no estimate covers, such as awaiting an index
 _SHORTEST_STRETCH_SECONDS, _PAUSE_SECONDS = 0.0005, 0.001
 _QUICK_STRETCH_SECONDS, _QUICK_PER_TURN = 0.004, 4
+_STOPPING_SECONDS = 0.5  # for a query to reach a checkpoint, before it is answered regardless
 _AGAIN = "send the request again shortly"
 
 
@@ -85,14 +86,14 @@ class Lanes:
         try:
             if body_size <= _LIGHT_BODY_BYTES:
                 if writes:
-                    return await self._write.run(call, deadline)
+                    return await self._write.run(call, deadline, writes=True)
                 try:
                     return await self._light.run(call, deadline)
                 except (TooExpensive, Cancelled):
                     if perf_counter() >= deadline:
                         raise
             self.room.require(0)  # since a small body can have a large answer
-            return await self._heavy.run(call, deadline)
+            return await self._heavy.run(call, deadline, writes=writes)
         except Cancelled:
             problem = f"it was not done within the limit of {self._wait_seconds:g} s"
             raise TimedOut(
@@ -100,8 +101,9 @@ class Lanes:
             ) from None
 
     def close(self) -> None:
+        """Waits for no thread: the callers have been answered, and jobs are yet to be recorded."""
         for lane in self.threaded:
-            lane.pool.shutdown(cancel_futures=True)
+            lane.pool.shutdown(wait=False, cancel_futures=True)
 
     def _give_way(self) -> bool:
         """At heavy work's checkpoints, pause for quick queries that are under way or waiting.
@@ -167,7 +169,7 @@ class Lane:
         if self.waiting >= self._places:
             raise Overloaded("service", f"{self.waiting} {self.name} requests are waiting", _AGAIN)
 
-    async def run(self, call: Call[Result], deadline: float) -> Result:
+    async def run(self, call: Call[Result], deadline: float, *, writes: bool = False) -> Result:
         self.require_place()
         call.visit.lane = self.name
         turn = _Turn(call, self._budget, self._patience)
@@ -180,16 +182,20 @@ class Lane:
             await asyncio.wait((done, gone), timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             if not done.done():
                 turn.stop_at = 0.0
-                # Work that has begun is awaited: it still holds a thread, and a write may land.
-                if not queued.cancel():
-                    await asyncio.wait((done,))
+                if not queued.cancel():  # a write that has begun may land, so it is awaited
+                    await asyncio.wait((done,), timeout=None if writes else _STOPPING_SECONDS)
             if gone.done():
                 raise ClientDisconnect
             if queued.cancelled():
                 raise Overloaded("service", "no thread came free in time", _AGAIN)
+            if not done.done():
+                raise Cancelled
             return done.result()
         finally:
-            self.admitted -= 1
+            if queued.done():
+                self.admitted -= 1
+            else:
+                asyncio.wrap_future(queued).add_done_callback(self._release)
             gone.cancel()
             if done.cancel() or done.cancelled() or done.exception():
                 turn.stop_at = 0.0
@@ -197,6 +203,12 @@ class Lane:
             # this frame: neither may keep the body.
             turn.call = None
             del done, queued
+
+    def _release(self, abandoned: asyncio.Future[Result]) -> None:
+        """Work keeps its place for as long as it holds its thread."""
+        self.admitted -= 1
+        if not abandoned.cancelled():
+            abandoned.exception()  # or asyncio would log that nobody saw it
 
 
 class _Turn(Generic[Result]):
