@@ -81,8 +81,10 @@ services:
 
   worker:
     <<: *dask
+    # Left to itself, Dask would allow a worker of one thread only one core's share of the memory.
     command: >-
-      dask worker tcp://scheduler:8786 --nthreads 1 --no-dashboard --dashboard-address 127.0.0.1:0
+      dask worker tcp://scheduler:8786 --nthreads 1 --memory-limit ${GRAPHKIN_WORKER_MEMORY:-1.0}
+      --no-dashboard --dashboard-address 127.0.0.1:0
     deploy: { replicas: 2 }
     depends_on: [scheduler]
 

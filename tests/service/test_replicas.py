@@ -1,17 +1,21 @@
 """Two replicas on one Redis store. The first hands long work to a real Dask cluster."""
 
 import os
+import signal
 import subprocess
 import threading
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import distributed
-import psutil
 import pytest
 
+from graphkin_kernels import limits
+from graphkin_kernels.errors import Cancelled
 from graphkin_service.errors import ClusterUnavailable
-from graphkin_service.jobs.cluster import JobCluster
+from graphkin_service.jobs.cluster import Cluster, JobCluster
 from tests.graphs import PATH_ABA, TRIANGLE_ABA, random_graphs, two_classes
 from tests.servers import DURABLE, DaskScheduler, DaskWorker, Graphkin, Redis, free_port, wait_until
 
@@ -105,12 +109,8 @@ def test_cancelling_on_the_other_replica_frees_the_cluster(site):
 
 
 def test_a_job_whose_process_dies_fails_with_the_reason(site):
-    def job_processes():
-        family = psutil.Process(site.two.process.pid).children()
-        return [child for child in family if "spawn_main" in " ".join(child.cmdline())]
-
     job = site.two.post("/evaluate", **ENDLESS)
-    wait_until(job_processes)[0].kill()
+    wait_until(site.two.spawned)[0].kill()
     error = site.one.finished(job)["error"]
     assert error["code"] == "worker_died"
     assert "status -9" in error["detail"]
@@ -140,6 +140,90 @@ def test_a_scheduler_that_is_down_costs_no_threads():
     assert threading.active_count() < before + 4
 
 
+def test_workers_started_as_documented_may_use_all_the_memory(site):
+    workers = site.dask.scheduler_info(n_workers=-1)["workers"].values()
+    assert [bool(worker["nanny"]) for worker in workers] == [True, True]
+    assert {worker["memory_limit"] for worker in workers} == {distributed.system.MEMORY_LIMIT}
+    root, options = Path(__file__).parents[2], " ".join(DaskWorker.OPTIONS)
+    assert options in (root / "docs/operations.md").read_text()
+    compose = (root / "docker-compose.yml").read_text()
+    assert options in compose.replace("${GRAPHKIN_WORKER_MEMORY:-1.0}", "1.0")
+
+
+def test_a_worker_that_dies_is_replaced_by_its_nanny(site):
+    first = site.workers[0]
+    (worker,) = first.spawned()
+    worker.kill()
+    wait_until(lambda: first.log.read_text().count("Registered to") == 2)
+    before = pieces_run(site, [first.address])
+    path, body = HEAVY[1]
+    assert site.one.post(path, **body) == site.two.post(path, **body)
+    assert pieces_run(site, [first.address]) > before
+
+
+@contextmanager
+def short_of_memory(site, workers):
+    """Dask's own monitor pauses the workers."""
+
+    def pause_at(fraction, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = fraction
+
+    def paused():
+        found = site.dask.scheduler_info(n_workers=-1)["workers"].values()
+        return sum(worker["status"] == "paused" for worker in found)
+
+    addresses = [worker.address for worker in workers]
+    site.dask.run(pause_at, 1e-9, workers=addresses)
+    try:
+        wait_until(lambda: paused() == len(workers))
+        yield
+    finally:
+        site.dask.run(pause_at, 0.8, workers=addresses)
+        wait_until(lambda: not paused())
+
+
+def test_a_job_fails_when_every_worker_is_paused(site):
+    with short_of_memory(site, site.workers):
+        error = site.two.finished(site.one.post("/evaluate", **ENDLESS))["error"]
+    assert error["code"] == "cluster_unavailable"
+    assert "--memory-limit" in error["detail"]
+
+
+def test_a_piece_left_on_a_paused_worker_is_sent_to_another(site):
+    def executing():
+        return sum(site.dask.run(lambda dask_worker: len(dask_worker.state.executing)).values())
+
+    # Each worker is busy, so that a piece waits on it. Dask moves no worker's last piece.
+    release = distributed.Event(client=site.dask)
+    blockers = [
+        site.dask.submit(release.wait, workers=[worker.address], pure=False)
+        for worker in site.workers
+    ]
+    wait_until(lambda: executing() == 2)
+    results, cluster = [], JobCluster(site.scheduler.address, 0, wait_seconds=60)
+    caller = threading.Thread(target=lambda: results.extend(cluster.map(abs, [-7])), daemon=True)
+    caller.start()
+    (holder,) = wait_until(
+        lambda: [w for w in site.workers if len(site.dask.processing()[w.address]) == 2]
+    )
+    with short_of_memory(site, [holder]):
+        release.set()
+        site.dask.gather(blockers)
+        caller.join(60)
+        assert results == [7]
+
+
+def test_a_frozen_scheduler_does_not_hold_a_request_whose_caller_has_gone(site):
+    cluster, start = Cluster(site.scheduler.address, 0, 60), time.monotonic()
+    before = set(threading.enumerate())
+    with site.scheduler.frozen():
+        with limits(cancelled=lambda: time.monotonic() > start + 0.2), pytest.raises(Cancelled):
+            cluster.map(abs, [1, 2])
+        (left,) = [t for t in set(threading.enumerate()) - before if "graphkin-cluster" in t.name]
+    left.join(60)
+    assert not left.is_alive()
+
+
 def test_a_job_outlives_one_worker_but_fails_without_any(site):
     """Last, as it takes the cluster apart."""
     body = {"graphs": GRAPHS, "folds": 10, "repeats": 3, **GRID}
@@ -154,11 +238,13 @@ def test_a_job_outlives_one_worker_but_fails_without_any(site):
 
     def die_when_asked_for_a_result(dask_worker):
         dask_worker.handlers["get_data"] = lambda *_, **__: os._exit(1)
+        os.kill(os.getppid(), signal.SIGSTOP)  # or its nanny would replace it
 
     site.dask.run(die_when_asked_for_a_result, workers=[second.address])
     error = site.two.finished(site.one.post("/evaluate", **ENDLESS))["error"]
     assert error["code"] == "cluster_unavailable"
     assert "no workers" in error["detail"]
+    second.kill()
 
     job = site.one.post("/evaluate", **ENDLESS)
     wait_until(lambda: pieces_held(site) > 100)

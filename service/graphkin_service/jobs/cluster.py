@@ -5,8 +5,9 @@ import pickle
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from importlib.util import find_spec
 from typing import Any
 
@@ -24,6 +25,7 @@ _log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.25
 _REQUEST_WAIT_SECONDS = 3.0
 _REST_SECONDS = 10.0
+_STRANDED_SECONDS = 3.0  # several heartbeats, by which the scheduler learns what a worker is doing
 
 
 def open_cluster(settings: Settings) -> "Cluster | None":
@@ -52,12 +54,24 @@ class Cluster:
         leave_quick_lane()
         results: list[Any] = []
         if time.monotonic() >= self._resting_until:
-            try:
-                results.extend(_spread(self._address, _REQUEST_WAIT_SECONDS, work, items))
-            except (ClusterUnavailable, WorkerDied) as error:
-                self._resting_until = time.monotonic() + _REST_SECONDS
-                _log.warning("computing without the cluster: %s", error.problem)
+            # Dask's calls block for seconds, so they get a thread that the caller can leave behind.
+            thread = ThreadPoolExecutor(1, thread_name_prefix="graphkin-cluster")
+            fetching = thread.submit(copy_context().run, self._fetch, work, items)
+            thread.shutdown(wait=False)
+            while not wait([fetching], _POLL_SECONDS).done:
+                checkpoint()
+            results = fetching.result()
         return results + map_threads(work, items[len(results) :])
+
+    def _fetch(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """The first results, as many as the cluster gives."""
+        results: list[Any] = []
+        try:
+            results.extend(_spread(self._address, _REQUEST_WAIT_SECONDS, work, items))
+        except (ClusterUnavailable, WorkerDied) as error:
+            self._resting_until = time.monotonic() + _REST_SECONDS
+            _log.warning("computing without the cluster: %s", error.problem)
+        return results
 
 
 class JobCluster:
@@ -79,19 +93,25 @@ def _spread(
     # The pieces are sent through the scheduler on purpose: only so can it run them again.
     warnings.filterwarnings("ignore", "Sending large graph")
     budget = current_budget()
+    terms = {"sender": VERSION, "seconds": budget.seconds, "memory": budget.memory}
     try:
         with _connected(address, patience) as (client, portal):
-            parcel = client.submit(Parcel, pack(work), pure=False)
-            terms = {"sender": VERSION, "seconds": budget.seconds, "memory": budget.memory}
-            pieces = client.map(
-                run_piece, list(map(pack, items)), parcel=parcel, pure=False, **terms
-            )
-            for piece in pieces:
-                yield pickle.loads(_awaited(portal.start_task_soon(piece.result), client, patience))
-                piece.release()
+            finished = 0
+            while finished < len(items):
+                parcel = client.submit(Parcel, pack(work), pure=False)
+                packed = list(map(pack, items[finished:]))
+                pieces = client.map(run_piece, packed, parcel=parcel, pure=False, **terms)
+                for piece in pieces:
+                    result = portal.start_task_soon(piece.result)
+                    if not _arrives(result, {parcel.key, piece.key}, client, patience):
+                        client.cancel([parcel, *pieces])  # sent again, they go to running workers
+                        break
+                    yield pickle.loads(result.result())
+                    piece.release()
+                    finished += 1
     except distributed.KilledWorker:
         problem = "one piece of the work ended every worker that tried it"
-        raise WorkerDied("job", problem, "check the workers' memory and logs") from None
+        raise WorkerDied("job", problem, "check the workers' logs and --memory-limit") from None
     except (OSError, CancelledError, distributed.client.ClosedClientError) as error:
         problem = f"the Dask scheduler does not answer ({type(error).__name__})"
         raise ClusterUnavailable("cluster", problem, "start it, then try again") from error
@@ -113,15 +133,37 @@ def _connected(address: str, patience: float) -> Iterator[tuple[Any, BlockingPor
                 client.close(timeout=patience)
 
 
-def _awaited(result: Future[bytes], client: Any, patience: float) -> bytes:
-    """Without workers Dask waits for ever, even for a piece that was done before they died."""
-    staffed = time.monotonic()
+def _arrives(result: Future[bytes], keys: set[str], client: Any, patience: float) -> bool:
+    """False if the tasks with these keys are stranded on a paused worker while another runs.
+
+    Dask itself waits for ever for those, and without workers, even for a piece that was done.
+    """
+    staffed = moving = time.monotonic()
     while True:
         checkpoint()
         if wait([result], _POLL_SECONDS).done:
-            return result.result()
-        if client.nthreads(callback_timeout=patience):
-            staffed = time.monotonic()
-        elif time.monotonic() - staffed > patience:
+            return True
+        workers = client.sync(client.scheduler.identity, callback_timeout=patience)["workers"]
+        stalled = [address for address, worker in workers.items() if _is_stalled(worker)]
+        held = client.processing(stalled).values() if stalled else ()
+        now = time.monotonic()
+        if len(stalled) < len(workers):
+            staffed = now
+        if all(map(keys.isdisjoint, held)):
+            moving = now
+        if now - staffed > patience:
             problem = f"it has had no workers for {patience:g} s"
-            raise ClusterUnavailable("cluster", problem, "start some, then try again")
+            cure = "start some, then try again"
+            if stalled:
+                problem = f"its workers have been paused for {patience:g} s, short of memory"
+                cure = "restart them with a higher --memory-limit, then try again"
+            raise ClusterUnavailable("cluster", problem, cure)
+        running = any(worker["status"] == "running" for worker in workers.values())
+        if running and now - moving > _STRANDED_SECONDS:
+            return False
+
+
+def _is_stalled(worker: dict[str, Any]) -> bool:
+    """A paused worker starts nothing, but finishes what it has begun."""
+    busy = worker["metrics"].get("task_counts", {}).get("executing")
+    return worker["status"] != "running" and not busy
