@@ -141,6 +141,10 @@ class Method(BaseModel, ABC):
         """Override where the parameters narrow `reads`."""
         return self.reads
 
+    def _unused_parameters(self) -> dict[str, str]:
+        """The parameters that the others leave without effect, each with what would give it one."""
+        return {}
+
     def _needs_fit(self, batch: GraphBatch) -> bool:
         return False
 
@@ -224,6 +228,14 @@ class Method(BaseModel, ABC):
     def _identity(self) -> tuple[str, Any]:
         return self.feature_version, self.parameters.get("metric")
 
+    def refuse_unused(self) -> Self:
+        """For parameters that a user has just given. Defaults pass, since answers echo them."""
+        for key, cure in self._unused_parameters().items():
+            if getattr(self, key) != type(self).model_fields[key].default:
+                problem = "it has no effect with these parameters"
+                raise InvalidParameter(key, problem, f"leave it out, or {cure}")
+        return self
+
     def changed(self, **parameters: Any) -> Self:
         """A copy with other parameters and the same state, which must still suit them."""
         copy = self.model_validate(self.parameters | parameters)
@@ -233,7 +245,7 @@ class Method(BaseModel, ABC):
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """A copy with other parameters, which are checked. It stays fitted if its features stay."""
         given = self.model_dump(mode="json", exclude_unset=True) | dict(update or {})
-        copy = validated(type(self), given, "method")
+        copy = validated(type(self), given, "method").refuse_unused()
         if copy._feature_parameters() == self._feature_parameters():
             vars(copy)["state"] = self.state
         return copy

@@ -69,13 +69,13 @@ def parse_method(method: Any) -> Method:
     if not isinstance(method, Mapping) or not isinstance(method.get("name"), str):
         cure = 'write a name such as "wl", or an object such as {"name": "wl", "iterations": 5}'
         raise InvalidParameter("", "not a method", cure)
-    return validated(method_class(method["name"]), dict(method))
+    return validated(method_class(method["name"]), dict(method)).refuse_unused()
 
 
 def stored_method(parameters: Mapping[str, Any]) -> Method:
     """The method whose `parameters` were saved, by this release or an earlier one."""
-    earlier = method_class(str(parameters.get("name"))).added_parameters
-    return parse_method({**earlier, **parameters})
+    kind = method_class(str(parameters.get("name")))
+    return validated(kind, {**kind.added_parameters, **parameters})
 
 
 @cache
