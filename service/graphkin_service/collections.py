@@ -1,12 +1,13 @@
 """The use cases that write and read collections."""
 
 import math
+import re
 from typing import Any
 
 import msgspec
 import xxhash
 
-from graphkin_kernels import GraphBatch, InvalidGraph
+from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter
 from graphkin_kernels.errors import brief
 from graphkin_kernels.graphs.compact import CompactGraph
 from graphkin_kernels.graphs.labels import canonical
@@ -19,7 +20,7 @@ from graphkin_service.schemas.collections import (
     UpsertAnswer,
     UpsertRequest,
 )
-from graphkin_service.store.base import Collection, KeyTaken, no_collection
+from graphkin_service.store.base import Collection, KeyTaken, Version, no_collection
 
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -100,20 +101,36 @@ def delete_graph(engine: Engine, name: str, graph_id: str) -> None:
 def list_graphs(engine: Engine, name: str, cursor: str, limit: int) -> GraphPage:
     """In the order of their last change, so one that is replaced meanwhile may come twice."""
     graphs: list[msgspec.Raw] = []
-    size, position = 0, int(cursor or 0)
+    size, (position, since) = 0, _read_cursor(cursor)
     while True:
-        found = engine.store.changes(name, position, min(limit + 1, 256))
-        if found is None:
+        page = engine.store.changes(name, position, min(limit + 1, 256), since)
+        if page is None:
             raise no_collection(name)
-        if not found[1]:
+        if page.restart and since:
+            problem = "the collection was replaced, restored or long written to since it was given"
+            raise InvalidParameter("cursor", problem, "list the graphs again from the start")
+        if not page.changes:
             return {"graphs": graphs, "next_cursor": None}
-        for number, _, graph in found[1]:
+        since = page.collection.version
+        for number, _, graph in page.changes:
             if graph is not None:
                 if len(graphs) == limit or size > _LARGEST_PAGE_BYTES:
-                    return {"graphs": graphs, "next_cursor": str(position)}
+                    next_cursor = f"{position}-{since.writes}-{since.stamp}"
+                    return {"graphs": graphs, "next_cursor": next_cursor}
                 graphs.append(msgspec.Raw(graph))
                 size += len(graph)
             position = number
+
+
+def _read_cursor(cursor: str) -> tuple[int, Version | None]:
+    """A position in the log, and the state of the collection in which it has its meaning."""
+    if not cursor:
+        return 0, None
+    if parts := re.fullmatch("([0-9]{1,15})-([0-9]{1,15})-([0-9a-z]+)", cursor):
+        return int(parts[1]), Version(int(parts[2]), parts[3])
+    raise InvalidParameter(
+        "cursor", "not one of this listing", "send the last `next_cursor` as it is"
+    )
 
 
 def derive_missing_ids(graphs: list[CompactGraph], batch: GraphBatch) -> set[int]:

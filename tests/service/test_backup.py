@@ -21,6 +21,8 @@ from graphkin_service.store.redis import RedisStore
 from graphkin_service.store.redis_restore import Staging
 from graphkin_service.store.redis_session import Session
 from graphkin_service.store.sqlite import SqliteStore
+from tests.servers import fill as fill_disk
+from tests.servers import small_disk
 
 KINDS = ["sqlite", "redis"]
 MODEL = StoredModel("m", "v1", {"task": None})
@@ -219,3 +221,28 @@ def test_the_command_does_not_back_up_a_store_that_is_not_there(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (run.returncode, list(tmp_path.iterdir())) == (1, [])
     assert run.stderr.startswith("graphkin: --data-dir: there is no store in typo")
+
+
+def graphkin(*words, **options):
+    command = [Path(sys.executable).parent / "graphkin", *words]
+    return subprocess.run(command, capture_output=True, check=True, **options)
+
+
+def test_a_store_on_a_full_disk_is_piped_to_another(tmp_path):
+    with small_disk(tmp_path / "disk", 2) as disk:
+        path = disk / "graphkin.sqlite"
+        with closing(fill(SqliteStore(path))) as store:
+            before = everything(store)
+        filler = fill_disk(disk)
+        saved = graphkin("backup", "-", "--data-dir", disk)
+        with closing(SqliteStore(path)) as store:
+            assert everything(store) == before
+            with pytest.raises(StoreFull):
+                store.upsert("c", {"a": b"1"}, {})
+            filler.unlink()
+            store.upsert("c", {"a": b"1"}, {})
+            assert store.snapshot("c")[1] == {"a": b"1"}
+    assert saved.stderr.startswith(b"Saved 3 collections")
+    graphkin("restore", "-", "--data-dir", tmp_path / "new", input=saved.stdout)
+    with closing(SqliteStore(tmp_path / "new" / "graphkin.sqlite")) as store:
+        assert everything(store) == before

@@ -139,6 +139,18 @@ def test_listings_go_through_everything_once(server, name):
     assert server.call("GET", "/collections?limit=0", status=422)["field"] == "limit"
 
 
+def test_a_cursor_outlives_writes_but_not_its_collection(server, name):
+    path, graphs = f"/collections/{name}/graphs", [PATH_ABA | {"id": n} for n in range(3)]
+    server.upsert(name, graphs)
+    cursor = server.call("GET", path, params={"limit": 1})["next_cursor"]
+    server.call("DELETE", f"{path}/1")
+    assert server.call("GET", path, params={"cursor": cursor})["graphs"] == graphs[2:]
+    server.call("DELETE", f"/collections/{name}")
+    server.upsert(name, graphs)
+    for stale in (cursor, "1", "1-2-é"):
+        assert server.call("GET", path, params={"cursor": stale}, status=422)["field"] == "cursor"
+
+
 def test_deleting_a_collection(server, name):
     server.upsert(name, [PATH_ABA | {"id": 1}])
     server.call("DELETE", f"/collections/{name}", status=204)

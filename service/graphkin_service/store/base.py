@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from graphkin_kernels.errors import InvalidGraph, brief
-from graphkin_service.errors import AlreadyExists, CannotStart, NotFound
+from graphkin_service.errors import AlreadyExists, CannotStart, NotFound, StoreUnavailable
 
 Item = TypeVar("Item")
 
@@ -301,6 +301,15 @@ class Store(ABC):
         """Whether `known` is the present state of its collection, or one that led to it."""
         page = self.changes(known.name, known.revision, 0, known.version)
         return page is not None and not page.restart
+
+    def require_not_lost(self, read: Collection) -> None:
+        """For a job to call before it saves what it made of `read`. A deletion since is no loss."""
+        page = self.changes(read.name, read.revision, 0, read.version)
+        if page is None or page.collection.uid != read.uid:
+            return
+        if page.restart and page.collection.writes - read.writes <= REMEMBERED_WRITES:
+            problem = "the store has lost writes to it that this job had read"
+            raise StoreUnavailable("collection", problem, "submit the job again")
 
     def follow(self, name: str, since: Collection | None = None) -> Iterator[LogPage]:
         """The changes after `since`. Applied in order, they give the last page's collection."""
