@@ -4,6 +4,7 @@ import gzip
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -239,8 +240,12 @@ def test_a_store_on_a_full_disk_is_piped_to_another(tmp_path):
             assert everything(store) == before
             with pytest.raises(StoreFull):
                 store.upsert("c", {"a": b"1"}, {})
-            filler.unlink()
-            store.upsert("c", {"a": b"1"}, {})
+            with ThreadPoolExecutor(4) as pool:
+                reads = pool.map(store.collection, ["big"] * 2000)
+                next(reads)
+                filler.unlink()
+                store.upsert("c", {"a": b"1"}, {})
+                assert all(reads)
             assert store.snapshot("c")[1] == {"a": b"1"}
     assert saved.stderr.startswith(b"Saved 3 collections")
     graphkin("restore", "-", "--data-dir", tmp_path / "new", input=saved.stdout)

@@ -18,7 +18,7 @@ from graphkin_service.store.base import Collection, Store, Version, listed
 
 _log = logging.getLogger(__name__)
 
-_PAUSE_SECONDS = 1.0
+_PAUSE_SECONDS = 2.0
 _PAUSE_PER_WORK = 10  # steady deletions from a large index must leave the processor to searches
 _CLOSING_SECONDS = 5.0
 

@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -68,7 +68,7 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self._path = path
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
-        self._writer = threading.Lock()
+        self._writer, self._opening = threading.Lock(), threading.Lock()
         _make_private(path)
         check_format(version := self._value("PRAGMA user_version"))
         if self._value("PRAGMA journal_mode") != "wal":
@@ -307,33 +307,33 @@ class SqliteStore(Store):
     @contextmanager
     def _connection(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
         try:
-            try:
-                db, reusable = self._idle.get_nowait(), True
-            except Empty:
-                db, reusable = self._open(writing=writing)
-            try:
+            with ExitStack() as stack:
+                try:
+                    db = self._idle.get_nowait()
+                    stack.callback(self._idle.put, db)
+                except Empty:
+                    db = self._open(stack, writing=writing)
                 yield db
-            finally:
-                self._idle.put(db) if reusable else db.close()
         except sqlite3.DatabaseError as error:
-            code = getattr(error, "sqlite_errorcode", None)
-            if code in _NO_ROOM:
+            if getattr(error, "sqlite_errorcode", None) in _NO_ROOM:
                 raise StoreFull("store", "the disk is full", "free some space") from error
-            if code == sqlite3.SQLITE_READONLY:
-                self.close()  # one opened beside a read-only connection is read-only too
             cure = "check the data directory and its disk, then try again"
             raise StoreUnavailable("store", f"SQLite says: {error}", cure) from error
 
-    def _open(self, *, writing: bool) -> tuple[sqlite3.Connection, bool]:
-        """A connection, and whether it is fit for any later use."""
-        try:
-            return _connect(self._path, ""), True
-        except sqlite3.OperationalError as error:
-            if writing or error.sqlite_errorcode not in _NO_ROOM:
-                raise
+    def _open(self, stack: ExitStack, *, writing: bool) -> sqlite3.Connection:
+        """A new connection, which `stack` will put away."""
+        with self._opening:
+            try:
+                db = _connect(self._path, "")
+                stack.callback(self._idle.put, db)
+                return db
+            except sqlite3.OperationalError as error:
+                if writing or error.sqlite_errorcode not in _NO_ROOM:
+                    raise
         # The log's index is a file, for which a full disk has no room. This reader keeps its own
-        # in memory, and still takes the locks that keep it right beside a writer.
-        return _connect(self._path, "?mode=ro&readonly_shm=1"), False
+        # in memory. Any connection opened beside it would be read-only for good, so none may be.
+        stack.enter_context(self._opening)
+        return stack.enter_context(closing(_connect(self._path, "?mode=ro&readonly_shm=1")))
 
 
 def _connect(path: Path, options: str) -> sqlite3.Connection:
