@@ -6,14 +6,17 @@ import subprocess
 import threading
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import distributed
 import pytest
 
-from graphkin_kernels import limits
+from graphkin_kernels import TooExpensive, limits
+from graphkin_kernels.budget import Account, metered, spend
 from graphkin_kernels.errors import Cancelled
+from graphkin_kernels.warning import collect_warnings, warn
 from graphkin_service.errors import ClusterUnavailable
 from graphkin_service.jobs.cluster import Cluster, JobCluster
 from tests.graphs import PATH_ABA, TRIANGLE_ABA, random_graphs, two_classes
@@ -138,6 +141,18 @@ def test_a_scheduler_that_is_down_costs_no_threads():
         with pytest.raises(ClusterUnavailable):
             list(cluster.map(abs, [1]))
     assert threading.active_count() < before + 4
+
+
+def test_the_steps_and_warnings_of_pieces_reach_the_caller(site):
+    cluster = Cluster(site.scheduler.address, 0, 60)
+    with collect_warnings() as warnings:
+        list(cluster.for_jobs().map(warn, ["one", "two", "one"]))
+    assert warnings == ["one", "two"]
+    with limits(seconds=1), Account(work="counting", cure="count less") as account:
+        list(cluster.for_jobs().map(partial(metered, spend), [300, 400]))
+        assert account.steps == 700
+        with pytest.raises(TooExpensive, match="counting"):
+            cluster.map(partial(metered, spend), [6 * 10**8] * 2)
 
 
 def test_workers_started_as_documented_may_use_all_the_memory(site):

@@ -13,8 +13,9 @@ from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from graphkin_kernels.budget import STEPS_PER_SECOND, checkpoint, current_budget
+from graphkin_kernels.budget import STEPS_PER_SECOND, checkpoint, current_budget, metered, spend
 from graphkin_kernels.threads import map_threads
+from graphkin_kernels.warning import warn
 from graphkin_service.errors import CannotStart, ClusterUnavailable, WorkerDied
 from graphkin_service.jobs.pieces import VERSION, Parcel, pack, run_piece
 from graphkin_service.quick_lane import leave_quick_lane
@@ -106,7 +107,7 @@ def _spread(
                     if not _arrives(result, {parcel.key, piece.key}, client, patience):
                         client.cancel([parcel, *pieces])  # sent again, they go to running workers
                         break
-                    yield pickle.loads(result.result())
+                    yield _unpacked(result.result())
                     piece.release()
                     finished += 1
     except distributed.KilledWorker:
@@ -115,6 +116,15 @@ def _spread(
     except (OSError, CancelledError, distributed.client.ClosedClientError) as error:
         problem = f"the Dask scheduler does not answer ({type(error).__name__})"
         raise ClusterUnavailable("cluster", problem, "start it, then try again") from error
+
+
+def _unpacked(data: bytes) -> Any:
+    """A piece's result. Its steps and warnings count here, as those of a local thread would."""
+    result, steps, messages = pickle.loads(data)
+    if steps:
+        metered(spend, steps)
+    warn(*messages)
+    return result
 
 
 @contextmanager

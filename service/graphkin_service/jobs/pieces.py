@@ -31,9 +31,11 @@ def pack(value: Any) -> bytes:
 
 
 def run_piece(item: bytes, parcel: Parcel, sender: str, seconds: float, memory: float) -> bytes:
+    """The result, with the steps that it counted and the warnings that it gave."""
     import distributed
 
-    from graphkin_kernels.budget import limits
+    from graphkin_kernels.budget import Account, limits
+    from graphkin_kernels.warning import collect_warnings
     from graphkin_service.errors import ClusterUnavailable
 
     if sender != VERSION:
@@ -41,5 +43,10 @@ def run_piece(item: bytes, parcel: Parcel, sender: str, seconds: float, memory: 
         raise ClusterUnavailable("cluster", problem, "install the same version on both")
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
-    with limits(seconds=seconds, memory=memory, cancelled=lambda: task.state == "cancelled"):
-        return pack(parcel.content(pickle.loads(item)))
+    with (
+        limits(seconds=seconds, memory=memory, cancelled=lambda: task.state == "cancelled"),
+        Account(work="this work", cure="send fewer or smaller graphs") as account,
+        collect_warnings() as warnings,
+    ):
+        result = parcel.content(pickle.loads(item))
+    return pack((result, account.steps, warnings))
