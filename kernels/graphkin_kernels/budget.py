@@ -29,7 +29,7 @@ from graphkin_kernels.errors import Cancelled, TooExpensive
 
 STEPS_PER_SECOND = 1e9
 """Work is counted in steps, each about a nanosecond of one core. Estimates never use a clock."""
-_STEPS_BETWEEN_CHECKS = 10_000_000
+_STEPS_BETWEEN_CHECKS, _BRIEF_STEPS = 10_000_000, 100_000
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -112,7 +112,7 @@ Meter = Any
 """
 _METER = np.dtype([("steps", np.int64), ("due", np.int64), ("watcher", np.intp)], align=True)
 UNMETERED: Meter = np.array([(0, 2**63 - 1, 0)], _METER)[0]
-"""Never stops a loop. It spares a call that is known to be brief the microseconds of `metered`."""
+"""Never stops a loop."""
 
 
 def metered(
@@ -148,7 +148,13 @@ def metered(
     if failures:
         raise failures.pop()
     account.charge(int(meter["steps"]) - charged)
+    checkpoint()
     return result
+
+
+def metered_if_long(steps: float, loop: Callable[..., Result], *arguments: Any) -> Result:
+    """Spares small graphs the microseconds of `metered`, where the `steps` are known for sure."""
+    return loop(UNMETERED, *arguments) if steps < _BRIEF_STEPS else metered(loop, *arguments)
 
 
 # Python's stable C interface, by name: code that holds an address could not be kept on disk.

@@ -7,6 +7,7 @@ points cost nothing: scikit-learn's offers none of the three.
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.points import as_columns, distinct_points, squared_distances
 from graphkin_kernels.threads import map_ranges
@@ -20,7 +21,9 @@ def kmeans(points: Floats, count: int, *, seed: int = 0, rounds: int = _ROUNDS) 
     distinct, weights, _ = distinct_points(np.ascontiguousarray(points, np.float64))
     if len(distinct) <= count:
         return distinct
-    centres = distinct[_spread_seeds(distinct, weights, np.random.default_rng(seed).random(count))]
+    centres = distinct[
+        metered(_spread_seeds, distinct, weights, np.random.default_rng(seed).random(count))
+    ]
     clusters = np.full(len(distinct), -1)
     for _ in range(rounds):
         previous, clusters = clusters, nearest_centres(distinct, centres)
@@ -62,7 +65,7 @@ def _nearest(points: Floats, columns: Floats, centres: int) -> Ints:
 
 
 @compiled
-def _spread_seeds(points: Floats, weights: Ints, draws: Floats) -> Ints:
+def _spread_seeds(meter: Meter, points: Floats, weights: Ints, draws: Floats) -> Ints:
     """Pick each seed in proportion to weight times squared distance from the seeds so far."""
     columns = as_columns(points)
     distances = np.empty((1, columns.shape[1]), np.float64)
@@ -81,6 +84,8 @@ def _spread_seeds(points: Floats, weights: Ints, draws: Floats) -> Ints:
             left -= weights[chosen] * gaps[chosen]
         seeds[turn] = chosen
         squared_distances(points[chosen : chosen + 1], columns, distances)
+        if spend(meter, len(points) + points.size // 8):
+            break
     return seeds
 
 

@@ -3,18 +3,19 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Ints
+from graphkin_kernels.budget import Meter, spend
 from graphkin_kernels.compiled import compiled
 
 
 @compiled
-def sort_keys(keys: Ints) -> Ints:
+def sort_keys(meter: Meter, keys: Ints) -> Ints:
     """The positions of `keys` in rising order, ties by position: a merge sort without branches."""
     size = keys.size
     order, merged = np.empty(size, np.int64), np.empty(size, np.int64)
     for position in range(size):
         order[position] = position
     run = 1
-    while run < size:
+    while run < size and not spend(meter, 2 * size):
         for start in range(0, size, 2 * run):
             middle, stop = min(start + run, size), min(start + 2 * run, size)
             left, right = start, middle

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.hashing import mix
 from graphkin_kernels.ordering import sort_keys
@@ -60,8 +61,12 @@ def squared_distances(points: Floats, columns: Floats, out: Floats) -> None:
                 out[point, other] += (x0 - columns[axis, other]) ** 2
 
 
-@compiled
 def distinct_points(points: Floats) -> Distinct:
+    return metered(merge_points, points)
+
+
+@compiled
+def merge_points(meter: Meter, points: Floats) -> Distinct:
     """Equal points merged, in an order that depends on their values alone (that of a hash)."""
     count, width = points.shape
     keys = np.empty(count, np.int64)
@@ -71,10 +76,12 @@ def distinct_points(points: Floats) -> Distinct:
             bits = np.float64(points[point, axis] + 0.0).view(np.uint64)  # -0.0 becomes 0.0
             key += mix(bits ^ mix(np.uint64(axis)))
         keys[point] = key
+        if spend(meter, width):
+            break
     merged = np.empty((count, width), np.float64)
     counts, places = np.empty(count, np.int64), np.empty(count, np.int64)
     found = previous = 0
-    for point in sort_keys(keys):
+    for point in sort_keys(meter, keys):
         if found == 0 or keys[point] != previous:
             for axis in range(width):
                 merged[found, axis] = points[point, axis] + 0.0
@@ -82,4 +89,6 @@ def distinct_points(points: Floats) -> Distinct:
             found += 1
         counts[found - 1] += 1
         places[point] = found - 1
+        if spend(meter, width):
+            break
     return Distinct(merged[:found], counts[:found], places)

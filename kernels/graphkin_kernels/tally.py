@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, offsets_of, sizes_of
+from graphkin_kernels.budget import Meter, metered, metered_if_long, spend
 from graphkin_kernels.compiled import compiled
 
 ID_BITS = 53
@@ -20,20 +21,20 @@ def tally_keys(offsets: Ints, keys: Hashes, weights: Floats) -> tuple[Ints, Ints
     give each its place in an open-addressing table, which is thus nearly sorted as it fills.
     """
     if len(keys) <= _LONG_RUN or sizes_of(offsets).max() <= _LONG_RUN:
-        return _tally(offsets, keys, weights, _NO_BITS)
+        return metered_if_long(len(keys), _tally, offsets, keys, weights, _NO_BITS)
     sizes = sizes_of(offsets)
     bits = np.minimum(np.frexp(sizes // _PIECE)[1], _MOST_BITS, dtype=np.int64) * (
         sizes > _LONG_RUN
     )
     first_pieces = offsets_of(1 << bits)
-    pieces = _cut(offsets, keys, weights, bits, first_pieces)
-    piece_offsets, ids, sums = _tally(*pieces, np.repeat(bits, 1 << bits))
+    pieces = metered(_cut, offsets, keys, weights, bits, first_pieces)
+    piece_offsets, ids, sums = metered(_tally, *pieces, np.repeat(bits, 1 << bits))
     return piece_offsets[first_pieces], ids, sums
 
 
 @compiled
 def _cut(
-    offsets: Ints, keys: Hashes, weights: Floats, bits: Ints, first_pieces: Ints
+    meter: Meter, offsets: Ints, keys: Hashes, weights: Floats, bits: Ints, first_pieces: Ints
 ) -> tuple[Ints, Hashes, Floats]:
     """Split each run by the top `bits` of its keys, keeping their order within a piece."""
     # Shifted by two, so that the counts become the cursors and the cursors end as the starts.
@@ -44,6 +45,8 @@ def _cut(
         one = np.uint64(1)  # in two shifts, since one of 64 bits is undefined
         for position in range(offsets[run], offsets[run + 1]):
             own[(keys[position] >> one >> shift) + one] += 1
+        if spend(meter, offsets[run + 1] - offsets[run]):
+            break
         own[0] = offsets[run] - offsets[0]
         for piece in range(1, 1 << bits[run]):
             own[piece] += own[piece - 1]
@@ -53,12 +56,14 @@ def _cut(
             if len(weights) == len(keys):
                 moved_weights[own[top]] = weights[position]
             own[top] += 1
+            if position % _PIECE == 0 and spend(meter, _PIECE):
+                break
     return cursors[:-1], moved_keys, moved_weights
 
 
 @compiled
 def _tally(
-    offsets: Ints, keys: Hashes, weights: Floats, shared_bits: Ints
+    meter: Meter, offsets: Ints, keys: Hashes, weights: Floats, shared_bits: Ints
 ) -> tuple[Ints, Ints, Floats]:
     """`shared_bits`, unless empty, is how many top bits the keys of each run have in common."""
     longest = 1
@@ -73,6 +78,9 @@ def _tally(
     filled = 0
     for run in range(len(offsets) - 1):
         first, last = offsets[run], offsets[run + 1]
+        if spend(meter, 3 * (last - first)):
+            filled = 0
+            break
         homes = (last - first) * 5 // 4
         end, skipped = np.int64(0), np.uint64(shared_bits[run] if len(shared_bits) else 0)
         for position in range(first, last):

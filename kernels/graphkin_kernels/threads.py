@@ -5,9 +5,10 @@ numba's own `parallel=True` aborts the process when two threads use it without O
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from itertools import pairwise
+from threading import Thread
 from typing import TypeVar
 
 import numpy as np
@@ -36,6 +37,7 @@ THREADS = _thread_count()
 # In steps: under a millisecond the hand-over costs too much; over 50, cancelling is slow.
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 1e6, 5e7
 _WORTH_SHARING_BYTES = 2**23
+_SECONDS_BETWEEN_CHECKS = 0.05
 _CHUNKS_PER_THREAD = 6  # more would even the load, but each one queues for the GIL many times
 
 # Once glibc has freed a block this large, it reuses smaller ones instead of asking the system for
@@ -81,6 +83,22 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 def map_ranges(work: Callable[[int, int], Result], steps: Floats) -> list[Result]:
     """Call `work(start, stop)` over consecutive ranges of rows, given each row's cost in steps."""
     return map_threads(lambda rows: work(*rows), split_ranges(steps, float(steps.sum())))
+
+
+def abandonable(work: Callable[[], Result]) -> Result:
+    """For a library's call that nothing can interrupt: if cancelled, it finishes unattended."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as failure:
+            future.set_exception(failure)
+
+    Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
+        checkpoint()
+    return future.result()
 
 
 def join_arrays(parts: Sequence[Array]) -> Array:

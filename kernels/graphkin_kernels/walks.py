@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, Nodes, sizes_of
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 
@@ -21,12 +22,18 @@ def walk_sums(batch: GraphBatch, ends: Floats, factors: Floats, length: int) -> 
 
     A walk counts as `ends` at its last node times `factors` at each node before.
     """
-    return _walk_sums(batch.node_offsets, *batch.outgoing[:2], ends, factors, length)
+    return metered(_walk_sums, batch.node_offsets, *batch.outgoing[:2], ends, factors, length)
 
 
 @compiled
 def _walk_sums(
-    node_offsets: Ints, starts: Ints, neighbours: Nodes, ends: Floats, factors: Floats, length: int
+    meter: Meter,
+    node_offsets: Ints,
+    starts: Ints,
+    neighbours: Nodes,
+    ends: Floats,
+    factors: Floats,
+    length: int,
 ) -> Floats:
     sums = np.zeros((len(node_offsets) - 1, length + 1))
     all_walks, all_longer = ends.copy(), np.empty(len(ends))
@@ -41,16 +48,22 @@ def _walk_sums(
                     total += walks[np.uint32(neighbours[arc])]
                 longer[node] = total * factors[first + node]
             walks, longer = longer, walks
+            if spend(meter, last - first + starts[last] - starts[first]):
+                return sums
     return sums
+
+
+def radius_steps(batch: GraphBatch) -> Floats:
+    return _MOST_ROUNDS * (3.0 * batch.node_counts + 1.5 * batch.edge_counts)
 
 
 def spectral_radii(batch: GraphBatch) -> Floats:
     """For each graph, a tight upper bound on its adjacency matrix's largest eigenvalue."""
-    return _spectral_radii(batch.node_offsets, *batch.outgoing[:2])
+    return metered(_spectral_radii, batch.node_offsets, *batch.outgoing[:2])
 
 
 @compiled
-def _spectral_radii(node_offsets: Ints, starts: Ints, neighbours: Nodes) -> Floats:
+def _spectral_radii(meter: Meter, node_offsets: Ints, starts: Ints, neighbours: Nodes) -> Floats:
     """max(Ax / x) is such a bound for any positive x (Collatz); power iteration improves x."""
     radii = np.full(len(node_offsets) - 1, np.inf)
     all_vectors, all_images = np.ones(node_offsets[-1]), np.empty(node_offsets[-1])
@@ -66,6 +79,8 @@ def _spectral_radii(node_offsets: Ints, starts: Ints, neighbours: Nodes) -> Floa
                 image[node], bound = total, max(bound, total / vector[node])
                 product += total * vector[node]
                 square += vector[node] * vector[node]
+            if spend(meter, 2 * (last - first) + starts[last] - starts[first]):
+                return radii
             radii[graph] = min(radii[graph], bound)
             quotient = product / square
             if bound <= quotient * (1 + 1e-9):

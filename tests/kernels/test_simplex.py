@@ -3,6 +3,7 @@ import ot
 import pytest
 from scipy.spatial.distance import cdist
 
+from graphkin_kernels.budget import UNMETERED
 from graphkin_kernels.compare.simplex import make_workspace, solve
 
 COSTS = {
@@ -17,7 +18,7 @@ SHAPES = [(1, 1), (1, 9), (9, 1), (16, 16), (30, 30), (33, 17), (5, 960), (960, 
 
 
 def check(costs, row_masses, column_masses, workspace):
-    plan = solve(costs, row_masses, column_masses, workspace)
+    plan = solve(UNMETERED, costs, row_masses, column_masses, workspace)
     sources, targets = row_masses / row_masses.sum(), column_masses / column_masses.sum()
     assert plan.cost == pytest.approx(ot.emd2(sources, targets, costs), rel=1e-9, abs=1e-12)
     assert plan.shares.min() > 0
@@ -48,4 +49,6 @@ def test_integer_masses_on_one_workspace_cost_what_pot_finds(kind):
 def test_the_scale_of_the_costs_does_not_matter(scale):
     costs = np.random.default_rng(2).random((20, 14))
     rest = np.ones(20, int), np.ones(14, int), make_workspace(20, 14)
-    assert solve(costs * scale, *rest).cost / scale == pytest.approx(solve(costs, *rest).cost)
+    assert solve(UNMETERED, costs * scale, *rest).cost / scale == pytest.approx(
+        solve(UNMETERED, costs, *rest).cost
+    )

@@ -45,11 +45,16 @@ def tabulate(
 
 
 def tabulate_on_threads(
-    score: Callable[[slice, slice], Floats], shape: tuple[int, int], *, mirrored: bool
+    score: Callable[[slice, slice], Floats],
+    shape: tuple[int, int],
+    *,
+    mirrored: bool,
+    cell_steps: float = 1.0,
 ) -> Floats:
     """`score(rows, columns)` for each block; if `mirrored`, only on and over the diagonal."""
     matrix = np.empty(shape)
-    blocks = _blocks(shape, _THREADED_SIDE, mirrored)
+    side = min(_THREADED_SIDE, math.ceil(math.sqrt(_STEPS_PER_BLOCK / cell_steps)))
+    blocks = _blocks(shape, side, mirrored)
     map_threads(lambda block: _place(matrix, block, score(*block), mirrored), blocks)
     return matrix
 

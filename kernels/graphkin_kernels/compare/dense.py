@@ -14,6 +14,7 @@ from graphkin_kernels.compiled import reassociating
 from graphkin_kernels.representations import DenseVectors
 
 _STEPS_PER_PRODUCT = 0.05
+_STEPS_PER_GAP = 0.5  # for close vectors, which `_to_distances` measures axis by axis
 
 _Finish = Callable[[Floats, Floats, Floats, Floats, Floats], None]
 """Turns dot products into scores, given the two sides' vectors and their squared lengths."""
@@ -43,7 +44,8 @@ def _against(right: DenseVectors, finish: _Finish) -> Callable[[DenseVectors | N
             return products
 
         with one_blas_thread():
-            return tabulate_on_threads(score, (len(values), len(right)), mirrored=left is None)
+            shape, slowest = (len(values), len(right)), 1 + _STEPS_PER_GAP * values.shape[1]
+            return tabulate_on_threads(score, shape, mirrored=left is None, cell_steps=slowest)
 
     return table
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Floats, Ints, Nodes
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compare.metrics import COSINE, RAW, scaled
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.representations import SparseMaps
@@ -16,6 +17,7 @@ from graphkin_kernels.tally import ID_BITS
 
 _DENSE_BYTES = 48  # a feature is dense if that takes at most this much for each graph that has it
 _WORTH_SIFTING = 50_000
+_STRIP = 1024  # entries that are counted as spent at once
 
 
 class Postings(NamedTuple):
@@ -61,16 +63,22 @@ def without_most_loners(maps: SparseMaps) -> SparseMaps:
     """
     if len(maps.ids) < _WORTH_SIFTING:
         return maps
-    return SparseMaps(*_sift(maps.offsets, maps.ids, maps.values, len(maps.ids).bit_length() + 2))
+    return SparseMaps(
+        *metered(_sift, maps.offsets, maps.ids, maps.values, len(maps.ids).bit_length() + 2)
+    )
 
 
 @compiled
-def _sift(offsets: Ints, ids: Ints, values: Floats, bits: int) -> tuple[Ints, Ints, Floats]:
+def _sift(
+    meter: Meter, offsets: Ints, ids: Ints, values: Floats, bits: int
+) -> tuple[Ints, Ints, Floats]:
     """Count ids by their top bits, in two bits each. A loner that shares its counter is kept."""
     counters, shift = np.zeros(1 << (bits - 2), np.uint8), ID_BITS - bits
-    for feature in ids:
+    for entry, feature in enumerate(ids):
         cell, place = np.uint64(feature >> shift >> 2), 2 * (feature >> shift & 3)
         counters[cell] |= ((counters[cell] >> place & 1) << 1 | 1) << place
+        if entry % _STRIP == 0 and spend(meter, _STRIP):
+            break
     kept_offsets = np.zeros(len(offsets), np.int64)
     kept_ids, kept_values = np.empty(len(ids), np.int64), np.empty(len(ids))
     filled = 0
@@ -79,13 +87,15 @@ def _sift(offsets: Ints, ids: Ints, values: Floats, bits: int) -> tuple[Ints, In
             kept_ids[filled], kept_values[filled] = ids[entry], values[entry]
             counter = ids[entry] >> shift
             filled += counters[np.uint64(counter >> 2)] >> (2 * (counter & 3) + 1) & 1
+        if spend(meter, offsets[row + 1] - offsets[row]):
+            break
         kept_offsets[row + 1] = filled
     return kept_offsets, kept_ids[:filled], kept_values[:filled]
 
 
 def build_postings(maps: SparseMaps, dtype: np.dtype[Any]) -> tuple[Postings, Nodes]:
     """The postings, and the column of each entry of `maps`."""
-    table_ids, table_columns, columns, counts = _number_features(maps.ids)
+    table_ids, table_columns, columns, counts = metered(_number_features, maps.ids)
     is_dense = counts > max(len(maps) * min(dtype.itemsize, 4) // _DENSE_BYTES, 4)
     dense_rows = np.where(is_dense, np.cumsum(is_dense, dtype=np.int32) - 1, -1)
     # Shifted by one, so that the cursors that fill the lists end as their starts.
@@ -100,7 +110,7 @@ def build_postings(maps: SparseMaps, dtype: np.dtype[Any]) -> tuple[Postings, No
         np.empty(cursors[-1], np.int32),
         np.empty(cursors[-1], dtype),
     )
-    _fill(maps.offsets, maps.values, columns, *postings[2:])
+    metered(_fill, maps.offsets, maps.values, columns, *postings[2:])
     return postings, columns
 
 
@@ -114,7 +124,7 @@ def _slot(table_ids: Ints, feature: int) -> int:
 
 
 @compiled
-def _number_features(ids: Ints) -> tuple[Ints, Nodes, Nodes, Nodes]:
+def _number_features(meter: Meter, ids: Ints) -> tuple[Ints, Nodes, Nodes, Nodes]:
     """Number the distinct ids as they come, in a table that grows to stay small and in cache."""
     table_ids, table_columns = np.full(1024, -1, np.int64), np.empty(1024, np.int32)
     columns, counts = np.empty(len(ids), np.int32), np.zeros(len(ids), np.int32)
@@ -128,6 +138,8 @@ def _number_features(ids: Ints) -> tuple[Ints, Nodes, Nodes, Nodes]:
             columns[entry] = table_columns[slot]
             counts[table_columns[slot]] += 1
             entry += 1
+            if entry % _STRIP == 0 and spend(meter, 4 * _STRIP):
+                entry = len(ids)
         if entry == len(ids):
             return table_ids, table_columns, columns, counts[:distinct]
         old_ids, old_columns = table_ids, table_columns
@@ -141,6 +153,7 @@ def _number_features(ids: Ints) -> tuple[Ints, Nodes, Nodes, Nodes]:
 
 @compiled
 def _fill(
+    meter: Meter,
     offsets: Ints,
     values: Floats,
     columns: Nodes,
@@ -159,15 +172,19 @@ def _fill(
                 list_graphs[cursors[column + 1]] = graph
                 list_values[cursors[column + 1]] = values[entry]
                 cursors[column + 1] += 1
+        if spend(meter, 2 * (offsets[graph + 1] - offsets[graph])):
+            return
 
 
 @compiled
-def find_columns(table_ids: Ints, table_columns: Nodes, ids: Ints) -> Nodes:
+def find_columns(meter: Meter, table_ids: Ints, table_columns: Nodes, ids: Ints) -> Nodes:
     """The column of each id, or -1."""
     columns = np.empty(len(ids), np.int32)
     for entry in range(len(ids)):
         slot = _slot(table_ids, ids[entry])
         columns[entry] = table_columns[slot] if table_ids[slot] >= 0 else -1
+        if entry % _STRIP == 0 and spend(meter, 2 * _STRIP):
+            break
     return columns
 
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Floats, Hashes, Ints, sizes_of
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compare.base import check_overflow
 from graphkin_kernels.compare.dense import DenseDot
 from graphkin_kernels.compare.pairwise import Pairwise, SomeScores, key_histograms
@@ -118,7 +119,7 @@ class ProductWalks(Pairwise[_Sorted]):
         )
 
     def score(self, left: _Sorted, right: _Sorted, rows: Ints, columns: Ints) -> Floats:
-        return _sum_walks(left, right, rows, columns, *self.span())
+        return metered(_sum_walks, left, right, rows, columns, *self.span())
 
     def matrix(self, left: GraphBatch, right: GraphBatch | None, *, normalize: bool) -> Floats:
         if right is None and self._separates(left):
@@ -185,7 +186,13 @@ def _arcs(batch: GraphBatch) -> tuple[Hashes, Ints, Ints]:
 
 @compiled
 def _sum_walks(
-    left: _Sorted, right: _Sorted, rows: Ints, columns: Ints, shortest: int, longest: int
+    meter: Meter,
+    left: _Sorted,
+    right: _Sorted,
+    rows: Ints,
+    columns: Ints,
+    shortest: int,
+    longest: int,
 ) -> Floats:
     scores = np.zeros(len(rows))
     node_matches, arc_matches = match_table(left.node_runs, rows), match_table(left.arc_runs, rows)
@@ -196,6 +203,7 @@ def _sum_walks(
     their_labels, their_attributes = right.labels, right.attributes
     their_sources, their_targets = right.sources, right.targets
     ends, leaving, their_ends, their_leaving = left.ends, left.factors, right.ends, right.factors
+    per_pair = 2 + attributes.shape[1] // 2
     for pair in range(len(rows)):
         row, column = rows[pair], columns[pair]
         first, their_first = left.node_runs.items[row], right.node_runs.items[column]
@@ -219,6 +227,8 @@ def _sum_walks(
                     sums[place] = 0.0
                     term += values[place]
                     place += 1
+                if spend(meter, (node_matches[match, 3] - node_matches[match, 2]) * per_pair):
+                    return scores
         matched = match_runs(left.arc_runs, row, right.arc_runs, column, arc_matches)
         length, total = 0, term if shortest == 0 else 0.0
         while length != longest and term > (_TOLERANCE * total if longest < 0 else 0.0):
@@ -229,10 +239,14 @@ def _sum_walks(
                     for other_arc in range(begin, end):
                         value = values[np.uint64(target + their_targets[other_arc])]
                         sums[np.uint64(source + their_sources[other_arc])] += value
+                    if spend(meter, (1 + arc_matches[match, 3] - arc_matches[match, 2]) // 2):
+                        return scores
             length, term = length + 1, 0.0
             for place in range(size):
                 values[place], sums[place] = sums[place] * factors[place], 0.0
                 term += values[place]
+            if spend(meter, size):
+                return scores
             if length >= shortest or not term < np.inf:  # an overflow must reach the caller
                 total += term
         scores[pair] = total

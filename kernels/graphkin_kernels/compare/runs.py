@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Hashes, Ints
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.ordering import sort_keys
 
@@ -23,18 +24,21 @@ class Runs(NamedTuple):
 
 def sort_into_runs(offsets: Ints, keys: Hashes) -> tuple[Ints, Runs]:
     """The order that sorts each graph's keys, and the runs in that order."""
-    order, *runs = _sort_into_runs(offsets, keys.view(np.int64))
+    order, *runs = metered(_sort_into_runs, offsets, keys.view(np.int64))
     return order, Runs(offsets, *runs)
 
 
 @compiled
-def _sort_into_runs(offsets: Ints, keys: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+def _sort_into_runs(meter: Meter, offsets: Ints, keys: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     order, runs = np.empty(len(keys), np.int64), np.zeros(len(offsets), np.int64)
     starts, run_keys = np.empty(len(keys) + 1, np.int64), np.empty(len(keys), np.int64)
     found = 0
     for graph in range(len(offsets) - 1):
         first = offsets[graph]
-        for rank, item in enumerate(sort_keys(keys[first : offsets[graph + 1]])):
+        rising = sort_keys(meter, keys[first : offsets[graph + 1]])
+        if spend(meter, len(rising)):
+            break
+        for rank, item in enumerate(rising):
             order[first + rank] = first + item
             if rank == 0 or keys[first + item] != run_keys[found - 1]:
                 starts[found], run_keys[found] = first + rank, keys[first + item]

@@ -23,6 +23,7 @@ from numpy import int32, uint32, uint64
 from numpy.typing import NDArray
 
 from graphkin_kernels.arrays import Floats, Ints, Nodes
+from graphkin_kernels.budget import Meter, spend
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.ordering import sort_keys
 from graphkin_kernels.points import padded
@@ -68,7 +69,9 @@ def solving_steps(rows: Ints, columns: Ints | int) -> Floats:
 
 
 @compiled
-def solve(costs: Floats, row_masses: Ints, column_masses: Ints, workspace: Ints) -> Plan:
+def solve(
+    meter: Meter, costs: Floats, row_masses: Ints, column_masses: Ints, workspace: Ints
+) -> Plan:
     """The cheapest plan that moves one distribution onto the other.
 
     Each distribution is its positive integer masses over their sum. `costs` is finite and not
@@ -81,7 +84,7 @@ def solve(costs: Floats, row_masses: Ints, column_masses: Ints, workspace: Ints)
     while 1 << bits < width:
         bits += 1
     scaled = workspace[: rows * width].reshape(rows, width)
-    _scale_costs(costs, columns, bits, scaled)
+    _scale_costs(meter, costs, columns, bits, scaled)
 
     # Each row gains one crumb and the last column takes them all; a unit outweighs all crumbs.
     row_total, column_total, unit = 0, 0, 2 * rows + 1
@@ -96,13 +99,14 @@ def solve(costs: Floats, row_masses: Ints, column_masses: Ints, workspace: Ints)
         masses[columns + row] = row_masses[row] * column_total * unit + 1
     masses[columns - 1] += rows
 
-    tree = _first_tree(scaled, masses, bits)
-    _improve(tree, scaled, bits)
+    tree = _first_tree(meter, scaled, masses, bits)
+    if not spend(meter, 0):
+        _improve(meter, tree, scaled, bits)
 
     plan_rows, plan_columns = np.empty(masses.size, np.int64), np.empty(masses.size, np.int64)
     shares = np.empty(masses.size, np.float64)
     cost, arcs = 0.0, 0
-    for node in range(masses.size):
+    for node in range(0 if spend(meter, 0) else masses.size):
         units = (tree.flows[node] + rows) // unit
         if units:
             parent: int = tree.parents[node]
@@ -115,7 +119,7 @@ def solve(costs: Floats, row_masses: Ints, column_masses: Ints, workspace: Ints)
 
 
 @inlined
-def _scale_costs(costs: Floats, columns: int, bits: int, scaled: Ints) -> None:
+def _scale_costs(meter: Meter, costs: Floats, columns: int, bits: int, scaled: Ints) -> None:
     """Leave `bits` below a cost for a column's number, and as many above for sums along paths."""
     rows, width = scaled.shape
     patterns = costs.view(np.int64)  # non-negative floats sort as their bits do, and faster
@@ -129,6 +133,8 @@ def _scale_costs(costs: Floats, columns: int, bits: int, scaled: Ints) -> None:
             scaled[row, column] = np.int64(costs[row, column] * factor) << bits
         for spare in range(uint64(columns), uint64(width)):
             scaled[row, spare] = 0
+        if spend(meter, width):
+            break
 
 
 @inlined
@@ -140,7 +146,7 @@ def _best_offer(scaled: Ints, row: int, prices: Ints) -> int:
 
 
 @compiled
-def _first_tree(scaled: Ints, masses: Ints, bits: int) -> _Tree:
+def _first_tree(meter: Meter, scaled: Ints, masses: Ints, bits: int) -> _Tree:
     """Fill the cheapest open columns row by row; whichever node runs out becomes a child.
 
     Costs count from their column's mean, and the rows that gain most by a free choice go first:
@@ -158,9 +164,11 @@ def _first_tree(scaled: Ints, masses: Ints, bits: int) -> _Tree:
             prices[column] -= coarse
             total += coarse
         queue[row] = total // columns << 32
+        if spend(meter, width // 4):
+            break
     for column in range(width):
         prices[column] = (prices[column] // rows << 32 if column < columns else _CLOSED) + column
-    for row in range(rows):
+    for row in range(0 if spend(meter, 0) else rows):
         queue[row] = _best_offer(scaled, row, prices) - queue[row]
 
     parents, flows = np.empty(nodes, uint32), np.empty(nodes, np.int64)
@@ -169,7 +177,10 @@ def _first_tree(scaled: Ints, masses: Ints, bits: int) -> _Tree:
     for node in range(nodes):
         sizes[node] = degrees[node] = 1
     placed = root = 0
-    for row in sort_keys(queue):
+    for row in sort_keys(meter, queue):
+        if spend(meter, width):
+            nowhere = np.empty(0, int32)
+            return _Tree(parents, flows, degrees, parents, 0, nowhere, nowhere, prices)
         while masses[columns + row]:
             child, root = _best_offer(scaled, row, prices) & low_bits, columns + row
             if masses[child] < masses[root]:
@@ -214,7 +225,7 @@ def _first_tree(scaled: Ints, masses: Ints, bits: int) -> _Tree:
 
 
 @compiled
-def _improve(tree: _Tree, scaled: Ints, bits: int) -> None:
+def _improve(meter: Meter, tree: _Tree, scaled: Ints, bits: int) -> None:
     """Pivot until a whole round of the rows finds no arc cheaper than the tree's own."""
     parents, flows, degrees, slots, slots_used, enters, exits, prices = tree
     nodes, rows, low_bits = parents.size, scaled.shape[0], (1 << bits) - 1
@@ -233,7 +244,7 @@ def _improve(tree: _Tree, scaled: Ints, bits: int) -> None:
             row = row + 1 if row + 1 < rows else 0
             if gain and scanned >= _ROWS_PER_PIVOT:
                 break
-        if not gain:
+        if not gain or spend(meter, 30 + (2 + scanned) * prices.size // 8):
             return
 
         # The new arc closes a cycle. The way up from its tail is listed from 0, and the way up

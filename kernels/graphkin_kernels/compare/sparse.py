@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, Nodes
+from graphkin_kernels.budget import Meter, metered, metered_if_long, spend
 from graphkin_kernels.compare.base import Comparator, check_overflow, mirror_rows
 from graphkin_kernels.compare.metrics import RAW, Metric, overlap, scaled, scaling_of, self_overlaps
 from graphkin_kernels.compare.postings import (
@@ -23,6 +24,7 @@ from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.threads import map_ranges, map_threads
 
 _FEW_ROWS = 3  # with no more on one side, merging pair by pair beats building postings
+_MOST_PASSES = 12  # unless one large map would be passed again for each of many small ones
 _CELLS_PER_PAGE, _PAGES_PER_TASK = 512, 2048
 
 
@@ -56,8 +58,12 @@ class Overlap(Comparator[SparseMaps]):
 
     def matrix(self, left: SparseMaps, right: SparseMaps | None, *, normalize: bool) -> Floats:
         others = left if right is None else right
-        if min(len(left), len(others)) <= _FEW_ROWS:
-            return _merge_pairs(
+        rows, columns, ours, theirs = len(left), len(others), len(left.ids), len(others.ids)
+        merged = rows * theirs + columns * ours
+        if min(rows, columns) <= _FEW_ROWS and merged <= _MOST_PASSES * (ours + theirs):
+            return metered_if_long(
+                merged,
+                _merge_pairs,
                 *(left.offsets, left.ids, left.values, self.selves(left)),
                 *(others.offsets, others.ids, others.values, self.selves(others)),
                 self.by_minimum,
@@ -84,7 +90,7 @@ class _Scorer:
         if dtype not in self.built:
             self.built[dtype] = build_postings(self.maps, dtype)[0]
         postings, matrix = self.built[dtype], np.empty((len(left), len(self.maps)))
-        columns = find_columns(postings.table_ids, postings.table_columns, left.ids)
+        columns = metered(find_columns, postings.table_ids, postings.table_columns, left.ids)
         self._score(left, columns, selves, postings, matrix, upper_only=False)
         return matrix
 
@@ -133,6 +139,7 @@ class _Scorer:
 
 @compiled
 def _merge_pairs(
+    meter: Meter,
     left_offsets: Ints,
     left_ids: Ints,
     left_values: Floats,
@@ -159,4 +166,6 @@ def _merge_pairs(
                 by_minimum,
             )
             matrix[row, column] = scaled(shared, left_selves[row], right_selves[column], scaling)
+            if spend(meter, left_offsets[row + 1] - left_offsets[row] + 1):
+                return matrix
     return matrix

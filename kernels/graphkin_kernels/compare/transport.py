@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, sum_runs
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compare.base import DistanceComparator, Rows, mirror_rows
 from graphkin_kernels.compare.blocks import changed_in_place
 from graphkin_kernels.compare.dense import Euclidean
@@ -14,11 +15,18 @@ from graphkin_kernels.compare.simplex import Plan, solve, solving_steps
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import InvalidGraph
-from graphkin_kernels.points import as_columns, distinct_points, padded, squared_distances
+from graphkin_kernels.points import (
+    as_columns,
+    distinct_points,
+    merge_points,
+    padded,
+    squared_distances,
+)
 from graphkin_kernels.representations import DenseVectors, PointSets, SparseMaps
 from graphkin_kernels.threads import map_ranges
 
 _PAIRS_AT_ONCE = 1 << 18
+_STEPS_PER_STRIP = 1 << 16
 
 
 @compiled
@@ -42,8 +50,20 @@ def check_magnitude(points: Floats) -> None:
         raise InvalidGraph("graphs", "the distances between nodes overflow", cure)
 
 
-@compiled
 def optimal_plan(
+    first: Floats,
+    first_masses: Ints,
+    second: Floats,
+    second_masses: Ints,
+    squared: bool,
+    workspace: Ints,
+) -> Plan:
+    return metered(find_plan, first, first_masses, second, second_masses, squared, workspace)
+
+
+@compiled
+def find_plan(
+    meter: Meter,
     first: Floats,
     first_masses: Ints,
     second: Floats,
@@ -58,11 +78,19 @@ def optimal_plan(
     cells = len(first) * padded(len(second))
     flat = workspace[cells : 2 * cells].view(np.float64)
     costs = flat.reshape(len(first), padded(len(second)))
-    squared_distances(first, as_columns(second), costs)
-    if not squared:
-        for cell in range(flat.size):
-            flat[cell] = np.sqrt(flat[cell])
-    plan = solve(costs, first_masses, second_masses, workspace)
+    columns = as_columns(second)
+    strip = 1 + _STEPS_PER_STRIP // (1 + columns.size)
+    for top in range(0, len(first), strip):
+        rows = first[top : top + strip]
+        squared_distances(rows, columns, costs[top:])
+        if not squared:
+            for cell in range(
+                np.uint64(top * costs.shape[1]), np.uint64((top + len(rows)) * costs.shape[1])
+            ):
+                flat[cell] = np.sqrt(flat[cell])
+        if spend(meter, len(rows) * columns.size // 8):
+            return Plan(0.0, first_masses, second_masses, flat)
+    plan = solve(meter, costs, first_masses, second_masses, workspace)
     return Plan(plan.cost, plan.columns, plan.rows, plan.shares) if swapped else plan
 
 
@@ -157,15 +185,17 @@ def deal_out(points: Ints, units: Ints, places: Ints) -> tuple[Ints, Ints, Ints]
 
 def _merged(sets: PointSets) -> _Merged:
     check_magnitude(sets.values)
-    return _merge_each(sets.offsets, sets.values)
+    return metered(_merge_each, sets.offsets, sets.values)
 
 
 @compiled
-def _merge_each(offsets: Ints, values: Floats) -> _Merged:
+def _merge_each(meter: Meter, offsets: Ints, values: Floats) -> _Merged:
     merged = _Merged(np.empty_like(offsets), np.empty_like(values), np.empty(len(values), np.int64))
     merged.offsets[0] = place = 0
     for graph in range(len(offsets) - 1):
-        points, counts, _ = distinct_points(values[offsets[graph] : offsets[graph + 1]])
+        points, counts, _ = merge_points(meter, values[offsets[graph] : offsets[graph + 1]])
+        if spend(meter, points.size):
+            break
         for point in range(len(points)):
             for axis in range(points.shape[1]):
                 merged.points[place, axis] = points[point, axis]
@@ -193,20 +223,21 @@ def _pairs(left: _Merged, right: _Merged, rows: Ints, columns: Ints) -> Floats:
         sizes = ours[start:stop], theirs[start:stop]
         larger, smaller = np.maximum(*sizes).max(initial=0), np.minimum(*sizes).max(initial=0)
         workspace = plan_workspace(larger, smaller)
-        return _solve_pairs(left, right, rows[start:stop], columns[start:stop], workspace)
+        return metered(_solve_pairs, left, right, rows[start:stop], columns[start:stop], workspace)
 
     return np.concatenate(map_ranges(chunk, plan_steps(ours, theirs, left.points.shape[1])))
 
 
 @compiled
 def _solve_pairs(
-    left: _Merged, right: _Merged, rows: Ints, columns: Ints, workspace: Ints
+    meter: Meter, left: _Merged, right: _Merged, rows: Ints, columns: Ints, workspace: Ints
 ) -> Floats:
     distances = np.empty(len(rows), np.float64)
     for pair in range(len(rows)):
         ours = slice(left.offsets[rows[pair]], left.offsets[rows[pair] + 1])
         theirs = slice(right.offsets[columns[pair]], right.offsets[columns[pair] + 1])
-        distances[pair] = optimal_plan(
+        distances[pair] = find_plan(
+            meter,
             left.points[ours],
             left.masses[ours],
             right.points[theirs],
@@ -214,6 +245,8 @@ def _solve_pairs(
             np.bool_(False),  # type: ignore[arg-type]  # a literal would compile a second version
             workspace,
         ).cost
+        if spend(meter, 0):
+            break
     return distances
 
 

@@ -3,12 +3,14 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Hashes
+from graphkin_kernels.budget import Meter, spend
 from graphkin_kernels.compare.vertex_kernel import vertex_kernel
 from graphkin_kernels.compiled import compiled
 
 
 @compiled
 def vertex_kernel_table(
+    meter: Meter,
     labels: Hashes,
     attributes: Floats,
     first: int,
@@ -30,4 +32,6 @@ def vertex_kernel_table(
                 their_attributes,
                 their_first + column,
             )
+        if spend(meter, table.shape[1] * (1 + attributes.shape[1] // 4)):
+            break
     return table

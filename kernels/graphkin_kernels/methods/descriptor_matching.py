@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes
-from graphkin_kernels.budget import checkpoint
+from graphkin_kernels.budget import Meter, checkpoint, metered, spend
 from graphkin_kernels.compare.metrics import Metric
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.draws import uniforms
@@ -112,8 +112,8 @@ class DescriptorMatching(ScaledMethod, BlockedMethod):
         points[:, len(alphabet) :] = self.scaled_attributes(batch)
         yield points
         for _ in range(self.iterations):
-            points = _spread(
-                batch.node_offsets, *batch.outgoing[:2], points, len(alphabet), self.decay
+            points = metered(
+                _spread, batch.node_offsets, *batch.outgoing[:2], points, len(alphabet), self.decay
             )
             yield points
 
@@ -138,7 +138,13 @@ class DescriptorMatching(ScaledMethod, BlockedMethod):
 
 @compiled
 def _spread(
-    node_offsets: Ints, starts: Ints, neighbours: Nodes, points: Floats, labels: int, decay: float
+    meter: Meter,
+    node_offsets: Ints,
+    starts: Ints,
+    neighbours: Nodes,
+    points: Floats,
+    labels: int,
+    decay: float,
 ) -> Floats:
     """In the first `labels` columns, 1 stays 1 and the rest become 1 - prod(1 - decay * x)."""
     spread, logarithms = points.copy(), np.zeros((len(points), labels))
@@ -147,6 +153,8 @@ def _spread(
             if points[node, label]:
                 logarithm = -np.log1p(-decay * points[node, label])
                 logarithms[node, label] = (logarithm + _ROUNDER) - _ROUNDER
+        if spend(meter, labels):
+            return spread
     sums = np.zeros(labels)
     for graph in range(len(node_offsets) - 1):
         for node in range(node_offsets[graph], node_offsets[graph + 1]):
@@ -158,4 +166,6 @@ def _spread(
                 if sums[label] and points[node, label] != 1:
                     spread[node, label] = -np.expm1(-sums[label])
                 sums[label] = 0.0
+            if spend(meter, (8 + starts[node + 1] - starts[node]) * labels // 8):
+                return spread
     return spread

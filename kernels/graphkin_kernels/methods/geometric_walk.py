@@ -12,10 +12,10 @@ from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.product_walks import ProductWalks, converging_lengths
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.base import State, expect
+from graphkin_kernels.methods.base import Cost, State, expect
 from graphkin_kernels.methods.parts.product_method import ProductMethod
 from graphkin_kernels.representations import Representation
-from graphkin_kernels.walks import spectral_radii
+from graphkin_kernels.walks import radius_steps, spectral_radii
 
 _SLOWEST_RATIO = 0.999  # nearer to 1, the sum takes over 25,000 steps
 _GROWTHS: WeakKeyDictionary[GraphBatch, Floats] = WeakKeyDictionary()
@@ -38,6 +38,7 @@ class GeometricWalk(ProductMethod):
         return self.decay is None or super()._needs_fit(batch)
 
     def _fit(self, batch: GraphBatch) -> State:
+        self._require(float(radius_steps(batch).sum()))
         return {**super()._fit(batch), "growth": np.array([_growths(batch).max(initial=1)])}
 
     def _check_state(self, state: State) -> None:
@@ -45,6 +46,9 @@ class GeometricWalk(ProductMethod):
         expect(state, "growth", np.float64, 1)
         if state["growth"][0] < 1:
             raise ValueError("growth is below 1")
+
+    def _cost(self, batch: GraphBatch) -> Cost:
+        return Cost(super()._cost(batch).steps + radius_steps(batch))
 
     def _represent(self, batch: GraphBatch) -> Representation:
         self._comparator().ratios(batch)  # so that a graph is refused before it is stored

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, offsets_of
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.pairwise import Pairwise, key_histograms
 from graphkin_kernels.compare.runs import Runs, match_runs, match_table, sort_into_runs
@@ -115,19 +116,21 @@ class _SharedKeys(Pairwise[_Entries]):
     def work(self, batch: GraphBatch) -> Floats:
         method = self.method
         per_pair = (12 + batch.node_attributes.shape[1]) * (1 + (method.radius or 0))
+        per_pair *= 1 + method.iterations // 4  # equal nodes meet again in every round
         pairs = key_histograms(batch.node_offsets, batch.node_labels) * per_pair**0.5
         return np.column_stack((pairs, np.sqrt(8 * method.weights_cost(batch).keys)))
 
     def score(self, left: _Entries, right: _Entries, rows: Ints, columns: Ints) -> Floats:
-        return _sum_shared(left, right, rows, columns)
+        return metered(_sum_shared, left, right, rows, columns)
 
 
 @compiled
-def _sum_shared(left: _Entries, right: _Entries, rows: Ints, columns: Ints) -> Floats:
+def _sum_shared(meter: Meter, left: _Entries, right: _Entries, rows: Ints, columns: Ints) -> Floats:
     scores = np.zeros(len(rows))
     matches = match_table(left.runs, rows)
     _, nodes, values, labels, attributes = left
     _, their_nodes, their_values, their_labels, their_attributes = right
+    per_pair = 1 + attributes.shape[1] // 4
     for pair in range(len(rows)):
         for match in range(match_runs(left.runs, rows[pair], right.runs, columns[pair], matches)):
             for entry in range(matches[match, 0], matches[match, 1]):
@@ -137,4 +140,6 @@ def _sum_shared(left: _Entries, right: _Entries, rows: Ints, columns: Ints) -> F
                         labels, attributes, node, their_labels, their_attributes, their_nodes[other]
                     )
                 scores[pair] += values[entry] * total
+                if spend(meter, (matches[match, 3] - matches[match, 2]) * per_pair):
+                    return scores
     return scores

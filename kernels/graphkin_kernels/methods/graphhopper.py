@@ -15,7 +15,7 @@ from graphkin_kernels.arrays import (
     offsets_of,
     take_runs,
 )
-from graphkin_kernels.budget import require
+from graphkin_kernels.budget import Meter, metered, require, spend
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.pairwise import Pairwise, key_histograms
 from graphkin_kernels.compare.runs import Runs, match_runs, match_table, sort_into_runs
@@ -65,14 +65,17 @@ class GraphHopper(WeightedNodesMethod):
 
     def node_weights(self, batch: GraphBatch) -> NodeWeights:
         offsets, counts = _path_counts(batch)
-        return node_weights_of(batch, *_nonzero_places(offsets, counts))
+        return node_weights_of(batch, *metered(_nonzero_places, offsets, counts))
 
 
 def _estimate(batch: GraphBatch) -> tuple[Floats, Floats]:
     """For each graph, the steps of `_path_counts` and the length of a typical node's row."""
-    reach = reach_of(batch)
-    # The bound on hops is up to twice the truth, and for directed graphs only their size.
-    hops = np.where(batch.directed, np.minimum(reach.hops, 4 * reach.hops**0.5), 0.6 * reach.hops)
+    reach = reach_of(batch.restricted(batch.carried - {"direction"}))
+    hops = 0.6 * reach.hops  # the bound is up to twice the truth
+    # Following directions, paths can be longer.
+    hops = np.maximum(
+        hops, batch.directed * np.minimum(4 * batch.node_counts**0.5, batch.node_counts - 1)
+    )
     return reach.pairs * (25 + 1.5 * hops) + 5 * reach.arcs, (hops + 1) * (hops + 2) / 2
 
 
@@ -80,16 +83,17 @@ def _path_counts(batch: GraphBatch) -> tuple[Ints, Floats]:
     """A run per node: at j(j + 1)/2 + i, how many shortest paths of j edges reach it after i."""
     graphs = (batch.node_offsets, *batch.outgoing[:2])
     longest = np.zeros(len(batch.node_labels), np.int64)
-    _follow_paths(*graphs, longest, np.zeros(0, np.int64), np.zeros(0))
+    metered(_follow_paths, *graphs, longest, np.zeros(0, np.int64), np.zeros(0))
     offsets = offsets_of((longest + 1) * (longest + 2) // 2)
     require(0, 40.0 * offsets[-1], work="graphhopper on these graphs", cure=_CHEAPER)
     counts = np.zeros(offsets[-1])
-    _follow_paths(*graphs, longest, offsets, counts)
+    metered(_follow_paths, *graphs, longest, offsets, counts)
     return offsets, counts
 
 
 @compiled
 def _follow_paths(
+    meter: Meter,
     node_offsets: Ints,
     all_starts: Ints,
     neighbours: Nodes,
@@ -113,6 +117,7 @@ def _follow_paths(
         onward = np.zeros(room)
         for source in range(last - first):
             reached, used = _shortest_arcs(starts, neighbours, source, order, all_hops, arcs)
+            steps = 10 * reached + 2 * used
             arrivals[source] = 1.0
             for arc in range(used if len(offsets) else 0):
                 arrivals[arcs[arc, 1]] += arrivals[arcs[arc, 0]]
@@ -124,6 +129,7 @@ def _follow_paths(
                     onward[np.uint64(own)] += 1.0
                     for more in range(1, heights[child] + 1):
                         onward[np.uint64(own + more)] += onward[np.uint64(theirs + more)]
+                    steps += heights[child] // 2
             for node in order[:reached]:
                 hops, height = all_hops[node], heights[node]
                 longest[first + node] = max(longest[first + node], hops + height)
@@ -135,6 +141,9 @@ def _follow_paths(
                         onward[np.uint64(own + more)] = 0.0
                         place += hops + more + 1
                 all_hops[node], heights[node], arrivals[node] = -1, 0, 0.0
+                steps += (starts[node + 1] - starts[node]) // 4
+            if spend(meter, steps):
+                return
 
 
 @inlined
@@ -164,7 +173,7 @@ def _shortest_arcs(
 
 
 @compiled
-def _nonzero_places(offsets: Ints, counts: Floats) -> tuple[Ints, Hashes, Floats]:
+def _nonzero_places(meter: Meter, offsets: Ints, counts: Floats) -> tuple[Ints, Hashes, Floats]:
     kept = np.zeros(len(offsets), np.int64)
     keys, values = np.empty(len(counts), np.uint64), np.empty(len(counts))
     filled = 0
@@ -173,6 +182,8 @@ def _nonzero_places(offsets: Ints, counts: Floats) -> tuple[Ints, Hashes, Floats
             keys[filled], values[filled] = mix(place), counts[offsets[node] + place]
             filled += values[filled] != 0
         kept[node + 1] = filled
+        if spend(meter, offsets[node + 1] - offsets[node]):
+            break
     return kept, keys[:filled], values[:filled]
 
 
@@ -210,11 +221,11 @@ class _Hopping(Pairwise[_Nodes]):
         return np.asarray(labels * np.sqrt(per_pair)[:, None])
 
     def score(self, left: _Nodes, right: _Nodes, rows: Ints, columns: Ints) -> Floats:
-        return _hop(left, right, rows, columns)
+        return metered(_hop, left, right, rows, columns)
 
 
 @reassociating
-def _hop(left: _Nodes, right: _Nodes, rows: Ints, columns: Ints) -> Floats:
+def _hop(meter: Meter, left: _Nodes, right: _Nodes, rows: Ints, columns: Ints) -> Floats:
     scores = np.zeros(len(rows))
     matches = match_table(left.runs, rows)
     _, labels, attributes, offsets, counts = left
@@ -224,6 +235,7 @@ def _hop(left: _Nodes, right: _Nodes, rows: Ints, columns: Ints) -> Floats:
         for match in range(match_runs(left.runs, rows[pair], right.runs, columns[pair], matches)):
             for node in range(matches[match, 0], matches[match, 1]):
                 ours, size = np.uint64(offsets[node]), offsets[node + 1] - offsets[node]
+                steps = 0
                 for other in range(matches[match, 2], matches[match, 3]):
                     theirs, weight = np.uint64(their_offsets[other]), 0.0
                     shared = min(size, their_offsets[other + 1] - their_offsets[other])
@@ -232,5 +244,8 @@ def _hop(left: _Nodes, right: _Nodes, rows: Ints, columns: Ints) -> Floats:
                     total += weight * vertex_kernel(
                         labels, attributes, node, their_labels, their_attributes, other
                     )
+                    steps += 3 + (shared + attributes.shape[1]) // 8
+                if spend(meter, steps):
+                    return scores
         scores[pair] = total
     return scores

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from graphkin_kernels.arrays import Hashes
+from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.base import Cost, Iterations, NodeColours
@@ -48,6 +49,7 @@ class HashGraphWL(HashGraphMethod):
         by_label = refine(batch, self.iterations)
         keys = np.empty((len(by_label), len(labellings), self.iterations + 1), np.uint64)
         for row, labels in enumerate(labellings):
+            checkpoint()
             _pair_colours(by_label, refine(batch, self.iterations, labels), row, keys)
         return keys
 

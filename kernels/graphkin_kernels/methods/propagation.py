@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, offsets_of
+from graphkin_kernels.budget import Meter, metered_if_long, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.draws import cauchys, normals, uniforms
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -131,11 +132,14 @@ def _alphabets(batch: GraphBatch, labels: Hashes) -> tuple[Hashes, Ints, int]:
 
 
 def _averaged(batch: GraphBatch, values: Floats) -> Floats:
-    return _average(batch.node_offsets, *batch.outgoing[:2], values)
+    steps = values.size + len(batch.edges) * values.shape[1]
+    return metered_if_long(steps, _average, batch.node_offsets, *batch.outgoing[:2], values)
 
 
 @compiled
-def _average(node_offsets: Ints, starts: Ints, neighbours: Nodes, values: Floats) -> Floats:
+def _average(
+    meter: Meter, node_offsets: Ints, starts: Ints, neighbours: Nodes, values: Floats
+) -> Floats:
     """The mean over each node's neighbours, with the same bits in whatever order they come.
 
     Adding and taking away a large number rounds each term to a grid on which their sum is exact.
@@ -155,4 +159,6 @@ def _average(node_offsets: Ints, starts: Ints, neighbours: Nodes, values: Floats
                 for neighbour in around:
                     total += (own[np.uint32(neighbour), column] + large) - large
                 means[node, column] = total / len(around) if len(around) else values[node, column]
+            if spend(meter, (1 + len(around)) * values.shape[1]):
+                return means
     return means

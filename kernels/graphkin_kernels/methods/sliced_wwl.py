@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.budget import Meter, checkpoint, metered, spend
 from graphkin_kernels.compare.transport import check_magnitude
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -22,7 +23,7 @@ from graphkin_kernels.methods.wwl import CONTINUOUS_DATA, ContinuousWL
 from graphkin_kernels.points import as_columns
 from graphkin_kernels.representations import DenseVectors
 
-_SHORTEST_SORT = 32
+_SHORTEST_SORT, _SORTED_AT_ONCE = 32, 1_000_000
 
 
 class SlicedWWL(ContinuousWL, EuclideanMethod):
@@ -78,14 +79,23 @@ class SlicedWWL(ContinuousWL, EuclideanMethod):
         for size_class in np.unique(classes):
             graphs = np.flatnonzero(classes == size_class)
             positions = np.empty((len(graphs), self.projections, points.sizes[graphs].max()))
-            _project(points.offsets, points.values, graphs, directions, positions)
-            positions.sort()
+            metered(_project, points.offsets, points.values, graphs, directions, positions)
+            _sort_rows(positions.reshape(-1, positions.shape[2]))
             _pick_quantiles(points.offsets, graphs, positions, vectors)
         return DenseVectors(vectors.reshape(len(batch), size))
 
 
+def _sort_rows(rows: Floats) -> None:
+    strip = 1 + _SORTED_AT_ONCE // rows.shape[1]
+    for top in range(0, len(rows), strip):
+        checkpoint()
+        rows[top : top + strip].sort()
+
+
 @compiled
-def _project(offsets: Ints, values: Floats, graphs: Ints, directions: Floats, out: Floats) -> None:
+def _project(
+    meter: Meter, offsets: Ints, values: Floats, graphs: Ints, directions: Floats, out: Floats
+) -> None:
     """For each graph, a row per direction and a column per node; spare columns are infinite."""
     for place, graph in enumerate(graphs):
         nodes = offsets[graph + 1] - offsets[graph]
@@ -97,6 +107,8 @@ def _project(offsets: Ints, values: Floats, graphs: Ints, directions: Floats, ou
                 factor = directions[direction, axis]
                 for node in range(nodes):
                     out[place, direction, node] += factor * columns[axis, node]
+            if spend(meter, nodes + columns.size // 8):
+                return
 
 
 @compiled

@@ -5,13 +5,14 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import AliasChoices, Field
 
+from graphkin_kernels.budget import metered
 from graphkin_kernels.counter import BYTES_PER_FEATURE, SCRATCH_PER_FEATURE
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
 from graphkin_kernels.methods.base import Cost, Handling
 from graphkin_kernels.methods.parts.links import links_of
 from graphkin_kernels.methods.parts.matchings import Matchings
-from graphkin_kernels.methods.parts.subgraph_classes import count_classes
+from graphkin_kernels.methods.parts.subgraph_classes import MOST_REMEMBERED, count_classes
 from graphkin_kernels.methods.parts.subsets import MOST_NODES, listing_steps
 from graphkin_kernels.methods.parts.two_forms import TwoForms
 from graphkin_kernels.representations import SparseMaps
@@ -53,18 +54,21 @@ class SubgraphMethod(TwoForms):
         relations = SparseMaps.tally(links.starts[links.node_offsets], links.relations).sizes
         relations += not self.connected
         possible = labels[:, None] ** (1.0 * sizes) * relations[:, None] ** (sizes - 1.0)
-        features = np.minimum(sets, possible * _SHAPES[: self.size])
+        possible *= _SHAPES[: self.size]
+        features = np.minimum(sets, possible)
+        # A set is classified unless one like it is remembered, which takes few kinds of set.
+        classified = np.maximum(features, sets * (1 - MOST_REMEMBERED / np.maximum(possible, 1)))
         scratch = SCRATCH_PER_FEATURE * features.sum(axis=1).max(initial=0)
         if not self.connected and self.size > 1:
             scratch += _BYTES_PER_COMPLETED_LINK * float(batch.node_counts.max(initial=0)) ** 2
-        steps = listing_steps(sets) + features @ (60 + 9.0 * sizes**2) + 60 * batch.edge_counts
+        steps = listing_steps(sets) + classified @ (60 + 9.0 * sizes**2) + 60 * batch.edge_counts
         return Cost(steps, BYTES_PER_FEATURE * features.sum(axis=1), scratch)
 
     def _explicit_maps(self, batch: GraphBatch) -> SparseMaps:
         weights = self.decay ** (np.arange(1, self.size + 1) / 2)
         symmetry_power = 0.0 if self.once_per_pair else 0.5
         return SparseMaps.tally(
-            *count_classes(self._pairwise.links(batch), weights, symmetry_power)
+            *metered(count_classes, self._pairwise.links(batch), weights, symmetry_power)
         )
 
 

@@ -4,10 +4,9 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.special import xlogy
 
-from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, offsets_of
-from graphkin_kernels.compare.pairwise import key_histograms
+from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, offsets_of, sizes_of, sum_runs
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compare.product_walks import FixedWalks
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -63,8 +62,8 @@ class Walk(AttributedForms):
         choices = _variety(batch.node_offsets, batch.node_labels)
         if "edge_labels" in batch.carried:
             choices *= _variety(batch.edge_offsets, batch.edge_labels)
-        listed, kept = _estimate_sequences(
-            batch.node_offsets, *batch.outgoing[:2], choices, self.iterations
+        listed, kept = metered(
+            _estimate_sequences, batch.node_offsets, *batch.outgoing[:2], choices, self.iterations
         )
         counted = slice(0 if self.cumulative else -1, None)
         steps = 24 * listed.sum(1) + 24 * listed[:, counted].sum(1) * self.cumulative
@@ -86,7 +85,8 @@ class Walk(AttributedForms):
             shorter = SparseMaps.tally(offsets, keys, counts)
             offsets = offsets_of(shorter.sizes[targets])[starts]
             self._require(0, _SCRATCH_PER_SEQUENCE * offsets[-1])  # the estimate can be far too low
-            keys, counts = _extend(
+            keys, counts = metered(
+                _extend,
                 *(shorter.offsets, shorter.ids, shorter.values, int(offsets[-1])),
                 *(starts, targets, batch.node_labels, arc_labels),
                 self.decay**0.5 if self.cumulative else 1.0,
@@ -97,14 +97,14 @@ class Walk(AttributedForms):
 
 def _variety(offsets: Ints, labels: Hashes) -> Floats:
     """For each graph, the number of equally likely labels that would vary as much as its own."""
-    counts = key_histograms(offsets, labels)
-    totals = np.maximum(counts.sum(1), 1)
-    return np.asarray(totals / np.exp(xlogy(counts, counts).sum(1) / totals))
+    counts, totals = SparseMaps.tally(offsets, labels), np.maximum(sizes_of(offsets), 1)
+    information = sum_runs(counts.values * np.log(counts.values), counts.offsets)
+    return np.asarray(totals / np.exp(information / totals))
 
 
 @compiled
 def _estimate_sequences(
-    node_offsets: Ints, starts: Ints, neighbours: Nodes, choices: Floats, length: int
+    meter: Meter, node_offsets: Ints, starts: Ints, neighbours: Nodes, choices: Floats, length: int
 ) -> tuple[Floats, Floats]:
     """For each graph and length, about how many sequences are listed and how many differ.
 
@@ -127,6 +127,8 @@ def _estimate_sequences(
                     drawn, largest = drawn + count, max(largest, count)
                 longer[node] = drawn / (1 + (drawn - largest) * rarity)
                 all_drawn, all_different = all_drawn + drawn, all_different + longer[node]
+            if spend(meter, last - first + starts[last] - starts[first]):
+                return listed, kept
             listed[graph, step] = all_drawn
             kept[graph, step] = all_different / (1 + all_different * rarity / choices[graph])
             distinct, longer = longer, distinct
@@ -135,6 +137,7 @@ def _estimate_sequences(
 
 @compiled
 def _extend(
+    meter: Meter,
     offsets: Ints,
     ids: Ints,
     counts: Floats,
@@ -155,4 +158,6 @@ def _extend(
                 longer_keys[filled] = mix(prefix + np.uint64(ids[entry]))
                 longer_counts[filled] = counts[entry] * factor
                 filled += 1
+            if spend(meter, offsets[targets[arc] + 1] - offsets[targets[arc]]):
+                return longer_keys, longer_counts
     return longer_keys, longer_counts

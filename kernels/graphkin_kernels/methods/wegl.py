@@ -6,9 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.budget import Meter, metered_if_long, spend
 from graphkin_kernels.compare.transport import (
     check_magnitude,
-    optimal_plan,
+    find_plan,
     plan_bytes,
     plan_steps,
     plan_workspace,
@@ -18,7 +19,7 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.kmeans import kmeans, kmeans_steps
 from graphkin_kernels.methods.base import Cost, State, expect
 from graphkin_kernels.methods.parts.node_points import Count, NodePoints
-from graphkin_kernels.points import distinct_points
+from graphkin_kernels.points import merge_points
 from graphkin_kernels.representations import DenseVectors
 
 
@@ -61,20 +62,27 @@ class WEGL(NodePoints):
     def _represent(self, batch: GraphBatch) -> DenseVectors:
         points, references = self.points(batch), self.state["references"]
         workspace = plan_workspace(points.sizes.max(initial=0), len(references))
-        moves = _displacements(points.offsets, points.values, references, workspace)
+        steps = points.values.size * len(references)
+        moves = metered_if_long(
+            steps, _displacements, points.offsets, points.values, references, workspace
+        )
         return DenseVectors(moves.reshape(len(batch), references.size))
 
 
 @compiled
-def _displacements(offsets: Ints, values: Floats, references: Floats, workspace: Ints) -> Floats:
+def _displacements(
+    meter: Meter, offsets: Ints, values: Floats, references: Floats, workspace: Ints
+) -> Floats:
     """For each graph, the mean of where each reference point goes, less that point, over √N."""
     count, width = references.shape
     moves = np.zeros((len(offsets) - 1, count, width), np.float64)
     uniform = np.ones(count, np.int64)
     for graph in range(len(moves)):
-        points, masses, _ = distinct_points(values[offsets[graph] : offsets[graph + 1]])
+        points, masses, _ = merge_points(meter, values[offsets[graph] : offsets[graph + 1]])
         squared: bool = np.bool_(True)  # type: ignore[assignment]  # a literal would compile anew
-        plan = optimal_plan(references, uniform, points, masses, squared, workspace)
+        plan = find_plan(meter, references, uniform, points, masses, squared, workspace)
+        if spend(meter, 0):
+            break
         for arc in range(len(plan.shares)):
             reference, point = plan.rows[arc], plan.columns[arc]
             share = plan.shares[arc] * np.sqrt(count)

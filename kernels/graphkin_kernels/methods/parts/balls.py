@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Ints, Nodes
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import to_bits
@@ -24,7 +25,8 @@ def balls_of(batch: GraphBatch, radius: int) -> tuple[GraphBatch, Ints]:
             np.empty((edge_offsets[-1], 2), np.int32),
             np.empty(edge_offsets[-1], np.int64),
         )
-        _cut_balls(
+        metered(
+            _cut_balls,
             batch.node_offsets,
             *batch.outgoing,
             batch.directed,
@@ -56,6 +58,7 @@ def balls_of(batch: GraphBatch, radius: int) -> tuple[GraphBatch, Ints]:
 
 @compiled
 def _cut_balls(
+    meter: Meter,
     node_offsets: Ints,
     all_starts: Ints,
     neighbours: Nodes,
@@ -86,6 +89,8 @@ def _cut_balls(
                     if len(origins):
                         origins[nodes] = first + node
                     nodes += 1
+                    if spend(meter, 1 + starts[node + 1] - starts[node]):
+                        return
                     for arc in range(starts[node], starts[node + 1]):
                         other = neighbours[arc]
                         if distances[other] <= limit and (directed[graph] or node <= other):

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import AliasChoices, Field
 
 from graphkin_kernels.arrays import Hashes, Ints, Nodes, sizes_of
+from graphkin_kernels.budget import Meter, current_budget, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.counter import (
     BYTES_PER_FEATURE,
@@ -17,7 +18,7 @@ from graphkin_kernels.counter import (
     next_graph,
     reserve,
 )
-from graphkin_kernels.errors import InvalidParameter
+from graphkin_kernels.errors import InvalidParameter, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import combine, mix
 from graphkin_kernels.methods.base import Cost, Handling, Positive
@@ -71,11 +72,20 @@ class SubtreeMethod(BlockedMethod):
         )
 
     def _represent(self, batch: GraphBatch) -> SparseMaps:
-        offsets, keys, values = _count_subtrees(
+        # How many subtrees differ is hard to foresee, so the count stops when memory is spent.
+        memory = current_budget().memory
+        most_features = memory / SCRATCH_PER_FEATURE
+        offsets, keys, values = metered(
+            _count_subtrees,
             *(batch.node_offsets, *batch.outgoing[:2], batch.node_labels),
             *(self.iterations, -1 if self.block is None else self.block, self.decay**0.5),
-            *(self._counts_subtrees, self._counts_contexts),
+            *(self._counts_subtrees, self._counts_contexts, most_features),
         )
+        if len(keys) > most_features:
+            problem = (
+                f"{self.name} on these graphs needs more than the limit of {memory / 1e9:g} GB"
+            )
+            raise TooExpensive("method", problem, self.cheaper)
         largest = np.maximum.reduceat(values, offsets[:-1][sizes_of(offsets) > 0])
         if not ((largest > 1 / _LARGEST_VALUE) & (largest < _LARGEST_VALUE)).all():
             problem = "the weights of these graphs' subtrees overflow or vanish"
@@ -87,6 +97,7 @@ class SubtreeMethod(BlockedMethod):
 
 @compiled
 def _count_subtrees(
+    meter: Meter,
     node_offsets: Ints,
     starts: Ints,
     neighbours: Nodes,
@@ -96,6 +107,7 @@ def _count_subtrees(
     node_weight: float,
     subtrees: bool,
     contexts: bool,
+    most_features: float,
 ) -> Counted:
     """All but `ranks` are indexed by a node's rank in the search from the current root."""
     total = len(labels)
@@ -108,7 +120,7 @@ def _count_subtrees(
         first = node_offsets[graph]
         for root in range(first, node_offsets[graph + 1]):
             order[0], ranks[root], paths[0] = root, 0, 1.0
-            rim, reached, arcs = 0, 1, 0
+            rim, reached, arcs, steps = 0, 1, 0, 0
             for radius in range(depth + 1):
                 if radius:
                     inside = reached
@@ -123,6 +135,7 @@ def _count_subtrees(
                                 paths[ranks[node]] += paths[rank]
                                 arcs += 1
                         child_starts[rank + 1] = arcs
+                        steps += starts[order[rank] + 1] - starts[order[rank]]
                     if reached == inside:
                         break
                     rim = inside
@@ -150,7 +163,10 @@ def _count_subtrees(
                             add(counter, mix(context ^ trees[child]), paths[rank] * weights[child])
                 if contexts and (block < 0 or heights[0] == block):
                     add(counter, combine(trees[0], 1), weights[0])
+                steps += 4 * reached + arcs * (1 + 3 * contexts)
             for rank in range(reached):
                 ranks[order[rank]] = -1
+            if spend(meter, steps) or counter.span[-1] > most_features:
+                return counted(counter)
         next_graph(counter, graph)
     return counted(counter)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, offsets_of
+from graphkin_kernels.budget import Meter, metered_if_long, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import combine
@@ -25,9 +26,13 @@ class Sparse(NamedTuple):
     weights: Floats
 
 
-@compiled
 def multiply(matrix: Sparse, values: Floats) -> Floats:
     """`matrix @ values`, whatever the order of each row's entries."""
+    return metered_if_long(len(matrix.columns) * values.shape[1], _multiply, matrix, values)
+
+
+@compiled
+def _multiply(meter: Meter, matrix: Sparse, values: Floats) -> Floats:
     starts, columns, weights = matrix
     width = values.shape[1]
     patterns = values.view(np.int64)  # magnitudes sort as their bits do, and faster
@@ -50,6 +55,8 @@ def multiply(matrix: Sparse, values: Floats) -> Floats:
             column, weight = np.uint64(columns[entry]), weights[entry]
             for axis in range(width):
                 product[row, axis] += (weight * values[column, axis] + bound) - bound
+        if spend(meter, (starts[row + 1] - starts[row]) * (1 + width // 8)):
+            break
     return product
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Ints, Nodes
+from graphkin_kernels.budget import Meter, metered_if_long, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import hash_text, mix
@@ -89,7 +90,9 @@ class Reach(NamedTuple):
 def reach_of(batch: GraphBatch, hops: float = np.inf) -> Reach:
     """From one search per component, and from sketches of the balls of `hops` edges."""
     starts, neighbours, _ = batch.restricted(batch.carried - {"direction"}).outgoing
-    return Reach(*_reach(batch.node_offsets, starts, neighbours, batch.directed, float(hops)))
+    graphs = batch.node_offsets, starts, neighbours, batch.directed
+    steps = _MOST_HOPS_FOLLOWED * (len(starts) + len(neighbours))
+    return Reach(*metered_if_long(steps, _reach, *graphs, float(hops)))
 
 
 _MOST_HOPS_FOLLOWED = 128
@@ -98,7 +101,12 @@ _SKETCH_FACTORS = np.array([hash_text(f"sketch {draw}") | np.uint64(1) for draw 
 
 @compiled
 def _reach(
-    node_offsets: Ints, all_starts: Ints, neighbours: Nodes, directed: Flags, limit: float
+    meter: Meter,
+    node_offsets: Ints,
+    all_starts: Ints,
+    neighbours: Nodes,
+    directed: Flags,
+    limit: float,
 ) -> Floats:
     bounds = np.zeros((3, len(directed)))
     order, all_distances = np.empty(node_offsets[-1], np.int32), np.full(node_offsets[-1], np.inf)
@@ -107,7 +115,9 @@ def _reach(
         first, last = node_offsets[graph], node_offsets[graph + 1]
         starts, distances = all_starts[first : last + 1], all_distances[first:last]
         if limit <= _MOST_HOPS_FOLLOWED:
-            _estimate_balls(starts, neighbours, int(limit), first, balls)
+            _estimate_balls(meter, starts, neighbours, int(limit), first, balls)
+        if spend(meter, last - first):
+            break
         for source in range(last - first):
             if distances[source] < np.inf:
                 continue
@@ -124,7 +134,9 @@ def _reach(
 
 
 @compiled
-def _estimate_balls(starts: Ints, neighbours: Nodes, hops: int, salt: int, balls: Floats) -> None:
+def _estimate_balls(
+    meter: Meter, starts: Ints, neighbours: Nodes, hops: int, salt: int, balls: Floats
+) -> None:
     """How many nodes lie within `hops` of each, from the least of their hashes (Cohen 1997)."""
     nodes, draws = len(starts) - 1, len(_SKETCH_FACTORS)
     least, wider = np.empty((nodes, draws), np.uint32), np.empty((nodes, draws), np.uint32)
@@ -141,6 +153,8 @@ def _estimate_balls(starts: Ints, neighbours: Nodes, hops: int, salt: int, balls
                 for draw in range(draws):
                     wider[node, draw] = min(wider[node, draw], least[neighbour, draw])
         least, wider = wider, least
+        if spend(meter, 2 * (nodes + starts[-1] - starts[0])):
+            return
     for node in range(nodes):
         total = 1
         for draw in range(draws):

@@ -6,6 +6,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Array, Floats, Ints, sum_runs
 from graphkin_kernels.bits import ONE, count_bits
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import InvalidGraph
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -38,8 +39,8 @@ def connected_counts(links: Links, size: int) -> dict[Shape, Array]:
     degrees = np.diff(links.starts).astype(np.float64)
     if size > 3 and sum_runs(degrees**3, links.node_offsets).max(initial=0) > 2.0**62:
         raise InvalidGraph("graphs", "the graphlet counts overflow", "set samples, or use size 3")
-    edges, wedges, triangles, stars, paths, paws, cycles, diamonds, cliques = _count_copies(
-        links.node_offsets, links.starts, links.neighbours, size > 3
+    edges, wedges, triangles, stars, paths, paws, cycles, diamonds, cliques = metered(
+        _count_copies, links.node_offsets, links.starts, links.neighbours, size > 3
     )
     counts = {
         Shape(1, 0): np.diff(links.node_offsets),
@@ -64,7 +65,9 @@ def connected_counts(links: Links, size: int) -> dict[Shape, Array]:
 
 
 def _list_five(links: Links) -> SparseMaps:
-    return SparseMaps.tally(*count_classes(links.blank(), np.array([0, 0, 0, 0, 1.0]), 0.0))
+    return SparseMaps.tally(
+        *metered(count_classes, links.blank(), np.array([0, 0, 0, 0, 1.0]), 0.0)
+    )
 
 
 @cache
@@ -104,7 +107,9 @@ def _by_degree(node_offsets: Ints, starts: Ints, neighbours: Ints) -> tuple[Ints
 
 
 @compiled
-def _count_copies(node_offsets: Ints, old_starts: Ints, old_neighbours: Ints, four: bool) -> Ints:
+def _count_copies(
+    meter: Meter, node_offsets: Ints, old_starts: Ints, old_neighbours: Ints, four: bool
+) -> Ints:
     """Copies of each small shape, induced or not, in the order that `connected_counts` unpacks.
 
     Triangles and cliques are found from their node of least degree, and cycles from that of
@@ -124,7 +129,7 @@ def _count_copies(node_offsets: Ints, old_starts: Ints, old_neighbours: Ints, fo
             degree, base, end = starts[node + 1] - starts[node], higher[node], starts[node + 1]
             edges += end - base
             wedges += degree * (degree - 1) // 2
-            words = (end - base + 63) // 64 if four else 0
+            words, steps = (end - base + 63) // 64 if four else 0, 0
             # Downwards, so that a row holds the later neighbours by the time that it is read.
             for link in range(end - 1, base - 1, -1):
                 second, row, closed = neighbours[link], link - base, 0
@@ -145,6 +150,7 @@ def _count_copies(node_offsets: Ints, old_starts: Ints, old_neighbours: Ints, fo
                 places[second] = row
                 triangles_on[link] += closed
                 triangles += closed
+                steps += starts[second + 1] - higher[second] + closed * words // 4
             for link in range(base, end):
                 second, on_link = neighbours[link], triangles_on[link]
                 places[second] = -1
@@ -152,6 +158,8 @@ def _count_copies(node_offsets: Ints, old_starts: Ints, old_neighbours: Ints, fo
                 paths += (degree - 1) * (their_degree - 1) - on_link
                 paws += on_link * (degree + their_degree - 4)
                 diamonds += on_link * (on_link - 1) // 2
+            if spend(meter, steps):
+                return copies
             if not four:
                 continue
             stars += degree * (degree - 1) * (degree - 2) // 6
@@ -163,6 +171,8 @@ def _count_copies(node_offsets: Ints, old_starts: Ints, old_neighbours: Ints, fo
                     routes[opposite], routes_from[opposite] = earlier + 1, node
                     cycles += earlier
                     step += ONE
+                if spend(meter, np.int64(step) - starts[neighbours[link]]):
+                    return copies
         found = edges, wedges, triangles, stars, paths, paws // 2, cycles, diamonds, cliques
         for kind in range(len(found)):
             copies[kind, graph] = found[kind]

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Ints, sum_runs
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.hashing import combine
 from graphkin_kernels.methods.parts.graphlet_classes import Shape, least_codes, shapes
@@ -30,7 +31,8 @@ def sampled_counts(links: Links, size: int, connected: bool, samples: int, seed:
     """Each graph's estimated count of each shape. Every graph gets the same random numbers."""
     populations, by_trees, trees = _populations(links, size, connected)
     arm_ends = np.cumsum(onward_links(links), dtype=np.int64)
-    return _sample(
+    return metered(
+        _sample,
         *(links, populations, by_trees, trees, arm_ends),
         *(size, samples, seed, *_tables(size, connected)),
     )
@@ -121,6 +123,7 @@ def _pick_new(picked: Ints, count: int, choices: int, uniform: float) -> int:
 
 @compiled
 def _sample(
+    meter: Meter,
     links: Links,
     populations: Floats,
     by_trees: Flags,
@@ -144,6 +147,8 @@ def _sample(
             tree_ends[way] = total
         kept, draw = 0, 0
         while populations[graph] and kept < samples:
+            if spend(meter, 2 * size * size):
+                return counts
             draw += 1
             if by_trees[graph]:
                 target = _uniform(seed, draw, 0) * total

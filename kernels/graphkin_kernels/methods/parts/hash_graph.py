@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.arrays import Hashes
+from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.draws import normals, uniforms
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.base import Cost, CountMethod, Seed
@@ -42,6 +43,7 @@ class HashGraphMethod(ScaledMethod, CountMethod):
         shifts = uniforms(self.seed, "shifts", count, 1)
         labellings = np.empty(projected.shape, np.uint64)
         for row, positions in enumerate(projected):
+            checkpoint()
             labellings[row] = row
             points = positions.reshape(-1, 1)
             labellings[row] = join_cells(labellings[row], points, self.bin_width, shifts[row])

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Hashes, Ints, sum_runs
+from graphkin_kernels.arrays import Floats, Hashes, Ints, sizes_of, sum_runs
+from graphkin_kernels.budget import Meter, checkpoint, metered, spend
 from graphkin_kernels.compare.pairwise import Pairwise
 from graphkin_kernels.compare.vertex_table import vertex_kernel_table
 from graphkin_kernels.compiled import compiled
@@ -71,22 +72,25 @@ class Matchings(Pairwise[Prepared]):
         links, nodes = self.links(batch), len(batch.node_labels)
         search, parts, listed = new_search(nodes), [], _BUFFERED_SETS
         while listed == _BUFFERED_SETS:
+            checkpoint()
             listing = new_listing(_BUFFERED_SETS)
             listed = list_more(links, self.size, nodes, search, listing)
             parts.append([field[:listed] for field in listing])
         depths, added, ties = (np.concatenate(field) for field in zip(*parts, strict=True))
         offsets = np.append(np.flatnonzero(depths == 0), len(depths))[batch.node_offsets]
-        anchors, ends, automorphisms = _annotate(links, depths, added, self.once_per_pair)
+        anchors, ends, automorphisms = metered(_annotate, links, depths, added, self.once_per_pair)
         weights = self.decay ** (depths + 1.0) / automorphisms
         sets = Sets(offsets, depths, added, ties, anchors, ends, weights)
         return links, batch.node_attributes, sets
 
     def score(self, left: Prepared, right: Prepared, rows: Ints, columns: Ints) -> Floats:
-        return _score(*left, *right[:2], rows, columns)
+        return metered(_score, *left, *right[:2], rows, columns)
 
     def work(self, batch: GraphBatch) -> Floats:
         links = links_of(batch)
-        sets, columns = self.sets(links), [3.0 * batch.node_counts]
+        sets = self.sets(links)
+        columns = [batch.node_counts * (9.0 + batch.node_attributes.shape[1]) ** 0.5]
+        degrees = sizes_of(links.starts).astype(np.float64)
         neighbours_degrees = 1 + sum_runs(onward_links(links), links.starts)
         for size in range(2, self.size + 1):
             # The chance of equal labels, among the nodes that are in most sets.
@@ -96,11 +100,16 @@ class Matchings(Pairwise[Prepared]):
             alike /= sum_runs(presence, batch.node_offsets) ** 2
             count = sets[:, size - 1]
             tried = np.maximum(count**2 * factorial(size - 2) * alike ** (size - 1), count)
-            columns.append(np.sqrt(12 * tried))
+            # However rare its labels, a set is sought among all neighbours of one of its nodes.
+            searched = batch.node_counts.astype(np.float64)
+            if self.connected:  # a node is in about degree^(size - 1) sets
+                searched = sum_runs(degrees**size, batch.node_offsets)
+                searched /= np.maximum(sum_runs(degrees ** (size - 1), batch.node_offsets), 1)
+            columns.append(np.sqrt(12 * tried + 2 * count * searched))
         return np.column_stack(columns)
 
     def preparing_steps(self, batch: GraphBatch) -> float:
-        per_set = 35 + 10 * self.size**2 * self.once_per_pair
+        per_set = 35 + (10 + factorial(self.size) / 2) * self.size**2 * self.once_per_pair
         return float(per_set * self.sets(links_of(batch)).sum())
 
     def scratch(self, left: GraphBatch, right: GraphBatch | None) -> float:
@@ -110,7 +119,9 @@ class Matchings(Pairwise[Prepared]):
 
 
 @compiled
-def _annotate(links: Links, depths: Ints, nodes: Ints, symmetries: bool) -> tuple[Ints, Ints, Ints]:
+def _annotate(
+    meter: Meter, links: Links, depths: Ints, nodes: Ints, symmetries: bool
+) -> tuple[Ints, Ints, Ints]:
     anchors, ends = np.zeros(len(depths), np.int64), np.full(len(depths), len(depths), np.int64)
     automorphisms, workspace = np.full(len(depths), 1, np.int64), new_workspace()
     members, open_sets = np.zeros(MOST_NODES, np.int64), np.zeros(MOST_NODES, np.int64)
@@ -124,11 +135,14 @@ def _annotate(links: Links, depths: Ints, nodes: Ints, symmetries: bool) -> tupl
                 anchors[position] = earlier
         if symmetries:
             automorphisms[position] = classify(links, members, depth + 1, workspace)[1]
+        if spend(meter, 10 * automorphisms[position]):
+            break
     return anchors, ends, automorphisms
 
 
 @compiled
 def _score(
+    meter: Meter,
     links: Links,
     attributes: Floats,
     sets: Sets,
@@ -148,18 +162,23 @@ def _score(
         first, last = links.node_offsets[rows[pair]], links.node_offsets[rows[pair] + 1]
         their_first, their_last = their_offsets[columns[pair]], their_offsets[columns[pair] + 1]
         alike = vertex_kernel_table(
+            meter,
             *(links.labels, attributes, first, last),
             *(their_labels, their_attributes, their_first, their_last),
         )
         current[0], limits[0], cursors[0] = offsets[rows[pair]], offsets[rows[pair] + 1], 0
         depth, total = 0, 0.0
+        steps = 0
         while depth or current[0] < limits[0]:
+            if spend(meter, steps):
+                return scores
             entry = current[depth]
             if entry == limits[depth]:
                 depth -= 1
                 their_ties[images[depth]] -= _TAKEN
                 for link in range(starts[images[depth]], starts[images[depth] + 1]):
                     their_ties[neighbours[link]] -= tie(depth, relations[link])
+                steps = 2 * (starts[images[depth] + 1] - starts[images[depth]])
                 continue
             anchor, row = images[anchors[entry]], np.uint64(nodes[entry] - first)
             begin, end = (
@@ -172,6 +191,7 @@ def _score(
                 fits = their_ties[np.uint64(image)] == ties[entry]
                 matched += fits * alike[row, np.uint64(image - their_first)]
                 place += 1
+            steps = 2 + place - begin - cursors[depth]
             total += products[depth] * matched * weights[entry]
             if not (grows and matched):
                 current[depth], cursors[depth] = ends[entry], 0

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, sizes_of
+from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.compare.transport import check_magnitude
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
@@ -37,6 +38,7 @@ from graphkin_kernels.methods.parts.diffusion import (
 from graphkin_kernels.methods.parts.one_hot import alphabet_of, columns_of, symbols_of
 from graphkin_kernels.methods.parts.scaling import ScaledMethod, standardising
 from graphkin_kernels.representations import PointSets
+from graphkin_kernels.threads import abandonable
 
 _NODE_SYMBOLS, _EDGE_SYMBOLS = 256, 32
 _DEGREE_BINS = np.unique(np.rint(2 ** np.arange(0, 28, 0.25))).astype(np.int64)
@@ -45,6 +47,7 @@ _DEGREE_BINS = np.unique(np.rint(2 ** np.arange(0, 28, 0.25))).astype(np.int64)
 # Fitting diffuses graphs of about this many nodes in all, and keeps some of those nodes.
 _SAMPLED_NODES, _SAMPLED_POINTS, _SAMPLED_CELLS = 32_768, 8_192, 20_000_000
 _COLUMNS_AT_ONCE = 32
+_BRIEF_CELLS = 250_000  # PCA takes a small part of a second on so many
 
 Count = Annotated[int, Field(ge=1, le=100_000, strict=True)]
 
@@ -172,11 +175,16 @@ class NodePoints(ScaledMethod, EuclideanMethod):
         check_magnitude(pooled)
         mean = pooled.mean(axis=0)
         pooled -= mean
-        projection = self._projection(pooled, mean)
+
+        def reduced() -> tuple[Floats, Floats]:
+            projection = self._projection(pooled, mean)
+            return projection, pooled @ projection
+
+        projection, sample = abandonable(reduced) if pooled.size > _BRIEF_CELLS else reduced()
         tables = projection.reshape(-1, reader._input_width, projection.shape[1])
         tables = np.einsum("pj,pfd->jfd", self._pooling_weights, tables)
         state |= {"projection": tables, "offset": mean @ projection}
-        return state | dict(self._fit_summary(batch, pooled @ projection))
+        return state | dict(self._fit_summary(batch, sample))
 
     def _sampled_graphs(self, batch: GraphBatch) -> GraphBatch:
         if len(batch.node_labels) <= _SAMPLED_NODES:
@@ -237,6 +245,7 @@ class NodePoints(ScaledMethod, EuclideanMethod):
         """Evenly spaced in the order of a hash of all that reaches a node."""
         keys = hash_rows(inputs, np.arange(self._input_width, dtype=np.uint64))
         for _ in range(self.iterations):
+            checkpoint()
             keys += hash_rows(diffusion, keys)
         count = min(count, len(keys))
         return np.argsort(keys)[np.arange(count) * len(keys) // count]

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, offsets_of
-from graphkin_kernels.budget import checkpoint
+from graphkin_kernels.budget import Meter, checkpoint, metered, spend
 from graphkin_kernels.compare.pairwise import Pairwise, key_histograms
 from graphkin_kernels.compare.vertex_table import vertex_kernel_table
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.parts.distances import search_hops, search_lengths
+
+_PLACED_AT_ONCE = 1 << 18
 
 
 class Paths(NamedTuple):
@@ -44,11 +46,16 @@ class PathSums(Pairwise[Paths]):
         table_offsets = offsets_of(batch.node_counts**2)
         tables = np.empty(table_offsets[-1], np.int32)
         for graph in range(len(batch)):
-            checkpoint()
             own_starts = starts[batch.node_offsets[graph] : batch.node_offsets[graph + 1] + 1]
-            distances = _all_distances(own_starts, neighbours, arc_lengths, self.limit).ravel()
-            distinct, places = np.unique(np.rint(distances / self.unit), return_inverse=True)
-            tables[table_offsets[graph] : table_offsets[graph + 1]] = places
+            distances = metered(
+                _all_distances, own_starts, neighbours, arc_lengths, self.limit
+            ).ravel()
+            rounded, places = np.rint(distances / self.unit), tables[table_offsets[graph] :]
+            distinct = np.unique(rounded)
+            for start in range(0, len(rounded), _PLACED_AT_ONCE):
+                checkpoint()
+                strip = rounded[start : start + _PLACED_AT_ONCE]
+                places[start : start + len(strip)] = distinct.searchsorted(strip)
             lengths.append(distinct)
         return Paths(
             *(batch.node_offsets, batch.node_labels, batch.node_attributes),
@@ -57,7 +64,7 @@ class PathSums(Pairwise[Paths]):
         )
 
     def score(self, left: Paths, right: Paths, rows: Ints, columns: Ints) -> Floats:
-        return _score(left, right, rows, columns)
+        return metered(_score, left, right, rows, columns)
 
     def work(self, batch: GraphBatch) -> Floats:
         nodes = batch.node_counts[:, None]
@@ -78,7 +85,9 @@ class PathSums(Pairwise[Paths]):
 
 
 @compiled
-def _all_distances(starts: Ints, neighbours: Nodes, lengths: Floats, limit: float) -> Floats:
+def _all_distances(
+    meter: Meter, starts: Ints, neighbours: Nodes, lengths: Floats, limit: float
+) -> Floats:
     nodes = len(starts) - 1
     table, order = np.full((nodes, nodes), np.inf), np.empty(nodes, np.int32)
     heap, places = np.empty(nodes, np.int32), np.empty(nodes, np.int32)
@@ -89,20 +98,26 @@ def _all_distances(starts: Ints, neighbours: Nodes, lengths: Floats, limit: floa
         else:
             search_hops(starts, neighbours, source, limit, order, row)
         row[source] = np.inf
+        if spend(meter, nodes + (starts[-1] - starts[0]) // 8):
+            break
     return table
 
 
 @compiled
-def _score(ours: Paths, theirs: Paths, rows: Ints, columns: Ints) -> Floats:
+def _score(meter: Meter, ours: Paths, theirs: Paths, rows: Ints, columns: Ints) -> Floats:
     scores = np.zeros(len(rows))
     for pair in range(len(rows)):
         row, column = rows[pair], columns[pair]
         alike = vertex_kernel_table(
+            meter,
             *(ours.labels, ours.attributes, ours.node_offsets[row], ours.node_offsets[row + 1]),
             *(theirs.labels, theirs.attributes),
             *(theirs.node_offsets[column], theirs.node_offsets[column + 1]),
         )
+        if spend(meter, 0):
+            break
         scores[pair] = _sum_paths(
+            meter,
             alike,
             ours.lengths[ours.length_offsets[row] : ours.length_offsets[row + 1]],
             ours.tables[ours.table_offsets[row] :],
@@ -114,7 +129,12 @@ def _score(ours: Paths, theirs: Paths, rows: Ints, columns: Ints) -> Floats:
 
 @compiled
 def _sum_paths(
-    alike: Floats, lengths: Floats, table: Nodes, their_lengths: Floats, their_table: Nodes
+    meter: Meter,
+    alike: Floats,
+    lengths: Floats,
+    table: Nodes,
+    their_lengths: Floats,
+    their_table: Nodes,
 ) -> float:
     nodes, their_nodes = alike.shape
     as_theirs, match = np.full(len(lengths), -1, np.int64), 0
@@ -128,7 +148,7 @@ def _sum_paths(
     sums, row_of = np.zeros((nodes + 1, their_nodes)), np.zeros(len(their_lengths), np.uint64)
     length_of, total = np.empty(nodes + 1, np.int64), 0.0
     for source in range(nodes):
-        used = 0
+        used, steps = 0, nodes * (8 + their_nodes) // 8
         for target in range(nodes):
             length = as_theirs[table[source * nodes + target]]
             if length < 0:
@@ -147,6 +167,9 @@ def _sum_paths(
                 for node in range(their_nodes):
                     ends += sums[row_of[np.uint32(their_table[np.uint64(first + node)])], node]
                 total += alike[source, their_source] * ends
+                steps += their_nodes // 2
         for row in range(1, used + 1):
             row_of[length_of[row]] = 0
+        if spend(meter, steps):
+            break
     return total

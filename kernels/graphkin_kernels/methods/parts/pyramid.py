@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, offsets_of, sum_runs
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.kmeans import kmeans, kmeans_steps
 
@@ -69,11 +70,13 @@ def _diameters(points: Floats, offsets: Ints) -> Floats:
 
 def _descended(points: Floats, bins: Ints, centres: Floats, parents: Ints) -> Ints:
     first_children = np.searchsorted(parents, np.arange(len(parents) + 1))
-    return _descend(points, bins, centres, first_children)
+    return metered(_descend, points, bins, centres, first_children)
 
 
 @compiled
-def _descend(points: Floats, bins: Ints, centres: Floats, first_children: Ints) -> Ints:
+def _descend(
+    meter: Meter, points: Floats, bins: Ints, centres: Floats, first_children: Ints
+) -> Ints:
     """The nearest centre has the least |c|² / 2 - x·c, in which the zeros of x cost nothing."""
     halves = np.zeros(len(centres))
     for centre in range(len(centres)):
@@ -85,7 +88,7 @@ def _descend(points: Floats, bins: Ints, centres: Floats, first_children: Ints) 
         for axis in range(points.shape[1]):
             axes[used] = axis
             used += points[point, axis] != 0
-        at = bins[point]
+        at, steps = bins[point], points.shape[1] // 2
         while first_children[at] < first_children[at + 1]:
             first, last, least = first_children[at], first_children[at + 1], np.inf
             at = first
@@ -95,5 +98,8 @@ def _descend(points: Floats, bins: Ints, centres: Floats, first_children: Ints) 
                     remoteness -= points[point, axes[place]] * centres[child, axes[place]]
                 at = child if remoteness < least else at
                 least = min(least, remoteness)
+            steps += (last - first) * used // 2
         reached[point] = at
+        if spend(meter, steps):
+            break
     return reached

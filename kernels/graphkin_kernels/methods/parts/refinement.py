@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Hashes, Ints, Nodes
+from graphkin_kernels.budget import Meter, metered_if_long, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import mix
@@ -28,7 +29,9 @@ def refine(
     """
     if edge_labels is None:
         edge_labels = batch.edge_labels if "edge_labels" in batch.carried else _NO_EDGE_LABELS
-    return _refine(
+    return metered_if_long(
+        (len(batch.node_labels) + len(batch.edges)) * iterations,
+        _refine,
         batch.node_offsets,
         batch.edge_offsets,
         batch.edges,
@@ -46,6 +49,7 @@ def refinement_steps(batch: GraphBatch, iterations: int) -> Floats:
 
 @compiled
 def _refine(
+    meter: Meter,
     node_offsets: Ints,
     edge_offsets: Ints,
     edges: Nodes,
@@ -64,7 +68,10 @@ def _refine(
             current[node] = colours[first + node, 0] = mix(node_labels[first + node])
         forwards = np.uint64(1) if directed[graph] else _BOTH_WAYS
         backwards = _BACKWARDS if directed[graph] else _BOTH_WAYS
+        steps = 2 * (last - first) + edge_offsets[graph + 1] - edge_offsets[graph]
         for iteration in range(1, iterations + 1):
+            if spend(meter, steps):
+                return colours
             # A wrapping sum of hashes ignores order, so no multiset is ever sorted.
             for edge in range(edge_offsets[graph], edge_offsets[graph + 1]):
                 source, target = np.uint32(edges[edge, 0]), np.uint32(edges[edge, 1])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints
+from graphkin_kernels.budget import Meter, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.counter import Counted, add, counted, new_counter, next_graph, reserve
 from graphkin_kernels.hashing import combine, mix
@@ -12,7 +13,7 @@ from graphkin_kernels.methods.parts.links import Links, find_link
 from graphkin_kernels.methods.parts.subsets import MOST_NODES, list_more, new_listing, new_search
 
 _BUFFERED_SETS = 1024
-_MOST_REMEMBERED = 1 << 15
+MOST_REMEMBERED = 1 << 15
 
 
 class Workspace(NamedTuple):
@@ -87,7 +88,7 @@ def _next_order(order: Ints, start: int, end: int) -> bool:
 
 
 @compiled
-def count_classes(links: Links, weights: Floats, symmetry_power: float) -> Counted:
+def count_classes(meter: Meter, links: Links, weights: Floats, symmetry_power: float) -> Counted:
     """A set of s nodes adds `weights[s - 1]` times its automorphisms to the given power."""
     node_offsets, labels = links.node_offsets, links.labels
     search, listing, workspace = (
@@ -99,7 +100,7 @@ def count_classes(links: Links, weights: Floats, symmetry_power: float) -> Count
     members, prefixes = np.zeros(MOST_NODES, np.int64), np.zeros(MOST_NODES + 1, np.uint64)
     # Sets that were listed alike are of one class, so a cache spares most of them `classify`.
     room = 256
-    while room < min(16 * len(labels), _MOST_REMEMBERED):
+    while room < min(16 * len(labels), MOST_REMEMBERED):
         room *= 2
     known, keys, values = np.zeros(room, np.uint64), np.empty(room, np.uint64), np.empty(room)
     counter = new_counter(len(node_offsets) - 1)
@@ -107,7 +108,7 @@ def count_classes(links: Links, weights: Floats, symmetry_power: float) -> Count
         listed = _BUFFERED_SETS
         while listed == _BUFFERED_SETS:
             listed = list_more(links, len(weights), node_offsets[graph + 1], search, listing)
-            counter = reserve(counter, listed)
+            counter, steps = reserve(counter, listed), 3 * listed
             for position in range(listed):
                 depth, node = np.uint64(depths[position]), nodes[position]
                 as_listed = combine(prefixes[depth] + ties[position], labels[np.uint64(node)])
@@ -117,6 +118,9 @@ def count_classes(links: Links, weights: Floats, symmetry_power: float) -> Count
                     key, automorphisms = classify(links, members, depths[position] + 1, workspace)
                     known[slot], keys[slot] = as_listed, key
                     values[slot] = weights[depth] * automorphisms**symmetry_power
+                    steps += 50
                 add(counter, keys[slot], values[slot])
+            if spend(meter, steps):
+                return counted(counter)
         next_graph(counter, graph)
     return counted(counter)

@@ -12,7 +12,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, sizes_of
+from graphkin_kernels.budget import Meter, checkpoint, metered, spend
 from graphkin_kernels.compare.base import Comparator
+from graphkin_kernels.compare.blocks import changed_in_place
 from graphkin_kernels.compare.runs import sort_into_runs
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compiled import compiled
@@ -81,9 +83,15 @@ class WeightedNodesMethod(VertexKernelMethod):
 
     @property
     def _explicit(self) -> bool:
-        if self.mode == "auto":
-            return self.approximation is not None or not self.attribute_width
-        return self.mode == "explicit"
+        return self._approximates or (self.mode == "auto" and not self.attribute_width)
+
+    @property
+    def _approximates(self) -> bool:
+        """Whether attributes, if there are any, are compared through random features."""
+        return self.mode == "explicit" or self.approximation is not None
+
+    def is_exact(self, batch: GraphBatch) -> bool:
+        return not (self._approximates and (self.attribute_width or self.needs_fit(batch)))
 
     @property
     def _features(self) -> int:
@@ -131,6 +139,7 @@ class WeightedNodesMethod(VertexKernelMethod):
         grids = self._features
         cells = np.empty((len(points), grids), np.uint64)
         for grid, shifts in enumerate(uniforms(self.seed, "shifts", grids, points.shape[1])):
+            checkpoint()
             start = np.full(len(points), grid, np.uint64)
             cells[:, grid] = join_cells(start, points, self.bin_width, shifts)
         keys = cells[weights.nodes]
@@ -145,8 +154,10 @@ class WeightedNodesMethod(VertexKernelMethod):
         phases += 2 * np.pi * uniforms(self.seed, "phases", 1, count)
         order, runs = sort_into_runs(weights.offsets, weights.keys)
         values = weights.values[order] * (2 / count) ** 0.5
-        waves = np.cos(phases, out=phases)
-        keys, sums = _sum_waves(runs.starts, runs.keys, weights.nodes[order], values, waves)
+        waves = changed_in_place(phases, np.cos)
+        keys, sums = metered(
+            _sum_waves, runs.starts, runs.keys, weights.nodes[order], values, waves
+        )
         return SparseMaps.tally(runs.runs * count, keys, sums)
 
 
@@ -158,7 +169,7 @@ def node_weights_of(batch: GraphBatch, offsets: Ints, keys: Hashes, values: Floa
 
 @compiled
 def _sum_waves(
-    starts: Ints, run_keys: Ints, nodes: Ints, values: Floats, waves: Floats
+    meter: Meter, starts: Ints, run_keys: Ints, nodes: Ints, values: Floats, waves: Floats
 ) -> tuple[Hashes, Floats]:
     keys = np.empty((len(run_keys), waves.shape[1]), np.uint64)
     sums = np.zeros(keys.shape)
@@ -169,4 +180,6 @@ def _sum_waves(
             node, value = nodes[entry], values[entry]
             for wave in range(waves.shape[1]):
                 sums[run, wave] += value * waves[node, wave]
+            if spend(meter, 1 + waves.shape[1] // 4):
+                return keys, sums
     return keys, sums
