@@ -81,7 +81,8 @@ def checkpoint() -> None:
 class Account:
     """The steps counted on all threads within a `with` block, against the budget's seconds.
 
-    `work` and `cure` are as for `require`. Outside any block, each metered call has its own.
+    `work` and `cure` are as for `require`. A block within another is charged to that too, when it
+    ends. Outside any block, each metered call has an account of its own.
     """
 
     def __init__(self, *, work: str, cure: str) -> None:
@@ -92,8 +93,10 @@ class Account:
         self._token = _account.set(self)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         _account.reset(self._token)
+        if failure is None and (outer := _account.get()):
+            outer.charge(self.steps)
 
     def charge(self, steps: int) -> None:
         with self._lock:

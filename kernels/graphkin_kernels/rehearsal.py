@@ -18,14 +18,26 @@ from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.registry import METHOD_NAMES, make_method
 from graphkin_kernels.search import Deletes, Index, Upserts, find_duplicates
 from graphkin_kernels.validation import validated
+from graphkin_kernels.warning import collect_warnings
 
 _GRAPHS, _MANY_NODES = 12, 50_000
-_BRIEF = {"inner_folds": 2, "tuning": {"trees": 2, "rounds": [2], "C": [1], "gamma": [1]}}
+_BRIEF_TUNING: dict[str, dict[str, Any]] = {
+    "auto": {"C": [1]},
+    "svm": {"C": [1]},
+    "linear": {"C": [1]},
+    "random_forest": {"trees": 2},
+    "gradient_boosting": {"rounds": [2]},
+}
 _VALUES_BY_TYPE: dict[str, list[Any]] = {"boolean": [False, True], "null": [None]}
 _VALUES_IF_OPTIONAL: dict[str, list[Any]] = {"integer": [2], "number": [0.01]}
 
 
 def rehearse(report: Callable[[str], None]) -> None:
+    with collect_warnings():  # they are about our graphs, not the user's
+        _rehearse(report)
+
+
+def _rehearse(report: Callable[[str], None]) -> None:
     batches = [_batch(), _batch(labelled=True), _batch(labelled=True, rich=True)]
     for name in METHOD_NAMES:
         report(name)
@@ -59,6 +71,8 @@ def _use(method: Method, batch: GraphBatch) -> None:
     method.gram(pair.take(slice(1)), pair.take(slice(1, 2)), normalize=False)
     if method.has_embedding:
         method.embed(batch, normalize=True)
+    if method.name in ("wl_oa", "wl_attributed"):
+        method.embed(batch, dimensions=8)
     _search(method, batch)
 
 
@@ -81,9 +95,21 @@ def _predict(batch: GraphBatch) -> None:
     for settings in fits:
         for task in ("classification", "regression"):
             with suppress(InvalidParameter):  # not every combination is offered
-                fit = validated(Fit, settings | _BRIEF | {"task": task})
+                fit = validated(Fit, _brief(settings) | {"task": task})
                 Model.from_bytes(fit_model(batch, fit).to_bytes())
-    evaluate(batch, validated(Evaluation, _BRIEF | {"method": "wl", "folds": 2}))
+    evaluate(batch, validated(Evaluation, _brief({"method": "wl", "folds": 2})))
+
+
+def _brief(settings: dict[str, Any]) -> dict[str, Any]:
+    """With the least tuning, and none that the predictor would refuse as having no effect."""
+    predictor = settings.get("predictor", "auto")
+    tuning = dict(_BRIEF_TUNING.get(predictor, {}))
+    if "method" not in settings:
+        tuning["trees"] = 2
+    if settings.get("outer") == "rbf":
+        tuning["gamma"] = [1]
+    folds = {} if predictor == "random_forest" else {"inner_folds": 2}
+    return settings | {"tuning": tuning} | folds
 
 
 def _batch(*, labelled: bool = False, rich: bool = False) -> GraphBatch:

@@ -46,7 +46,7 @@ def plan_steps(first: Ints, second: Ints | int, width: int) -> Floats:
 def check_magnitude(points: Floats) -> None:
     """The solver needs finite costs."""
     if not max(points.max(initial=0), -points.min(initial=0)) < 1e145:
-        cure = "scale the attributes and weights down, or use fewer iterations"
+        cure = "scale huge attributes or weights down and tiny ones up, or use fewer iterations"
         raise InvalidGraph("graphs", "the distances between nodes overflow", cure)
 
 

@@ -56,6 +56,10 @@ class DescriptorMatching(ScaledMethod, BlockedMethod):
     )
     cheaper = "use fewer iterations, levels or fit_nodes, or fewer distinct labels"
 
+    def _unused_parameters(self) -> dict[str, str]:
+        unused = {} if self.iterations else {"decay": "use 1 or more iterations"}
+        return unused | {"branches": "use 2 or more levels"} if self.levels == 1 else unused
+
     def _needs_fit(self, batch: GraphBatch) -> bool:
         return True
 

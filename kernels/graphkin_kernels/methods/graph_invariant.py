@@ -49,6 +49,10 @@ class GraphInvariant(WeightedNodesMethod):
     handling = WL_HANDLING._replace(direction=f"{WL_HANDLING.direction}; balls grow along it")
     cheaper = 'use approximation "binning", fewer features, a smaller radius, or hgk_wl'
 
+    def _unused_parameters(self) -> dict[str, str]:
+        unused = super()._unused_parameters()
+        return unused | {"colours": "give a radius"} if self.radius is None else unused
+
     @property
     def _pairwise(self) -> Comparator[GraphBatch]:
         return _SharedKeys(self)

@@ -55,6 +55,9 @@ class Graphlet(CountMethod):
             raise InvalidParameter("delta", "it means nothing alone", "give epsilon too")
         return self
 
+    def _unused_parameters(self) -> dict[str, str]:
+        return {} if self.is_sampled else {"seed": "give samples or epsilon"}
+
     @property
     def sample_count(self) -> int:
         """0 if exact. With `epsilon`, by the bound of Weissman et al. (2003)."""

@@ -40,6 +40,10 @@ class Walk(AttributedForms):
     reads, handling = ProductMethod.reads, ProductMethod.handling
     cheaper = 'use fewer iterations, or mode "implicit" for few graphs and "explicit" for many'
 
+    def _unused_parameters(self) -> dict[str, str]:
+        unused = super()._unused_parameters()
+        return unused if self.cumulative else unused | {"decay": "set cumulative to true"}
+
     @property
     def _pairwise(self) -> FixedWalks:
         if self.cumulative:

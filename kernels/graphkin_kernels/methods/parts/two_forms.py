@@ -92,6 +92,11 @@ class AttributedForms(TwoForms, VertexKernelMethod):
     def _explicit(self) -> bool:
         return self._must_list or (self.mode == "auto" and not self.attribute_width)
 
+    def _unused_parameters(self) -> dict[str, str]:
+        unused = super()._unused_parameters()
+        cure = 'use mode "implicit" and the metric "dot", which compare attributes'
+        return unused | {"gamma": cure} if self._must_list else unused
+
     def _readable(self) -> Sequence[Data]:
         unread = ("node_attributes",) if self._must_list else ()
         return [kind for kind in super()._readable() if kind not in unread]

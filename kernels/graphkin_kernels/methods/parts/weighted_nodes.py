@@ -71,6 +71,14 @@ class WeightedNodesMethod(VertexKernelMethod):
             raise InvalidParameter("approximation", "the implicit form is exact", "leave mode out")
         return self
 
+    def _unused_parameters(self) -> dict[str, str]:
+        if self.approximation == "binning":
+            return {"gamma": 'use approximation "fourier"'}
+        unused = {"bin_width": 'use approximation "binning"'}
+        if not self._approximates:
+            unused |= dict.fromkeys(("features", "seed"), "choose an approximation")
+        return unused
+
     @abstractmethod
     def node_weights(self, batch: GraphBatch) -> NodeWeights: ...
 
