@@ -44,10 +44,27 @@ def test_node_measures_equal_networkx(graphs):
 
 def test_statistics_become_their_ranks_among_the_training_graphs():
     graphs = [{"edges": [[0, 1]], "edge_weights": [2.0**power]} for power in range(33)]
-    method = make_method("profile", structure=False).fit(GraphBatch.from_graphs(graphs))
+    method = make_method("profile", structure=False, smooth=False, balanced=False).fit(
+        GraphBatch.from_graphs(graphs)
+    )
     weights = [-5, 1, 1.5, 2**8, 1e50]
     new = GraphBatch.from_graphs([{"edges": [[0, 1]], "edge_weights": [w]} for w in weights])
     vectors = method.embed(new).values
     ranks = vectors * np.sqrt(vectors.shape[1])
     np.testing.assert_allclose(ranks[:, :3], 0.5)  # every graph has the same size
     np.testing.assert_allclose(ranks[:, 3], [0, 0, 0.5 / 32, 8 / 32, 1])
+
+
+@pytest.mark.parametrize("labels", [0, 3])
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_one_pair_scores_less_the_more_its_weights_differ(labels, scale, spread):
+    (graph,) = random_graphs(3, 1, nodes=(20, 20), labels=labels)
+    weights = scale * np.random.default_rng(0).lognormal(0, spread, len(graph["edges"]))
+
+    def score(factor):
+        pair = GraphBatch.from_graphs([graph | {"edge_weights": weights * f} for f in (1, factor)])
+        return make_method("profile").fit(pair).gram(pair)[0, 1]
+
+    assert score(1.000001) > 0.99999 > score(1.01) > 0.99 > score(1.5) > score(1000)
+    assert score(1000) < 0.8

@@ -37,6 +37,15 @@ def pair_counts(graph, labels, weighted=False, cap=np.inf):
     return Counter((labels[u], labels[v], length) for (u, v), length in distances if length <= cap)
 
 
+def in_log_bins(counts):
+    shared = Counter()
+    for (*labels, length), count in counts.items():
+        below, share = divmod(round(np.log(length or 5e-324) / 0.025 * 256), 256)
+        shared[*labels, below] += count * (1 - share / 256)
+        shared[*labels, below + 1] += count * share / 256
+    return shared
+
+
 def next_colours(graph, colours):
     ahead, behind = [[] for _ in colours], [[] for _ in colours]
     for source, target, edge in arcs(graph):
@@ -57,8 +66,11 @@ def test_counts_follow_the_definition(lengths, cap):
     graphs[-1]["edge_weights"][:9] = [0] * 9
     maps = [pair_counts(g, g["node_labels"], lengths == "weights", cap or np.inf) for g in graphs]
     for mode in ("explicit", "implicit"):
-        gram = raw_gram(graphs, "shortest_path", lengths=lengths, max_distance=cap, mode=mode)
-        np.testing.assert_array_equal(gram, gram_of(maps))
+        options = {"lengths": lengths, "max_distance": cap, "mode": mode, "resolution": 1e-6}
+        np.testing.assert_array_equal(raw_gram(graphs, "shortest_path", **options), gram_of(maps))
+        if lengths == "weights":
+            gram = raw_gram(graphs, "shortest_path", **options | {"resolution": None})
+            np.testing.assert_array_equal(gram, gram_of(list(map(in_log_bins, maps))))
 
 
 def test_the_implicit_form_weighs_paths_by_the_attributes_at_their_ends():
@@ -104,8 +116,26 @@ def test_sums_of_weights_are_rounded_before_they_are_compared_or_capped():
     detour = ends | {"edges": [[0, 1], [1, 2]], "edge_weights": [0.1, 0.2]}
     direct, near = (ends | {"edges": [[0, 2]], "edge_weights": [w]} for w in (0.3, 0.31))
     graphs, options = [detour, direct, near], {"lengths": "weights"}
-    assert raw_gram(graphs, "shortest_path", **options, max_distance=0.3)[0].tolist() == [3, 1, 0]
+    capped = raw_gram(graphs, "shortest_path", **options, max_distance=0.3)
+    assert capped[0, 1] == capped[1, 1] > capped[0, 2] == 0
     assert raw_gram(graphs, "shortest_path", **options, resolution=0.1)[0].tolist() == [3, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["shortest_path", "wl_shortest_path", "hgk_sp"])
+@pytest.mark.parametrize("scale", [1e-12, 1e-4, 1, 1e9])
+def test_weighted_scores_fall_gradually_with_noise_at_any_scale(name, scale):
+    rng = np.random.default_rng(0)
+    graph, other = random_graphs(5, 2, nodes=(18, 20), density=0.2, labels=4)
+    weights, noise = (
+        scale * rng.uniform(0.5, 2, len(graph["edges"])),
+        rng.normal(size=len(graph["edges"])),
+    )
+    graphs = [
+        graph | {"edge_weights": weights * np.exp(size * noise)} for size in (0, 1e-6, 0.01, 0.05)
+    ]
+    graphs.append(other | {"edge_weights": scale * rng.uniform(0.5, 2, len(other["edges"]))})
+    scores = make_method(name, lengths="weights").gram(GraphBatch.from_graphs(graphs))[0]
+    assert scores[1] > 0.9999 > scores[2] > 0.88 > scores[3] > 0.35 > scores[4]
 
 
 @pytest.mark.parametrize(("weight", "message"), [(-1, "negative"), (1e308, "overflow")])

@@ -30,8 +30,7 @@ def candidates(batch: GraphBatch, fit: Fit, complete: list[Data], *, many: bool)
     """
 
     def tuning(**ours: Any) -> Tuning:
-        default = Tuning()
-        unset = {k: v for k, v in ours.items() if getattr(fit.tuning, k) == getattr(default, k)}
+        unset = {k: v for k, v in ours.items() if k not in fit.tuning.model_fields_set}
         return fit.tuning.model_copy(update=unset)
 
     def svm(method: Method, gamma: float = 0.0) -> Candidate:
@@ -47,7 +46,7 @@ def candidates(batch: GraphBatch, fit: Fit, complete: list[Data], *, many: bool)
     small = batch.node_counts.mean() <= _SMALL_GRAPH
     counts = make_method("wl", iterations=2, metric="tanimoto")
     binned = make_method("wl_attributed", iterations=1)
-    profile = make_method("profile", use=complete)
+    profile = make_method("profile", use=complete, balanced=False)
     paths = make_method("shortest_path", metric="tanimoto", max_distance=8 if small else 4)
     deep_paths = make_method("wl_shortest_path", metric="tanimoto", iterations=1, max_distance=8)
     if many and fit.predictor == "auto":

@@ -1,8 +1,9 @@
 """A graph as summary statistics of its nodes and edges: what tree models learn best from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -27,6 +28,7 @@ from graphkin_kernels.representations import DenseVectors
 _QUANTILES = (0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 _MOMENTS = 3  # the mean, the standard deviation and the sum
 _CUTS, _KNOTS, _SYMBOLS = 8, 33, 128
+_PER_SERIES = len(_QUANTILES) + _MOMENTS + _CUTS
 _SAMPLED_GRAPHS, _SAMPLED_ITEMS = 400, 2_000_000
 _LARGEST = 1e100  # so that squares stay finite
 
@@ -40,8 +42,13 @@ class Profile(EuclideanMethod):
 
     name: Literal["profile"] = "profile"
     structure: bool = Field(True, description="Include the node measures")
+    smooth: bool = Field(True, description="Give nearly equal values nearly equal ranks")
+    balanced: bool = Field(
+        True, description="Weigh each kind of data alike, however many statistics it has"
+    )
     gamma: Positive = Field(4.0, description="Similarity is exp(-gamma * distance²)")
 
+    added_parameters: ClassVar[Mapping[str, Any]] = {"smooth": False, "balanced": False}
     reads = ("node_labels", "edge_labels", "node_attributes", "edge_attributes", "edge_weights")
     handling = Handling(
         direction="ignored",
@@ -63,6 +70,9 @@ class Profile(EuclideanMethod):
         for kind in ("node_labels", "edge_labels"):
             labels = getattr(sample, kind)[: None if kind in batch.carried else 0]
             state[kind] = alphabet_of(symbols_of(labels, batch.label_parts).hashes, _SYMBOLS)
+        if self.smooth:
+            # Among two graphs a rank says only which is greater; among many it is fine enough.
+            state["tolerance"] = np.array([2 / max(count, 2) ** 2])
         cost = self._holding(state)._cost(sample)
         self._require(cost.total_steps, cost.scratch * len(sample) ** 0.5)
         series = self._holding(state)._series(sample)
@@ -77,6 +87,8 @@ class Profile(EuclideanMethod):
             raise ValueError("widths are out of range")
         for kind in ("node_labels", "edge_labels"):
             expect(state, kind, np.uint64, None)
+        if self.smooth:
+            expect(state, "tolerance", np.float64, 1)
         fitted = self._holding(state)
         for kind, count in zip(("node_cuts", "edge_cuts"), fitted._series_counts, strict=True):
             expect(state, kind, np.float64, count, _CUTS)
@@ -95,9 +107,35 @@ class Profile(EuclideanMethod):
         return on_nodes + self.structure * len(MEASURES), on_edges + weighted
 
     @property
+    def _tolerance(self) -> float:
+        """The relative difference within which two values count as partly equal."""
+        return float(self.state["tolerance"][0]) if self.smooth else 0.0
+
+    @cached_property
+    def _ramps(self) -> tuple[Floats, Floats]:
+        """Between each two knots a rank rises by one place: where that starts, and over how far."""
+        lower, upper = self.state["knots"].T[:-1], self.state["knots"].T[1:]
+        margins = np.maximum(self._tolerance * abs(lower + upper) - (upper - lower), 0) / 2
+        starts, spans = lower - margins, upper - lower + 2 * margins
+        return np.ascontiguousarray(starts), np.ascontiguousarray(spans)
+
+    @cached_property
+    def _divisors(self) -> Floats:
+        """For each statistic, so that a squared distance is a mean over statistics or kinds."""
+        if not self.balanced:
+            return np.full(self._width, self._width**0.5)
+        on_nodes, on_edges, weighted = self.state["widths"].tolist()
+        labels = len(self.state["node_labels"]) + len(self.state["edge_labels"])
+        series = [on_nodes, self.structure * len(MEASURES), on_edges, weighted]
+        # The runs of `_statistics`. The sizes at its start are of a kind with the node measures.
+        kinds = np.repeat([3, 1, 2, 3, 4, 5], [3, 2 * labels, *np.multiply(series, _PER_SERIES)])
+        sizes = np.bincount(kinds)
+        return np.sqrt(sizes[kinds] * np.count_nonzero(sizes))
+
+    @property
     def _width(self) -> int:
         symbols = len(self.state["node_labels"]) + len(self.state["edge_labels"])
-        return 3 + 2 * symbols + sum(self._series_counts) * (len(_QUANTILES) + _MOMENTS + _CUTS)
+        return 3 + 2 * symbols + sum(self._series_counts) * _PER_SERIES
 
     def _cost(self, batch: GraphBatch) -> Cost:
         on_nodes, on_edges = self._series_counts
@@ -111,8 +149,8 @@ class Profile(EuclideanMethod):
         )
 
     def _represent(self, batch: GraphBatch) -> DenseVectors:
-        ranks = _ranks(self._statistics(batch, *self._series(batch)), self.state["knots"])
-        return DenseVectors(ranks / self._width**0.5)
+        ranks = _ranks(self._statistics(batch, *self._series(batch)), *self._ramps)
+        return DenseVectors(ranks / self._divisors)
 
     def _series(self, batch: GraphBatch) -> tuple[Floats, Floats]:
         """The numbers on nodes and on edges: a row for each kind, sorted within each graph."""
@@ -132,8 +170,8 @@ class Profile(EuclideanMethod):
             _count_symbols(batch, batch.edge_labels, batch.edge_offsets, self.state["edge_labels"]),
         ]
         summaries = [
-            _summarise(on_nodes, batch.node_offsets, self.state["node_cuts"]),
-            _summarise(on_edges, batch.edge_offsets, self.state["edge_cuts"]),
+            _summarise(on_nodes, batch.node_offsets, self.state["node_cuts"], self._tolerance),
+            _summarise(on_edges, batch.edge_offsets, self.state["edge_cuts"], self._tolerance),
         ]
         shares = [count / nodes for count in counts]
         return np.hstack([nodes, edges, edges - nodes, *counts, *shares, *summaries])
@@ -163,9 +201,12 @@ def _count_symbols(batch: GraphBatch, labels: Hashes, offsets: Ints, alphabet: H
 
 
 @compiled
-def _summarise(values: Floats, offsets: Ints, cuts: Floats) -> Floats:
-    """Per graph and row: quantiles, moments, and the share of values up to each cut."""
-    width = len(_QUANTILES) + _MOMENTS + _CUTS
+def _summarise(values: Floats, offsets: Ints, cuts: Floats, tolerance: float) -> Floats:
+    """Per graph and row: quantiles, moments, and the share of values up to each cut.
+
+    A value just past a cut counts in part, down to nothing at `tolerance` times the cut beyond it.
+    """
+    width = _PER_SERIES
     summaries = np.zeros((len(offsets) - 1, len(values) * width))
     for graph in range(len(summaries)):
         count = offsets[graph + 1] - offsets[graph]
@@ -185,23 +226,24 @@ def _summarise(values: Floats, offsets: Ints, cuts: Floats) -> Floats:
             for cut in range(_CUTS):
                 while passed < count and run[passed] <= cuts[row, cut]:
                     passed += 1
-                out[moments + _MOMENTS + cut] = passed / count
+                margin, partly = tolerance * abs(cuts[row, cut]), 0.0
+                for value in run[passed:]:
+                    if value - cuts[row, cut] >= margin:
+                        break
+                    partly += 1 - (value - cuts[row, cut]) / margin
+                out[moments + _MOMENTS + cut] = (passed + partly) / count
     return summaries
 
 
 @compiled
-def _ranks(statistics: Floats, knots: Floats) -> Floats:
-    """Each value's place among its column's knots: between two by proportion, or amid equals."""
-    ranks = np.empty_like(statistics)
+def _ranks(statistics: Floats, starts: Floats, spans: Floats) -> Floats:
+    """The mean of how far each value is up its column's ramps; half way at one with no span."""
+    ranks = np.zeros_like(statistics)
     for graph in range(len(statistics)):
-        for column in range(len(knots)):
-            value, below, up_to = statistics[graph, column], 0, 0
-            for knot in range(_KNOTS):
-                below += knots[column, knot] < value
-                up_to += knots[column, knot] <= value
-            place = min(max((below + up_to - 1) / 2, 0.0), _KNOTS - 1.0)
-            if 0 < below == up_to < _KNOTS:
-                lower, upper = knots[column, below - 1], knots[column, below]
-                place = below - 1 + (value - lower) / (upper - lower)
-            ranks[graph, column] = place / (_KNOTS - 1)
-    return ranks
+        values, places = statistics[graph], ranks[graph]
+        for ramp in range(len(starts)):
+            for column in range(len(values)):
+                rise, span = values[column] - starts[ramp, column], spans[ramp, column]
+                height = 0.5 if rise == span == 0 else rise / span
+                places[column] += min(max(height, 0.0), 1.0)
+    return ranks / len(starts)

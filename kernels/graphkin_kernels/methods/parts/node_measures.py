@@ -4,6 +4,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.bits import count_bits
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.methods.parts.links import Links
 
@@ -28,14 +29,14 @@ def node_measures(links: Links) -> Floats:
     """A row for each of `MEASURES` and a column per node. None depends on node order."""
     measures = np.zeros((len(MEASURES), len(links.labels)))
     graph = links.node_offsets, links.starts, links.neighbours
-    _measure_locally(*graph, _shared_neighbours(*graph), measures)
+    _measure_locally(*graph, metered(_shared_neighbours, *graph), measures)
     _peel_cores(links.starts, links.neighbours, measures[_CORE])
     _search(*graph, measures[_HOPS], measures[_COMPONENT])
     return measures
 
 
 @compiled
-def _shared_neighbours(node_offsets: Ints, starts: Ints, neighbours: Ints) -> Ints:
+def _shared_neighbours(meter: Meter, node_offsets: Ints, starts: Ints, neighbours: Ints) -> Ints:
     """For each link, its triangles; filled in only at the end of higher degree, and else -1."""
     shared = np.full(len(neighbours), -1, np.int64)
     marks = np.full(len(starts), -1, np.int64)
@@ -50,7 +51,7 @@ def _shared_neighbours(node_offsets: Ints, starts: Ints, neighbours: Ints) -> In
                 other = neighbours[link] - first
                 bits[node, other >> 6] |= np.uint64(1) << np.uint64(other & 63)
         for node in range(first, last):
-            degree = starts[node + 1] - starts[node]
+            steps = degree = starts[node + 1] - starts[node]
             for link in range(starts[node], starts[node + 1]):
                 marks[neighbours[link]] = node
             for link in range(starts[node], starts[node + 1]):
@@ -64,6 +65,9 @@ def _shared_neighbours(node_offsets: Ints, starts: Ints, neighbours: Ints) -> In
                     for onward in range(starts[other], starts[other + 1]):
                         count += marks[neighbours[onward]] == node
                 shared[link] = count
+                steps += words if dense else starts[other + 1] - starts[other]
+            if spend(meter, steps):
+                return shared
     return shared
 
 

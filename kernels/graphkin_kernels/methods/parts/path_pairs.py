@@ -1,13 +1,14 @@
 """Counts of node pairs by their labels and distance, which the shortest-path methods share."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, sum_runs
 from graphkin_kernels.bits import ONE, count_bits, lowest_bit
+from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.counter import (
     BYTES_PER_FEATURE,
@@ -25,10 +26,13 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
 from graphkin_kernels.hashing import combine, mix
 from graphkin_kernels.methods.base import Cost, CountMethod, Handling, Positive
+from graphkin_kernels.methods.parts.binning import log_bin, log_bins_between
 from graphkin_kernels.methods.parts.distances import reach_of, search_lengths
 from graphkin_kernels.representations import SparseMaps
 
 _WORD = 64
+_SUM_ERROR = 1e-9  # relative; more than a sum of weights is rounded by
+_RESOLUTION_IN_HOP_VERSIONS = 1e-6
 _CACHED_FEATURES = 100_000  # past this many in a graph, the counter leaves the processor's cache
 
 
@@ -42,8 +46,10 @@ class PathMethod(CountMethod):
     lengths: Literal["hops", "weights"] = Field(
         "hops", description="Measure a path by its number of edges, or by the sum of their weights"
     )
-    resolution: Positive = Field(
-        1e-6, description="Sums of weights are rounded to the nearest multiple of this"
+    resolution: Positive | None = Field(
+        None,
+        description="Round sums of weights to a multiple of this, and match only equal ones. "
+        "By default they match by their ratio, and less the further apart they are",
     )
     max_distance: Positive | None = Field(None, description="Leave out pairs further apart")
 
@@ -59,24 +65,36 @@ class PathMethod(CountMethod):
     def _readable(self) -> Sequence[Data]:
         return [kind for kind in self.reads if kind != "edge_weights" or self.lengths == "weights"]
 
+    def _feature_parameters(self) -> list[tuple[str, Any]]:
+        """Hops have no resolution, but their published `feature_version` hashes one."""
+        parameters = dict(super()._feature_parameters())
+        if self.lengths == "hops" and self.resolution is None:
+            parameters["resolution"] = _RESOLUTION_IN_HOP_VERSIONS
+        return list(parameters.items())
+
+    def warnings(self, batch: GraphBatch) -> list[str]:
+        unused = self.lengths == "hops" and self.resolution not in (
+            None,
+            _RESOLUTION_IN_HOP_VERSIONS,
+        )
+        warning = f'{self.name} did not use resolution, which needs "lengths": "weights"'
+        return super().warnings(batch) + [warning] * unused
+
     def _pair_cost(self, batch: GraphBatch, labellings: Hashes) -> Cost:
         hops, weighted = self._limit, self.lengths == "weights"
         if weighted:
             shortest = float(batch.edge_weights.min(initial=np.inf))
             hops = self._limit / shortest if 0 < shortest < np.inf else np.inf
         reach = reach_of(batch, hops)
-        distinct = reach.hops
-        if "edge_weights" in batch.carried:
-            with np.errstate(over="ignore"):
-                distinct = distinct * (1 + abs(batch.edge_weights).max() / self.resolution)
+        distinct, bins = self._distinct_lengths(batch, reach.hops), 1 if self._unit else 2
         # The share of the work that is left when a word of sources is searched at once.
         share = 1.0 if weighted else np.minimum((1 + reach.hops / 2) / _WORD, 1)
         features, additions = np.zeros((2, len(batch)))
         for labels in labellings.T:
             keys = labels * np.uint64(0x9E3779B97F4A7C15)
             kinds = SparseMaps.tally(batch.node_offsets, keys).sizes
-            features += np.fmin(reach.pairs, kinds**2.0 * np.fmin(distinct, reach.pairs))
-            additions += reach.pairs * np.minimum(share * kinds, 1) + 8 * batch.node_counts
+            features += np.fmin(bins * reach.pairs, kinds**2.0 * distinct)
+            additions += bins * reach.pairs * np.minimum(share * kinds, 1) + 8 * batch.node_counts
         searching = share * ((60 if weighted else 6) * reach.pairs + 2 * reach.arcs)
         searching += 100 * batch.node_counts
         uncached = features > _CACHED_FEATURES
@@ -87,9 +105,20 @@ class PathMethod(CountMethod):
             SCRATCH_PER_FEATURE * features.max(initial=0),
         )
 
+    def _distinct_lengths(self, batch: GraphBatch, hops: Floats) -> Floats:
+        if "edge_weights" not in batch.carried or not len(batch.edges):
+            return hops if self._unit else 2 * hops
+        weights = abs(batch.edge_weights)
+        with np.errstate(all="ignore"):
+            if self._unit:
+                return np.asarray(hops * (1 + weights.max() / self._unit))
+            shortest = weights.min(initial=np.inf, where=weights > 0)
+            return log_bins_between(shortest, np.minimum(hops * weights.max(), self._limit))
+
     def _count_pairs(self, batch: GraphBatch, labellings: Hashes) -> SparseMaps:
         starts, neighbours, _ = batch.outgoing
-        counts = _count_pairs(
+        counts = metered(
+            _count_pairs,
             *(batch.node_offsets, starts, neighbours, self._arc_lengths(batch)),
             *(self._unit, self._limit, np.ascontiguousarray(labellings.T)),
         )
@@ -97,14 +126,17 @@ class PathMethod(CountMethod):
 
     @property
     def _unit(self) -> float:
-        return self.resolution if self.lengths == "weights" else 1.0
+        """What distances are rounded to, or 0 where they go into logarithmic bins."""
+        return (self.resolution or 0.0) if self.lengths == "weights" else 1.0
 
     @property
     def _limit(self) -> float:
         """The longest distance kept. Sums of weights are compared once rounded."""
         if self.max_distance is None:
             return np.inf
-        return self.max_distance + (self.resolution / 2 if self.lengths == "weights" else 0)
+        if self.lengths == "hops":
+            return self.max_distance
+        return self.max_distance + (self._unit / 2 or self.max_distance * _SUM_ERROR)
 
     def _arc_lengths(self, batch: GraphBatch) -> Floats:
         """Empty where every edge has length 1."""
@@ -114,12 +146,13 @@ class PathMethod(CountMethod):
             cure = 'make the weights 0 or more, or set lengths to "hops"'
             raise InvalidGraph("edge_weights", "a negative weight is no length", cure)
         with np.errstate(over="ignore"):
-            self._check_finite(sum_runs(batch.edge_weights, batch.edge_offsets) / self.resolution)
+            self._check_finite(sum_runs(batch.edge_weights, batch.edge_offsets) / (self._unit or 1))
         return batch.edge_weights[batch.outgoing.edge_numbers]
 
 
 @compiled
 def _count_pairs(
+    meter: Meter,
     node_offsets: Ints,
     all_starts: Ints,
     neighbours: Nodes,
@@ -134,6 +167,7 @@ def _count_pairs(
     heap, places = np.empty(total + 1, np.int32), np.empty(total, np.int32)
     distances, distance_keys = np.full(total, np.inf), np.empty(total, np.uint64)
     arriving, seen = np.zeros(total, np.uint64), np.zeros(total, np.uint64)
+    next_keys, next_shares = np.empty(total, np.uint64), np.empty(total)
     seen_by = np.full(total, -1, np.int64)
     source_keys = np.empty((len(labellings), width), np.uint64)
     peers = np.empty((len(labellings), width), np.uint64)
@@ -166,7 +200,14 @@ def _count_pairs(
                         *(order, distances, heap, places),
                     )
                     for rank in range(size):
-                        distance_keys[rank] = _key_of(np.rint(distances[order[rank]] / unit))
+                        if unit:
+                            distance_keys[rank] = _key_of(np.rint(distances[order[rank]] / unit))
+                        else:
+                            below, next_shares[rank] = log_bin(distances[order[rank]])
+                            distance_keys[rank], next_keys[rank] = (
+                                _key_of(below),
+                                _key_of(below + 1),
+                            )
                         masks[rank], distances[order[rank]] = rank > 0, np.inf
                 else:
                     size = _spread(
@@ -174,15 +215,37 @@ def _count_pairs(
                     )
                     for rank in range(size):
                         distance_keys[rank] = _key_of(hops)
-                pairs = 0
+                pairs, steps = 0, size * (50 if len(lengths) else 8)
                 for rank in range(size):
                     pairs += count_bits(masks[rank])
+                    steps += starts[order[rank] + 1] - starts[order[rank]]
+                if spend(meter, steps + pairs * len(labellings) // 8):
+                    return counted(counter)
                 for labelling in range(len(labellings)):
-                    counter = reserve(counter, pairs)
-                    _count_arrivals(
-                        *(counter, size, order, masks, distance_keys),
-                        *(labellings[labelling, first:], source_keys[labelling], peers[labelling]),
-                    )
+                    labels, keys = labellings[labelling, first:], source_keys[labelling]
+                    counter = reserve(counter, pairs if unit else 2 * pairs)
+                    if unit:
+                        _count_arrivals(
+                            counter,
+                            size,
+                            order,
+                            masks,
+                            distance_keys,
+                            labels,
+                            keys,
+                            peers[labelling],
+                        )
+                    else:
+                        _share_arrivals(
+                            counter,
+                            size,
+                            order,
+                            distance_keys,
+                            next_keys,
+                            next_shares,
+                            labels,
+                            keys[0],
+                        )
         next_graph(counter, graph)
     return counted(counter)
 
@@ -246,3 +309,22 @@ def _count_arrivals(
             bit = np.uint64(lowest_bit(mask))
             add(counter, mix(source_keys[bit] ^ target_key), float(count_bits(mask & peers[bit])))
             mask &= ~peers[bit]
+
+
+@compiled
+def _share_arrivals(
+    counter: Counter,
+    size: int,
+    order: Nodes,
+    distance_keys: Hashes,
+    next_keys: Hashes,
+    next_shares: Floats,
+    labels: Hashes,
+    source_key: np.uint64,
+) -> None:
+    """For one source, which `order` starts with: each pair is shared between two bins."""
+    for rank in range(1, size):
+        label, share = labels[np.uint32(order[rank])], next_shares[rank]
+        add(counter, mix(source_key ^ (label + distance_keys[rank])), 1 - share)
+        if share:
+            add(counter, mix(source_key ^ (label + next_keys[rank])), share)
