@@ -1,47 +1,75 @@
 """The use cases that fit, evaluate, describe and move models."""
 
-import re
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
-import msgspec
-
-from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter, limits
-from graphkin_kernels.budget import Budget
-from graphkin_kernels.errors import brief
-from graphkin_kernels.learn import Evaluation, Fit, Model, check_fit, fit_model, storage
+from graphkin_kernels import GraphBatch, InvalidParameter, limits
+from graphkin_kernels.learn import (
+    Evaluation,
+    Fit,
+    Model,
+    check_fit,
+    check_targets,
+    fit_model,
+    storage,
+)
 from graphkin_kernels.learn import evaluate as cross_validate
+from graphkin_kernels.learn.effects import refuse_unused
 from graphkin_service.engine import Engine, no_model
 from graphkin_service.jobs.process import Progress, run_in_process
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.schemas.models import EvaluateRequest, FitRequest, ModelAnswer, TrainingData
 from graphkin_service.store.base import Collection, Job, StoredModel
+from graphkin_service.training_data import Snapshot, bytes_of, named_by_id
 
 Plan = TypeVar("Plan", bound=Fit)
 
-_GRAPHS_PER_DECODE = 2048
+_BYTES_PER_SETTING_CHARACTER = 10  # the ids of splits, as Python objects
+
+
+class _Accepted(NamedTuple, Generic[Plan]):
+    """All that a job holds while it waits. The request itself is let go."""
+
+    graphs: GraphBatch | Snapshot
+    plan: Plan
+    source: Collection | None
+    warnings: list[str]
+
+    @property
+    def size(self) -> int:
+        graphs = self.graphs.size if isinstance(self.graphs, Snapshot) else bytes_of(self.graphs)
+        return graphs + _BYTES_PER_SETTING_CHARACTER * len(self.plan.model_dump_json())
+
+    def batch(self) -> GraphBatch:
+        """In the job's process."""
+        if isinstance(self.graphs, GraphBatch):
+            return self.graphs
+        batch = self.graphs.decode()
+        self.graphs.graphs.clear()
+        with named_by_id(batch.ids):
+            check_fit(batch, self.plan)
+        return batch
 
 
 def fit(engine: Engine, name: str, request: FitRequest) -> Job:
-    batch, plan, source, warnings = _prepare(engine, request, Fit)
+    accepted = _accept(engine, request, Fit)
 
     def work(progress: Progress) -> Outcome:
-        data = run_in_process(_fit_to_bytes, batch, plan, progress=progress)
-        stored = _record(name, Model.from_bytes(data), source)
-        noted = warnings + stored.summary["report"]["warnings"]
-        return Outcome({**describe(stored), "warnings": noted}, model=(stored, data))
+        stored, data = run_in_process(_fit, name, accepted, progress=progress)
+        warnings = _merged(accepted.warnings, stored.summary["report"]["warnings"])
+        return Outcome({**describe(stored), "warnings": warnings}, model=(stored, data))
 
-    return engine.jobs.submit("fit", work)
+    return engine.jobs.submit("fit", work, accepted.size)
 
 
 def evaluate(engine: Engine, request: EvaluateRequest) -> Job:
-    batch, plan, source, warnings = _prepare(engine, request, Evaluation)
+    accepted = _accept(engine, request, Evaluation)
 
     def work(progress: Progress) -> Outcome:
-        result = run_in_process(cross_validate, batch, plan, progress=progress)
-        result["warnings"] = warnings + result.get("warnings", [])
-        return Outcome(result | _origin(source))
+        result = run_in_process(_evaluate, accepted, progress=progress)
+        result["warnings"] = _merged(accepted.warnings, result["warnings"])
+        return Outcome(result | _origin(accepted.source))
 
-    return engine.jobs.submit("evaluate", work)
+    return engine.jobs.submit("evaluate", work, accepted.size)
 
 
 def describe(stored: StoredModel) -> ModelAnswer:
@@ -88,52 +116,39 @@ def import_file(engine: Engine, name: str, data: bytes) -> ModelAnswer:
     return describe(stored)
 
 
-def _prepare(
+def _accept(
     engine: Engine, request: FitRequest | EvaluateRequest, kind: type[Plan]
-) -> tuple[GraphBatch, Plan, Collection | None, list[str]]:
-    """Read the data now, so that the job sees this revision and faults are answered at once."""
+) -> _Accepted[Plan]:
+    """Set the graphs aside as they are now, and answer the faults that are cheap to see."""
     given = request.model_fields_set - TrainingData.model_fields.keys()
     plan = kind.model_validate(request.model_dump(mode="json", include=given))
-    source, warnings = None, []
-    if request.collection is not None:
-        with limits(nodes=Budget().nodes):  # the limit on requests is not one on collections
-            source, batch = _read_collection(engine, request.collection)
-    else:
+    refuse_unused(plan)
+    engine.jobs.require_room()
+    if request.collection is None:
         reader, batch = engine.read(request.graphs, request.fields)
-        warnings = reader.warnings()
-    with limits(seconds=engine.settings.max_job_seconds):
-        try:
-            check_fit(batch, plan)
-        except InvalidGraph as error:
-            raise (_in_collection(error, batch) if source else error) from None
-    return batch, plan, source, warnings
+        check_fit(batch, plan)
+        return _Accepted(batch, plan, None, reader.warnings())
+    snapshot = Snapshot.take(engine, request.collection)
+    # The job checks the targets of more graphs than a request could have brought.
+    if len(snapshot.graphs) <= engine.settings.max_graphs:
+        ids, targets = snapshot.ids_and_targets()
+        with named_by_id(ids):
+            check_targets(ids, targets, plan)
+    return _Accepted(snapshot, plan, snapshot.collection, [])
 
 
-def _in_collection(error: InvalidGraph, batch: GraphBatch) -> InvalidGraph:
-    """The caller sent no `graphs`, and knows a stored graph by its id alone."""
-    match = re.fullmatch(r"graphs(?:\[(\d+)\]\.(.+))?", error.field)
-    if not match:
-        return error
-    where = (
-        f"in the {match[2]} of its graph {brief(batch.ids[int(match[1])])}, " if match[1] else ""
-    )
-    return InvalidGraph("collection", where + error.problem, error.cure)
+def _fit(name: str, accepted: _Accepted[Fit], progress: Progress) -> tuple[StoredModel, bytes]:
+    data = fit_model(accepted.batch(), accepted.plan, progress).to_bytes()
+    # Loading it proves that it can be served before it replaces a model that could.
+    return _record(name, Model.from_bytes(data), accepted.source), data
 
 
-def _read_collection(engine: Engine, name: str) -> tuple[Collection, GraphBatch]:
-    collection, by_key = engine.store.snapshot(name)
-    # By id, so that the folds depend on the contents alone; shorter first puts numbers in order.
-    graphs = [by_key[key] for key in sorted(sorted(by_key), key=len)]
-    # In parts, since graphs take ten times the room as Python objects.
-    parts = [
-        GraphBatch.from_graphs(map(msgspec.Raw, graphs[start : start + _GRAPHS_PER_DECODE]))
-        for start in range(0, max(len(graphs), 1), _GRAPHS_PER_DECODE)
-    ]
-    return collection, GraphBatch.concatenate(parts)
+def _evaluate(accepted: _Accepted[Evaluation], progress: Progress) -> dict[str, Any]:
+    return cross_validate(accepted.batch(), accepted.plan, progress)
 
 
-def _fit_to_bytes(batch: GraphBatch, plan: Fit, progress: Progress) -> bytes:
-    return fit_model(batch, plan, progress).to_bytes()
+def _merged(first: list[str], second: list[str]) -> list[str]:
+    return list(dict.fromkeys(first + second))
 
 
 def _origin(source: Collection | None) -> dict[str, Any]:

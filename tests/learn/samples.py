@@ -6,6 +6,7 @@ import numpy as np
 
 from graphkin_kernels import GraphBatch
 from graphkin_kernels.learn import Fit, fit_model
+from graphkin_kernels.learn.effects import tuning_keys
 from tests.graphs import random_graph
 
 PREDICTORS = ("svm", "komd", "knn", "linear", "random_forest", "gradient_boosting")
@@ -42,7 +43,14 @@ def with_targets(targets):
 
 
 def quick(kind=Fit, **settings):
-    return kind(**{"method": WL, "tuning": QUICK, "inner_folds": 3} | settings)
+    """Few trees, rounds and folds, wherever the fit has them."""
+    tuning = settings.pop("tuning", QUICK)
+    fit = kind(**{"method": WL} | settings)
+    brief = {"tuning": {key: tuning[key] for key in tuning_keys(fit) if key in tuning}}
+    validated = any(split.validation for split in getattr(fit, "splits", None) or ())
+    if fit.predictor != "random_forest" and not validated:
+        brief["inner_folds"] = 3
+    return kind(**{"method": WL} | brief | settings)
 
 
 @cache

@@ -34,6 +34,8 @@ from tests.learn.samples import (
     with_targets,
 )
 
+pytestmark = pytest.mark.filterwarnings("ignore::graphkin_kernels.warning.GraphkinWarning")
+
 GRID = {"name": "wl", "grid": {"iterations": [0, 1, 2, 3]}}
 
 
@@ -230,7 +232,10 @@ def test_too_many_graphs_for_a_gram_matrix():
     with limits(memory=4e6):
         with pytest.raises(TooExpensive, match="knn needs a Gram matrix"):
             check_fit(batch, quick(predictor="knn"))
-        approximated, trees = fit_model(batch, quick()), fit_model(batch, quick(method="auto"))
+        with pytest.raises(InvalidParameter, match=r"tuning\.C: it has no effect"):
+            check_fit(batch, quick(method="auto"))
+        approximated = fit_model(batch, quick())
+        trees = fit_model(batch, quick(method="auto", tuning={"trees": 20}))
     assert "the kernel is approximated" in approximated.report["warnings"][0]
     assert {each["predictor"] for each in trees.report["tried"]} == {"random_forest"}
     assert min(accuracy(approximated, unseen), accuracy(trees, unseen)) > 0.85

@@ -127,7 +127,7 @@ def test_a_served_linear_model_equals_scikit_learn():
 def walked(trees, bias, points):
     features = np.arange(points.shape[1])
     part = join(make_method("wl"), features, trees, bias)
-    part.check(len(bias), 0)
+    part.check(len(bias))
     return part.scores(*as_columns(DenseVectors(points.astype(float)), features))
 
 

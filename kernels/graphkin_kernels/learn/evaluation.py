@@ -6,13 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Ints
+from graphkin_kernels.budget import Account
 from graphkin_kernels.errors import InvalidGraph, InvalidParameter, brief
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.labels import canonical
+from graphkin_kernels.learn.effects import refuse_unused
 from graphkin_kernels.learn.model import Model, vocabulary_for
 from graphkin_kernels.learn.planning import check_methods, working_memory
 from graphkin_kernels.learn.selection import train
-from graphkin_kernels.learn.settings import SCORINGS, Evaluation, Fit, Split
+from graphkin_kernels.learn.settings import (
+    INNER_FOLDS,
+    OUTER_FOLDS,
+    SCORINGS,
+    Evaluation,
+    Fit,
+    Split,
+)
 from graphkin_kernels.learn.spreading import Map, Progress, spread
 from graphkin_kernels.learn.support import Support
 from graphkin_kernels.learn.targets import Targets, read_targets
@@ -38,22 +47,32 @@ def _unwatched(fraction: float) -> None:
 
 def check_fit(batch: GraphBatch, fit: Fit) -> None:
     """Raise at once what `fit_model`, or for an Evaluation `evaluate`, would refuse."""
-    if not len(batch):
+    check_targets(batch.ids, batch.targets, fit)
+
+
+def check_targets(ids: list[Any], sent: list[Any], fit: Fit) -> None:
+    """`check_fit`, for graphs of which only the ids and the targets have been read."""
+    refuse_unused(fit)
+    if not ids:
         raise InvalidGraph("graphs", "there is nothing to fit on", "give at least one graph")
     if fit.predictor != "none":
-        targets, rows, _ = read_targets(batch.targets, fit)
+        targets, rows, _ = read_targets(sent, fit)
         check_methods(len(rows), fit)
         if isinstance(fit, Evaluation):
-            _outer_folds(batch.ids, rows, targets, fit)
+            _outer_folds(ids, rows, targets, fit)
 
 
 def fit_model(
     batch: GraphBatch, fit: Fit, progress: Progress = _unwatched, *, map: Map | None = None
 ) -> Model:
     """Learn from `batch.targets`. `map` runs the candidates, by default on threads."""
+    if isinstance(fit, Evaluation):
+        for name in sorted(fit.model_fields_set - Fit.model_fields.keys()):
+            raise InvalidParameter(name, "it has no effect on a fit", "use evaluate, or give a Fit")
     check_fit(batch, fit)
     if fit.predictor == "none":
-        model = _without_predictor(batch, fit)
+        with Account(work="this fit", cure="use a cheaper method, or fewer graphs"):
+            model = _without_predictor(batch, fit)
         progress(1.0)
     else:
         batch, targets, _, warnings = _labelled(batch, fit)
@@ -91,7 +110,8 @@ def evaluate(
     else:
         # Twice, for the matrices that a fold keeps between its candidates.
         results = spread(work, folds, map, progress, 2 * working_memory(len(targets), evaluation))
-    if evaluation.splits is None and len(folds) < evaluation.folds * evaluation.repeats:
+    wanted = (evaluation.folds or OUTER_FOLDS) * evaluation.repeats
+    if evaluation.splits is None and len(folds) < wanted:
         warnings.append(f"there are graphs for only {len(folds) // evaluation.repeats} folds")
     warnings += [warning for result in results for warning in result.pop("warnings")]
     warnings = list(dict.fromkeys(warnings))
@@ -143,12 +163,12 @@ def _labelled(batch: GraphBatch, fit: Fit) -> tuple[GraphBatch, Targets, Ints, l
 
 
 def _training(
-    workspace: Workspace, targets: Targets, validating: int, folds: int, seed: int
+    workspace: Workspace, targets: Targets, validating: int, folds: int | None, seed: int
 ) -> Training:
     """The last `validating` graphs are a given validation set; without one, folds serve."""
     rows, validation = np.split(np.arange(len(targets)), [len(targets) - validating])
-    inner = [(rows, validation)] if validating else targets.folds(folds, seed) or [(rows, rows)]
-    return Training(workspace, targets, rows, inner, seed)
+    inner = [(rows, validation)] if validating else targets.folds(folds or INNER_FOLDS, seed)
+    return Training(workspace, targets, rows, inner or [(rows, rows)], seed)
 
 
 def _summary(scores: list[float | None]) -> dict[str, Any]:
@@ -163,7 +183,7 @@ def _outer_folds(ids: list[Any], rows: Ints, targets: Targets, settings: Evaluat
         folds = [
             Fold(kept, _NO_ROWS, held, seed)
             for seed in seeds
-            for kept, held in targets.folds(settings.folds, seed)
+            for kept, held in targets.folds(settings.folds or OUTER_FOLDS, seed)
         ]
         if not folds:
             problem = "every class has a single graph, so none can be held out"

@@ -100,18 +100,20 @@ class Model:
         return all(method.is_exact(batch) for method in self._methods)
 
     def warnings(self, batch: GraphBatch) -> list[str]:
-        """Name what the model leaves unread in these graphs, misses, or has never seen."""
+        """Name what the model leaves unread in these graphs, misses, estimates or never saw."""
         with collect_warnings() as unknown:
             if "node_labels" in batch.carried and "node_labels" in self._reads:
                 warn_of_unknown_labels(batch, self.vocabulary, "the model's training graphs")
         if not self.parts:
             return self.method.warnings(batch) + unknown
         unread, lacking = batch.carried - self._reads, self._reads - batch.carried
+        inexact = sorted({method.name for method in self._methods if not method.is_exact(batch)})
         if not len(batch.edges):
             lacking &= {"node_labels", "node_attributes"}
         return [
             *(f"the model did not read {kind}" for kind in sorted(unread)),
             *(f"the model learnt from {kind}, which these graphs lack" for kind in sorted(lacking)),
+            *(f"the scores of {name} are estimates here, not exact values" for name in inexact),
             *unknown,
         ]
 

@@ -17,6 +17,7 @@ from graphkin_kernels.learn.settings import ON_EMBEDDINGS, Fit, Predictor
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.methods.base import Method
 
+CHEAPER_FIT = "give a time_budget, or fewer methods, grid values or graphs"
 _BYTES_PER_CELL = 32  # a Gram matrix in float64, its float32 copies, and room to spare
 
 
@@ -46,8 +47,17 @@ def check_methods(graphs: int, fit: Fit) -> None:
             f"{most_for_gram():,} graphs, not {graphs:,}"
         )
         raise TooExpensive(field, problem, "use svm, linear or random_forest, or fewer graphs")
+    forests_alone = fit.method == fit.predictor == "auto" and not fit.makes_one_kernel
+    if forests_alone and graphs > most_for_gram():
+        for field, given in (
+            ("outer", fit.outer == "rbf"),
+            ("tuning.C", "C" in fit.tuning.model_fields_set),
+        ):
+            if given:
+                problem = f"it has no effect: past {most_for_gram():,} graphs, auto grows forests"
+                raise InvalidParameter(field, problem, "leave it out, or use the predictor svm")
     for method in fit.methods():
-        if _reads_embeddings(fit):
+        if fit.reads_embeddings:
             method.require_embedding()
         elif fit.predictor != "knn" and not method.comparator.symmetric:
             problem = f"the metric {method.comparator.name} is not symmetric, so it is no kernel"
@@ -73,20 +83,19 @@ def make_plan(training: Training, fit: Fit) -> Plan:
     if skipped:
         warnings.append(f"{skipped} candidates were not tried, to keep within time_budget")
     candidates = [candidate for group in groups for candidate in group]
+    if fit.time_budget and len(candidates) == 1:
+        seconds = estimator.total(candidates) / STEPS_PER_SECOND
+        if fit.time_budget < seconds < np.inf:
+            warnings.append(f"even the cheapest candidate takes {seconds:.2g} s, past time_budget")
     if fit.predictor != "linear" and any(candidate.nystroem for candidate in candidates):
         warnings.append(
             f"there are too many graphs for a Gram matrix, so the kernel is approximated from "
             f"{LANDMARKS:,} of them and the predictor is linear"
         )
-    cure = "give a time_budget, or fewer methods, grid values or graphs"
     # A method that refuses these graphs says why itself, as soon as it is tried.
     possible = [each for each in candidates if estimator.total([each]) < np.inf]
-    require(estimator.total(possible), 0, work="this fit", cure=cure)
+    require(estimator.total(possible), 0, work="this fit", cure=CHEAPER_FIT)
     return Plan(groups, warnings)
-
-
-def _reads_embeddings(fit: Fit) -> bool:
-    return fit.predictor in ON_EMBEDDINGS and fit.outer != "rbf"
 
 
 def _automatic(
@@ -97,10 +106,9 @@ def _automatic(
     # Graphs that are held out will have to be represented too.
     complete = auto.complete_data(within[0].batch if within else batch)
     offers = auto.candidates(batch, fit, complete, many=len(batch) > most_for_gram())
-    one_kernel = fit.combine in ("mean", "easymkl") or fit.orthogonalize
-    if _reads_embeddings(fit):
+    if fit.reads_embeddings:
         offers = [replace(each, gamma=0.0, nystroem=False, tuning=fit.tuning) for each in offers]
-    elif fit.predictor != "auto" or one_kernel:
+    elif fit.predictor != "auto" or fit.makes_one_kernel:
         offers = [each for each in offers if each.predictor == "svm"] or offers
     if fit.predictor != "auto" and fit.predictor != "none":
         nystroem = fit.predictor == "linear" and fit.outer == "rbf"
@@ -110,9 +118,17 @@ def _automatic(
     offers = list(dict.fromkeys(offers))[: fit.trials]
     kept = _affordable(offers, estimator, seconds)
     skipped = len(offers) - len(kept)
-    if one_kernel:
+    if fit.makes_one_kernel:
         return _named(list(dict.fromkeys(each.methods[0] for each in kept)), training, fit), skipped
-    return [kept] if fit.combine == "select" else [[each] for each in kept], skipped
+    groups = [[each] for each in kept]
+    if "gamma" in fit.tuning.model_fields_set:
+        groups = [
+            [replace(each, gamma=gamma) for gamma in fit.tuning.gamma] if each.gamma else [each]
+            for each in dict.fromkeys(replace(each, gamma=float(each.gamma > 0)) for each in kept)
+        ]
+    if fit.combine == "select":
+        groups = [[each for group in groups for each in group]]
+    return groups, skipped
 
 
 def _drawn(methods: list[Method], seed: int) -> list[Method]:
@@ -122,7 +138,7 @@ def _drawn(methods: list[Method], seed: int) -> list[Method]:
 def _named(methods: list[Method], training: Training, fit: Fit) -> list[list[Candidate]]:
     kernels = [_blocks([method]) if fit.orthogonalize else (method,) for method in methods]
     predictor: Predictor = "svm" if fit.predictor in ("auto", "none") else fit.predictor
-    if _reads_embeddings(fit):
+    if fit.reads_embeddings:
         singles = dict.fromkeys(method for kernel in kernels for method in kernel)
         candidates = [Candidate((method,), predictor, fit.tuning) for method in singles]
         together = fit.combine in ("mean", "stack") or fit.orthogonalize

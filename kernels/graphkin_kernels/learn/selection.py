@@ -9,6 +9,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.blas import one_blas_thread
+from graphkin_kernels.budget import Account
 from graphkin_kernels.errors import GraphkinError
 from graphkin_kernels.learn.blending import Blend, blend
 from graphkin_kernels.learn.candidates import Candidate, Trial
@@ -16,7 +17,7 @@ from graphkin_kernels.learn.linear import linear_trials
 from graphkin_kernels.learn.margins import margin_trials, neighbour_trials
 from graphkin_kernels.learn.model import Model, vocabulary_for
 from graphkin_kernels.learn.parts import Expansion, Part
-from graphkin_kernels.learn.planning import make_plan, working_memory
+from graphkin_kernels.learn.planning import CHEAPER_FIT, make_plan, working_memory
 from graphkin_kernels.learn.settings import Fit
 from graphkin_kernels.learn.spreading import Map, Progress, spread
 from graphkin_kernels.learn.support import Support
@@ -78,12 +79,13 @@ def try_candidate(training: Training, candidate: Candidate) -> Outcome | Graphki
 def train(
     training: Training, fit: Fit, warnings: list[str], map: Map | None, progress: Progress
 ) -> Model:
-    with one_blas_thread():
+    with one_blas_thread(), Account(work="this fit", cure=CHEAPER_FIT) as account:
         plan = make_plan(training, fit)
         candidates = [candidate for group in plan.groups for candidate in group]
         memory = working_memory(len(training.batch), fit)
         results = iter(spread(partial(try_candidate, training), candidates, map, progress, memory))
         tried = [[next(results) for _ in group] for group in plan.groups]
+        account.charge(0)  # which candidates met the limit depends on the threads, so none is kept
         refusals = [each for group in tried for each in group if isinstance(each, GraphkinError)]
         if refusals and (fit.method != "auto" or len(refusals) == len(candidates)):
             raise refusals[0]

@@ -1,5 +1,6 @@
 """What a caller can say about a fit or an evaluation."""
 
+import json
 from collections.abc import Mapping
 from itertools import product
 from math import prod
@@ -14,6 +15,7 @@ from pydantic import (
     StrictInt,
     StrictStr,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
@@ -31,6 +33,7 @@ SCORINGS: dict[Task, tuple[Scoring, ...]] = {
 }
 ON_EMBEDDINGS = ("linear", "random_forest", "gradient_boosting")
 MOST_METHODS = 1000
+INNER_FOLDS, OUTER_FOLDS = 5, 10
 GraphId = StrictStr | StrictInt | StrictFloat | StrictBool
 
 _Scale = Annotated[float, Field(ge=1e-6, le=1e6)]
@@ -41,8 +44,17 @@ class _Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+def _tunable(description: str, default: Any, **bounds: Any) -> Any:
+    """The schema gives the default only in words, or generated clients would send every key."""
+    return Field(
+        default_factory=lambda: default,
+        description=f"{description}; by default {json.dumps(default)}",
+        **bounds,
+    )
+
+
 def _values(description: str, *default: float) -> Any:
-    return Field(default, min_length=1, max_length=32, description=description)
+    return _tunable(description, default, min_length=1, max_length=32)
 
 
 class MethodGrid(_Settings):
@@ -68,12 +80,17 @@ class Tuning(_Settings):
     ridge: tuple[Annotated[float, Field(ge=0, le=1)], ...] = _values(
         "komd: from the hard margin (0) to the class means (1)", 0.9, 0.5, 0.1, 0.01
     )
-    mkl_ridge: float = Field(0.1, ge=0, le=1, description="easymkl: the ridge of its own komd")
+    mkl_ridge: float = _tunable("easymkl: the ridge of its own komd", 0.1, ge=0, le=1)
     neighbours: tuple[_Count, ...] = _values("knn: how many vote", 1, 3, 5, 9, 15, 25)
-    trees: _Count = Field(300, description="random_forest: how many trees")
+    trees: _Count = _tunable("random_forest: how many trees", 300)
     min_leaf: tuple[_Count, ...] = _values("random_forest: the fewest graphs in a leaf", 1)
     rounds: tuple[_Count, ...] = _values("gradient_boosting: rounds", 25, 50, 100, 200)
     depth: tuple[_Count, ...] = _values("gradient_boosting: the depth of each tree", 4)
+
+    @model_serializer
+    def _only_given(self) -> dict[str, Any]:
+        """A key that was left out must stay so: `auto` fills it in, and another fit refuses it."""
+        return {key: value for key, value in self if key in self.model_fields_set}
 
 
 class Fit(_Settings):
@@ -99,7 +116,7 @@ class Fit(_Settings):
         "auto", description="`none` fits the method alone, to embed and search, without targets"
     )
     task: Literal["auto", Task] = Field(
-        "auto", description="`auto` takes fractions, or many distinct whole numbers, as regression"
+        "auto", description="`auto` goes by the targets, and refuses those that could be either"
     )
     scoring: Scoring | None = Field(
         None, description="What to optimise; by default `accuracy`, or `rmse` for regression"
@@ -114,8 +131,8 @@ class Fit(_Settings):
         le=1e7,
         description="Estimated core-seconds for one fit, which candidates are dropped to meet",
     )
-    inner_folds: int = Field(
-        5, ge=2, le=20, strict=True, description="Folds for choosing and calibrating within a fit"
+    inner_folds: Annotated[int, Field(ge=2, le=20, strict=True)] | None = Field(
+        None, description=f"Folds for choosing and calibrating in a fit; by default {INNER_FOLDS}"
     )
     seed: Seed = 0
 
@@ -145,6 +162,14 @@ class Fit(_Settings):
             raise InvalidParameter("method", problem, "give one method and no grid")
         return self
 
+    @property
+    def reads_embeddings(self) -> bool:
+        return self.predictor in ON_EMBEDDINGS and self.outer != "rbf"
+
+    @property
+    def makes_one_kernel(self) -> bool:
+        return self.combine in ("mean", "easymkl") or self.orthogonalize
+
     def methods(self) -> list[Method]:
         """Every grid point of every method named; nothing for `auto`."""
         return _expand_all(self.model_dump(include={"method"})["method"])
@@ -161,7 +186,9 @@ class Split(_Settings):
 class Evaluation(Fit):
     """A fit, repeated inside each training fold and scored on the graphs left out."""
 
-    folds: int = Field(10, ge=2, le=100, strict=True, description="Stratified outer folds")
+    folds: Annotated[int, Field(ge=2, le=100, strict=True)] | None = Field(
+        None, description=f"Stratified outer folds; by default {OUTER_FOLDS}"
+    )
     repeats: int = Field(
         1, ge=1, le=100, strict=True, description="Runs, with the seeds `seed`, `seed` + 1, ..."
     )
@@ -212,6 +239,8 @@ def _expand(method: Any, room: int) -> list[Method]:
     ):
         cure = 'give each parameter a list of values, as in {"iterations": [1, 3, 5]}'
         raise InvalidParameter("grid", "not a grid", cure)
+    for key in sorted(grid.keys() & fixed.keys()):
+        raise InvalidParameter(key, "the grid has it too", "give it in one place")
     if prod(map(len, grid.values())) > room:
         problem = f"there are over {MOST_METHODS} combinations in all"
         raise InvalidParameter("grid", problem, "try fewer values")

@@ -11,7 +11,7 @@ solver's gradient holds their scores.
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Ints
-from graphkin_kernels.budget import checkpoint
+from graphkin_kernels.budget import Meter, checkpoint, metered, spend
 from graphkin_kernels.compiled import compiled, inlined
 
 TOLERANCE = 1e-3
@@ -69,7 +69,8 @@ class Machine:
         while remaining > 0 and not converged:
             checkpoint()
             steps = min(remaining, _CELLS_PER_CHUNK // len(gradient))
-            converged, self.bias = _optimise(
+            converged, self.bias = metered(
+                _optimise,
                 *(self.gram, diagonal, ridge, self.epsilon, self.may_rise, self.may_fall),
                 *(self.coefficients, gradient, tolerance, steps),
             )
@@ -104,6 +105,7 @@ def _toll(coefficient: float, may_cross: bool, epsilon: float) -> float:
 
 @compiled
 def _optimise(
+    meter: Meter,
     gram: Floats,
     diagonal: Floats,
     ridge: Floats,
@@ -135,7 +137,7 @@ def _optimise(
         bias = (highest + lowest) / 2
         if highest - lowest < tolerance:
             return True, bias
-        if remaining == 0:
+        if remaining == 0 or spend(meter, count):
             break
         up_row, own, best_down = gram[up], diagonal[up], -_ALL_BUT_SIGN
         for at in range(count):

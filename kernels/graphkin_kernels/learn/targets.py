@@ -1,5 +1,6 @@
 """Targets as numbers, the folds they are dealt into, and the scores of predictions."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -144,15 +145,30 @@ def _is_number(target: Any) -> bool:
 def _task_of(given: list[Any], fit: Fit) -> Task:
     if fit.task != "auto":
         return fit.task
+    for target in given:
+        if isinstance(target, list | tuple | dict):
+            problem = f"the target {brief(target)} could be one class, or several things to predict"
+            cure = (
+                'give each graph one value, or set "task": "classification" '
+                "to make each distinct list a class"
+            )
+            raise InvalidParameter("task", problem, cure)
     if fit.scoring is not None:
         return "regression" if fit.scoring in SCORINGS["regression"] else "classification"
     # A stray "n/a" among measurements should be refused by name, not make each number a class.
-    numbers = [target for target in given if _is_number(target)]
-    distinct = set(numbers)
-    fractions = len(distinct) > 2 and any(number % 1 for number in distinct)
-    many = len(distinct) > max(_FEW_CLASSES, len(given) ** 0.5)
-    mostly_numbers = 2 * len(numbers) > len(given)
-    return "regression" if mostly_numbers and (fractions or many) else "classification"
+    counts = Counter(target for target in given if _is_number(target))
+    if len(counts) <= 2:
+        return "classification"
+    many, mostly_lone = len(counts) > _FEW_CLASSES, 2 * [*counts.values()].count(1) > len(counts)
+    if any(number % 1 for number in counts) or (many and mostly_lone):
+        return "regression"
+    if many or mostly_lone:
+        problem = (
+            f"the targets are {len(counts)} distinct whole numbers among {len(given)} graphs, "
+            "which could be classes or measurements"
+        )
+        raise InvalidParameter("task", problem, 'set "task" to "classification" or "regression"')
+    return "classification"
 
 
 def _numbers(given: list[Any], rows: Ints) -> Floats:

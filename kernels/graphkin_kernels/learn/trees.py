@@ -84,6 +84,7 @@ def forest_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
         trees = []
         sums, voters = np.zeros((len(targets), targets.outputs)), np.zeros((len(targets), 1))
         for number in range(first, min(first + _TREES_PER_CHUNK, count)):
+            checkpoint()
             rng = np.random.default_rng([training.seed, number])
             draws = np.bincount(rng.integers(len(rows), size=len(rows)), minlength=len(rows))
             state = np.random.RandomState(rng.bit_generator)

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
 from graphkin_kernels import InvalidParameter
+from graphkin_kernels.graphs.node_link import DEFAULT_FIELDS
 from graphkin_kernels.learn import Evaluation, Fit
 from graphkin_service.schemas.common import ManyGraphs, Name, Page, WithGraphs, example
 
@@ -19,6 +20,9 @@ class TrainingData(WithGraphs):
         if (self.collection is None) == (self.graphs is None):
             problem = "missing" if self.graphs is None else "`graphs` is given too"
             raise InvalidParameter("collection", problem, "give either `collection` or `graphs`")
+        if self.collection is not None and self.fields != DEFAULT_FIELDS:
+            problem = "it has no effect on a collection, whose graphs were read when stored"
+            raise InvalidParameter("fields", problem, "send it when storing the graphs")
         return self
 
 
