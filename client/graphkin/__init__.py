@@ -1,7 +1,7 @@
 """The Graphkin SDK and file readers."""
 
 from graphkin.convert import to_graph
-from graphkin.errors import ConversionError, GraphkinError, ReadError, ReadWarning
+from graphkin.errors import ConversionError, GraphkinError, ReadError, ReadWarning, UnusedOption
 from graphkin.readers import read_graphs
 from graphkin.sdk.clients import AsyncClient, Client
 from graphkin.sdk.errors import (
@@ -15,7 +15,7 @@ from graphkin.sdk.errors import (
     Unauthorized,
     Unavailable,
 )
-from graphkin.sdk.results import Neighbour, Prediction, Upserted
+from graphkin.sdk.results import Neighbour, Prediction, Results, Score, Upserted
 
 __all__ = [
     "AsyncClient",
@@ -30,11 +30,14 @@ __all__ = [
     "Prediction",
     "ReadError",
     "ReadWarning",
+    "Results",
+    "Score",
     "ServiceError",
     "ServiceWarning",
     "TooLarge",
     "Unauthorized",
     "Unavailable",
+    "UnusedOption",
     "Upserted",
     "read_graphs",
     "to_graph",

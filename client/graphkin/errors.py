@@ -23,5 +23,13 @@ class ReadError(GraphkinError, ValueError):
         return f"{where}: {self.problem}"
 
 
+class UnusedOption(ReadError):
+    """A reading option means nothing in a file's format."""
+
+    def __init__(self, file: str, option: str) -> None:
+        super().__init__(file, f"this format has no use for {option}: leave it out")
+        self.args, self.option = (file, option), option
+
+
 class ReadWarning(UserWarning):
     """Part of a file was left out, or was read in a way that the caller should know of."""

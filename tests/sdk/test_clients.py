@@ -1,7 +1,5 @@
 """Every call, through Client and through AsyncClient, against a real server."""
 
-import asyncio
-import inspect
 import threading
 import tracemalloc
 from datetime import date
@@ -21,38 +19,6 @@ from tests.servers import Graphkin, free_port
 
 GRAPHS = two_classes(2, 30)
 BATCH = GraphBatch.from_graphs(GRAPHS)
-
-
-class Awaited:
-    """An AsyncClient behind blocking calls, so that one test serves both clients."""
-
-    def __init__(self, *arguments, **options):
-        self.client, self.runner = AsyncClient(*arguments, **options), asyncio.Runner()
-
-    def __getattr__(self, name):
-        async def finish(started):
-            return (
-                [item async for item in started] if inspect.isasyncgen(started) else await started
-            )
-
-        return lambda *a, **k: self.runner.run(finish(getattr(self.client, name)(*a, **k)))
-
-    def close(self):
-        self.aclose()
-        self.runner.close()
-
-
-@pytest.fixture(params=[Client, Awaited], ids=["sync", "async"])
-def connect(request):
-    opened = []
-    yield lambda *a, **k: opened.append(request.param(*a, **k)) or opened[-1]
-    for client in opened:
-        client.close()
-
-
-@pytest.fixture
-def client(connect, server):
-    return connect(server.url)
 
 
 @pytest.fixture(scope="module")
@@ -120,9 +86,9 @@ def test_embeddings_from_separate_calls_line_up(client):
 
 
 def test_collections(client, name):
-    awkward = [PATH_ABA | {"id": each} for each in ("..", "a/b?c#%", 1e-7)]
+    awkward = [PATH_ABA | {"id": each} for each in ("..", ".", "", "a/../..", "a/b?c#%", 1e-7)]
     done = client.upsert(name, GRAPHS + awkward)
-    assert (done.upserted, done.ids[-1]) == (33, 1e-7)
+    assert (done.upserted, done.ids[-1]) == (36, 1e-7)
     for graph in awkward:
         assert client.graph(name, graph["id"]) == graph
         client.delete_graph(name, graph["id"])

@@ -56,8 +56,9 @@ def test_similarity_embed_and_methods(run):
 
 
 def test_collections(run, name):
-    for _ in range(2):
-        assert run("load", name, COMPOUNDS) == [{"collection": name, "loaded": "72", "count": "72"}]
+    for unchanged in (0, 72):
+        counts = {"loaded": 72, "count": 72, "replaced": 0, "unchanged": unchanged}
+        assert run("load", name, COMPOUNDS, "--json") == [{"collection": name, **counts}]
     found = run("search", name, "--id", "hexan-1-ol", "-k", 2, "--filter", "carbons=7", "--json")
     assert [(hit["id"], hit["rank"]) for hit in found][:1] == [("heptan-1-ol", 1)]
     assert len(run("search", name, "path.json", "-k", 3)) == 3
@@ -86,9 +87,48 @@ def test_load_does_not_overwrite_by_accident(run, name):
     Path("two.csv").write_text("smiles,target\nCCCO,a\nnonsense,b\n")
     run("load", name, "one.csv")
     assert "two.csv, " in run("load", name, "two.csv", code=2)
-    assert "--replace" in run("load", name, "two.csv", "--skip-errors", code=2)
-    assert run("load", name, "two.csv", "--skip-errors", "--id-prefix", "two/")[0]["count"] == "3"
-    assert run("load", name, "two.csv", "--skip-errors", "--replace")[0]["count"] == "3"
+    for options in ((), (), ("--replace",)):
+        (row,) = run("load", name, "two.csv", "--skip-errors", *options)
+        assert (row["count"], row["replaced"]) == ("3", "0")
+    assert [row["id"] for row in run("list", "graphs", name)] == ["0", "1", "two/0"]
+    as_named = ("load", name, "two.csv", "--skip-errors", "--id-prefix", "")
+    assert "--replace" in run(*as_named, code=2)
+    (row,) = run(*as_named, "--replace")
+    assert (row["count"], row["replaced"]) == ("3", "1")
+
+
+def test_a_filter_takes_ranges_and_refuses_other_signs(run, server, name):
+    server.upsert(name, [PATH_ABA | {"id": at, "target": at} for at in range(4)])
+    search = ("search", name, "path.json", "--filter")
+    assert [row["id"] for row in run(*search, "target>=1")] == ["1", "2", "3"]
+    assert [row["id"] for row in run(*search, "target >= 1", "--filter", "target<=2")] == ["1", "2"]
+    for condition in (
+        "target!=0",
+        "target>1",
+        "target<1",
+        "target==1",
+        "target=>1",
+        "target",
+        "=1",
+    ):
+        assert "KEY>=NUMBER" in run(*search, condition, code=2)
+    assert "not a number" in run(*search, "target>=high", code=2)
+    assert "twice" in run(*search, "target>=1", "--filter", "target=2", code=2)
+
+
+def test_a_filter_on_a_key_that_no_graph_has_is_refused(run, server, name):
+    server.upsert(name, [PATH_ABA | {"metadata": {"build": "O2"}}])
+    assert "biuld" in run("search", name, "path.json", "--filter", "biuld=O2", code=2)
+
+
+def test_exporting_training_graphs_takes_a_yes(run, name):
+    run("fit", name, COMPOUNDS, "-m", "marginalized", "--predictor", "knn")
+    refusal = run("export", name, "saved.model", code=2)
+    assert "--include-graphs" in refusal
+    assert "include_graphs" not in refusal
+    assert not Path("saved.model").exists()
+    run("export", name, "saved.model", "--include-graphs")
+    run("import", name, "saved.model")
 
 
 def test_models(run, name):

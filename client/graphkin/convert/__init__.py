@@ -8,7 +8,14 @@ from graphkin.convert.fields import Fields, Graph, Selection
 from graphkin.convert.networks import from_igraph, from_networkx
 from graphkin.errors import ConversionError
 
-__all__ = ["Fields", "Graph", "to_graph"]
+__all__ = ["Fields", "Graph", "has_keyed_data", "to_graph"]
+
+
+def has_keyed_data(obj: Any) -> bool:
+    """Whether `fields` means anything to `obj`: not to a compact graph, a molecule or a matrix."""
+    if isinstance(obj, Mapping):
+        return "nodes" in obj or "links" in obj or "edge_index" in obj
+    return any(hasattr(obj, sign) for sign in ("is_multigraph", "get_edgelist", "edge_index"))
 
 
 def to_graph(obj: Any, fields: Fields | None = None) -> Graph:
@@ -18,6 +25,12 @@ def to_graph(obj: Any, fields: Fields | None = None) -> Graph:
     igraph graphs, adjacency matrices, RDKit molecules and PyTorch Geometric data become compact
     graphs; `fields` names the keys that hold their labels, attributes and weights.
     """
+    is_converted = not isinstance(obj, Mapping) or "edge_index" in obj
+    if fields and not (is_converted and has_keyed_data(obj)):
+        raise ConversionError(
+            f"fields does not apply to this {type(obj).__name__}: leave it out here "
+            "(for a node-link dict, pass it to the client's call)"
+        )
     if isinstance(obj, dict) and "edge_index" not in obj:
         return obj
     if hasattr(obj, "is_multigraph"):

@@ -29,6 +29,7 @@ _OTHER_EDGES = ("adj_t", "adj", "face")
 
 def from_edge_index(data: Any, selection: Selection, directed: bool | None = None) -> Graph:
     """The graph is undirected if every edge has a reverse that carries the same data."""
+    selection.was_applied = True
     chosen = {key for field in selection.chosen for key in selection.keys(field)}
     if not isinstance(data, Mapping):
         if getattr(data, "num_graphs", 1) > 1:

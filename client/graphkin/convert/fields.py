@@ -29,6 +29,10 @@ class Selection:
         self.chosen = {field: keys for field, keys in (fields or {}).items() if keys is not None}
         for field in self.chosen.keys() - DEFAULT_KEYS.keys():
             raise ConversionError(f"fields has no {field!r}: use {', '.join(DEFAULT_KEYS)}")
+        if len(self.keys("edge_weight")) != 1:
+            raise ConversionError("fields.edge_weight is one number: name one key")
+        self.was_applied = False
+        """Whether any graph so far kept its data under keys."""
         self._problems: dict[tuple[str, str], str | None] = {}
         self._reported: set[tuple[str, Any]] = set()
 

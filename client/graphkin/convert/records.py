@@ -36,6 +36,7 @@ def from_records(
     directed: Any,
     multigraph: Any,
 ) -> Graph:
+    selection.was_applied = True
     graph: Graph = {"num_nodes": len(ids), "edges": ends}
     if directed:
         graph["directed"] = directed

@@ -5,11 +5,12 @@ import os
 from collections.abc import Hashable, Iterator, Sequence
 from importlib import import_module
 from itertools import chain, islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from graphkin.convert.fields import Fields, Graph, Selection, warn
+from graphkin.convert.fields import Fields, Graph, Selection, listed, warn
 from graphkin.convert.records import identity
-from graphkin.errors import ReadError
+from graphkin.errors import ReadError, UnusedOption
+from graphkin.ids import MadeUpId, made_up_id
 from graphkin.readers.discovery import FORMATS, Item, find
 from graphkin.readers.display_names import settle_labels
 from graphkin.readers.source import Numbered, OnError, Options
@@ -63,6 +64,8 @@ def read_graphs(
             call a function with the error and go on.
         format: One of `FORMATS`, for files whose names do not tell.
         encoding: The encoding of text files.
+
+    An option that means nothing to any of the files raises `UnusedOption`.
     """
     if on_error not in ("raise", "skip") and not callable(on_error):
         raise ReadError(str(path), f'on_error is {on_error!r}: use "raise", "skip" or a function')
@@ -86,37 +89,72 @@ def read_graphs(
         coordinates=coordinates,
         on_error=on_error,
     )
+    given = {
+        "smiles_column": smiles_column is not None,
+        "id_column": id_column is not None,
+        "target_column": target_column is not None,
+        "edge_columns": edge_columns is not None,
+        "metadata_columns": bool(metadata_columns),
+        "directed": bool(directed),
+        "multigraph": multigraph,
+        "coordinates": coordinates,
+        "format": format is not None,
+        "encoding": encoding != "utf-8-sig",
+    }
+    options.unused.update(name for name, is_given in given.items() if is_given)
+    options.absent_metadata.update(options.metadata_columns)
     graphs = _read_all(Path(path).expanduser(), format, encoding, options)
-    return _with_distinct_ids(settle_labels(graphs))
+    return _with_distinct_ids(settle_labels(graphs), str(path))
 
 
 def _read_all(path: Path, format: str | None, encoding: str, options: Options) -> Iterator[Graph]:
     for item, is_alone in find(path, format, encoding, options.reject):
         yield from _read(item, is_alone, options)
+    _refuse_unused(str(path), options, with_fields=True)
     if mistakes := options.selection.mistakes():
         raise ReadError(str(path), mistakes[0])
+    if absent := options.absent_metadata:
+        raise ReadError(str(path), f"metadata_columns names {listed(absent)}, which no graph has")
+
+
+def _refuse_unused(file: str, options: Options, *, with_fields: bool) -> None:
+    unused = sorted(options.unused)
+    if with_fields and options.selection.chosen and not options.selection.was_applied:
+        unused.append("fields")
+    if unused:
+        raise UnusedOption(file, unused[0])
 
 
 def _read(item: Item, is_alone: bool, options: Options) -> Iterator[Graph]:
     module, function = _READERS[item.format]
     reader = getattr(import_module(f"{__name__}.{module}"), function)
+    if item.format != "tu":
+        options.use("format")
+    if item.format not in ("graphml", "gexf"):  # XML declares its own
+        options.use("encoding")
     graphs = reader(item.parts or item.source, options)
     try:
         head = list(islice(graphs, 1))
         if not head and item.source.name not in options.damaged_files:
             raise item.source.error("holds no graphs")
+        if is_alone:
+            # Before anything is stored. In JSON, a later record may be of another form.
+            _refuse_unused(item.source.name, options, with_fields=module != "json_files")
         if is_alone and module == "json_files":
             yield from chain(head, graphs)
             return
         if head and head[0].get("id") is None:
             head += islice(graphs, 1)
+        file, stem = item.source.name, PurePosixPath(item.stem).name
         for number, graph in enumerate(chain(head, graphs)):
             name = graph.get("id")
             if name is None:
                 is_single = number == 0 and len(head) == 1
-                graph["id"] = item.stem if is_single else f"{item.stem}/{number}"
+                graph["id"] = made_up_id(item.stem if is_single else f"{item.stem}/{number}", file)
+            elif isinstance(name, Numbered) and is_alone:
+                graph["id"] = made_up_id(str(name), file, stem)
             elif isinstance(name, Numbered):
-                graph["id"] = str(name) if is_alone else f"{item.stem}/{name}"
+                graph["id"] = made_up_id(f"{item.stem}/{name}", file)
             yield graph
     except ReadError as error:
         # With nothing else to read, skipping the file would only hide the error.
@@ -125,16 +163,17 @@ def _read(item: Item, is_alone: bool, options: Options) -> Iterator[Graph]:
         options.reject(error)
 
 
-def _with_distinct_ids(graphs: Iterator[Graph]) -> Iterator[Graph]:
+def _with_distinct_ids(graphs: Iterator[Graph], path: str) -> Iterator[Graph]:
     """Numbers repeated ids, since storing graphs under one id would keep only the last."""
     uses: dict[Hashable, int] = {}
     has_warned = False
     for graph in graphs:
         if (name := graph.get("id")) is not None:
-            key = first = identity(name)
+            key = first = identity(str(name) if isinstance(name, MadeUpId) else name)
             while key in uses:
                 uses[first] += 1
-                graph["id"] = f"{name} ({uses[first]})"
+                file = name.file if isinstance(name, MadeUpId) else path
+                graph["id"] = made_up_id(f"{name} ({uses[first]})", file)
                 key = identity(graph["id"])
             uses[key] = 1
             if key != first and not has_warned:

@@ -55,6 +55,9 @@ class _Column:
 
 def read(table: Table, options: Options) -> Iterator[Graph]:
     """Rows may come in any order, so the table is held whole, as one small code per cell."""
+    options.use("edge_columns", "id_column", "target_column", "metadata_columns")
+    options.use("directed", "multigraph")
+    options.selection.was_applied = True
     groups = _choose_columns(table, options)
     numbers, coded = table.coded(list(groups.values()), options.reject)
     columns = [_column(*key, cells) for key, cells in zip(groups, coded, strict=True)]

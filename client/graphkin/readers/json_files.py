@@ -23,6 +23,7 @@ _STRUCTURE_KEYS = frozenset({"edges", "links", "nodes", "graph", "elements", "ed
 
 
 def read_document(source: Source, options: Options) -> Iterator[Graph]:
+    options.use_graph_keys()
     with source.text() as file:
         text = file.read()
     try:
@@ -42,6 +43,7 @@ def read_document(source: Source, options: Options) -> Iterator[Graph]:
 
 
 def read_lines(source: Source, options: Options) -> Iterator[Graph]:
+    options.use_graph_keys()
     with source.text() as file:
         for number, line in enumerate(file, 1):
             if number == 1 and line.lstrip().startswith("["):

@@ -153,6 +153,7 @@ def _settle_direction(
 def _graphs(
     parse: Callable[[], Iterable[Any]], kind: str, source: Source, options: Options
 ) -> Iterator[Graph]:
+    options.use_graph_keys()
     try:
         networks = list(parse())
     except ReadError:
@@ -166,6 +167,8 @@ def _graphs(
         except ConversionError as error:
             options.reject(source.error(error, f"graph {number}" if len(networks) > 1 else None))
             continue
+        if options.multigraph:
+            graph["multigraph"] = True
         options.describe(graph, plain(network.graph), source)
         doubt_labels(graph, options.selection)
         yield graph

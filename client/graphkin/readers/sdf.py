@@ -14,6 +14,7 @@ _END = "\n$$$$"
 
 
 def read(source: Source, options: Options) -> Iterator[Graph]:
+    options.use("id_column", "target_column", "metadata_columns", "coordinates")
     named = (options.id_column, options.target_column, *options.metadata_columns)
     unseen = {str(key) for key in named if key is not None}
     present: dict[str, str] = {}

@@ -25,6 +25,7 @@ def find_table(source: Source, options: Options) -> Table | None:
 def read(table: Table, options: Options) -> Iterator[Graph]:
     from graphkin.convert.molecules import from_smiles
 
+    options.use("smiles_column", "id_column", "target_column", "metadata_columns")
     smiles = table.column("smiles_column", options.smiles_column, _SMILES_NAMES)
     assert smiles is not None
     name = table.column("id_column", options.id_column, _ID_NAMES)

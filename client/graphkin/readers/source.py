@@ -72,6 +72,21 @@ class Options:
     coordinates: bool
     on_error: OnError
     damaged_files: set[str] = field(default_factory=set)
+    unused: set[str] = field(default_factory=set)
+    """The options given for which no file so far has had a use."""
+    absent_metadata: set[str] = field(default_factory=set)
+    """The `metadata_columns` that nothing read so far has had."""
+
+    def use(self, *names: str) -> None:
+        """Each reader names the options that mean something in its format."""
+        self.unused.difference_update(names)
+        if "metadata_columns" in names:
+            self.absent_metadata.clear()  # a reader of columns refuses missing ones itself
+
+    def use_graph_keys(self) -> None:
+        """The options of formats whose graphs go through `describe`."""
+        self.use("id_column", "target_column", "directed", "multigraph")
+        self.unused.discard("metadata_columns")
 
     @cached_property
     def leaves_compact_graphs(self) -> bool:
@@ -101,6 +116,7 @@ class Options:
             graph[option] = about[str(key)]
         if metadata := {key: about[key] for key in self.metadata_columns if key in about}:
             graph["metadata"] = graph.get("metadata", {}) | metadata
+            self.absent_metadata.difference_update(metadata)
 
 
 def is_comment(line: str) -> bool:

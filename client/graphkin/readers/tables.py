@@ -48,6 +48,8 @@ def read_edge_list(source: Source, options: Options) -> Iterator[Graph]:
     """Two nodes and an optional weight on each line, unless there is a header."""
     if (table := edge_list.find_table(source, options)) and _is_at_top(table):
         return edge_list.read(table, options)
+    if options.edge_columns is not None:
+        raise source.error(f"edge_columns names {options.edge_columns!r}, which no header has")
     _refuse_title(source)
     line = _first_data_line(source)
     if "{" in line:

@@ -21,6 +21,7 @@ _BLOCK_LINES = 1 << 16
 
 
 def read(parts: Parts, options: Options) -> Iterator[Graph]:
+    options.use("target_column", "directed", "multigraph")
     for part in ("A", "graph_indicator"):
         if part.lower() not in parts:
             raise next(iter(parts.values())).error(f"its TU data set has no NAME_{part}.txt")

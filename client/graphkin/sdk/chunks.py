@@ -1,15 +1,16 @@
 """Sending any number of graphs, in chunks that the service accepts."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from msgspec import Raw, to_builtins
+from msgspec import Raw, Struct, to_builtins
 
-from graphkin.convert import to_graph
+from graphkin.convert import has_keyed_data, to_graph
 from graphkin.errors import ConversionError
-from graphkin.sdk.errors import ServiceError, TooLarge
-from graphkin.sdk.session import builtin, encode
+from graphkin.ids import MadeUpId
+from graphkin.sdk.errors import InvalidRequest, ServiceError, TooLarge
+from graphkin.sdk.session import Json, builtin, encode
 
 Graph = Any
 """A dict in either JSON form or naming a stored graph, or anything that `to_graph` takes."""
@@ -19,43 +20,104 @@ _CHUNK_GRAPHS = 10_000
 _CHUNK_BYTES = 2 * 2**20  # the server decodes larger ones more slowly, as they outgrow its cache
 
 
-def encode_graph(graph: Graph, fields: Fields, path: str, position: int | None = None) -> Raw:
-    try:
-        graph = to_graph(graph, fields)
-        encoded = encode(graph)
-    except (ConversionError, TypeError, UnicodeError) as error:
-        where = path if position is None else f"{path}[{position}]"
-        raise ConversionError(f"{where}: {error}") from error
-    if b"null" in encoded:
-        # msgspec writes NaN as null, which would pass for an absent weight or label.
-        encoded = json.dumps(to_builtins(graph, enc_hook=builtin), separators=(",", ":")).encode()
-    return Raw(encoded)
+class Encoded(Struct, gc=False):
+    """A graph as JSON. A made-up id is kept out of `content`, since it may have to change."""
+
+    content: bytes
+    id: Any
+    is_node_link: bool
+
+    def as_json(self, made_up_id: str | None = None) -> Raw:
+        if not isinstance(self.id, MadeUpId):
+            return Raw(self.content)
+        return Raw(b'{"id":%b,%b' % (encode(made_up_id or self.id), self.content[1:]))
 
 
-def encode_graphs(graphs: Any, fields: Fields, path: str = "graphs") -> Iterator[Raw]:
-    """A single graph counts as a list of one."""
+class Encoder:
+    """Encodes the graphs of one call, and notes whether any had a use for its `fields`."""
+
+    def __init__(self, fields: Fields) -> None:
+        self._fields = fields
+        self._has_graphs = self._has_used_fields = False
+
+    def one(self, graph: Graph, path: str, position: int | None = None) -> Encoded:
+        try:
+            return self._encode(graph)
+        except (ConversionError, TypeError, UnicodeError) as error:
+            where = path if position is None else f"{path}[{position}]"
+            raise ConversionError(f"{where}: {error}") from error
+
+    def many(self, graphs: Any, path: str = "graphs") -> Iterator[Encoded]:
+        return (self.one(graph, path, at) for at, graph in enumerate(as_iterable(graphs)))
+
+    def refuse_unused_fields(self) -> None:
+        if self._fields and self._has_graphs and not self._has_used_fields:
+            raise InvalidRequest(
+                "fields: none of these graphs keeps its data under keys, as node-link JSON and "
+                "NetworkX do; leave it out, or for a file pass it to read_graphs",
+                "invalid_parameter",
+                "fields",
+            )
+
+    def _encode(self, graph: Graph) -> Encoded:
+        is_keyed = bool(self._fields) and has_keyed_data(graph)
+        is_left_to_service = isinstance(graph, Mapping) and "edge_index" not in graph
+        graph = to_graph(graph, self._fields if is_keyed and not is_left_to_service else None)
+        self._has_graphs = True
+        self._has_used_fields |= is_keyed
+        name = graph.get("id")
+        if isinstance(name, MadeUpId):
+            if "collection" in graph or len(graph) == 1:
+                name = str(name)  # it names a stored graph
+            else:
+                graph = {key: value for key, value in graph.items() if key != "id"}
+        content = encode(graph)
+        if b"null" in content:
+            # msgspec writes NaN as null, which would pass for an absent weight or label.
+            plain = to_builtins(graph, enc_hook=builtin)
+            content = json.dumps(plain, separators=(",", ":")).encode()
+        return Encoded(content, name, "nodes" in graph or "links" in graph)
+
+
+def as_iterable(graphs: Any) -> Iterable[Any]:
+    """A single graph, or a path, counts as a list of one."""
     signs_of_one = ("is_multigraph", "get_edgelist", "GetNumAtoms", "edge_index", "keys")
-    is_one = any(hasattr(type(graphs), sign) for sign in signs_of_one)
+    is_one = isinstance(graphs, str) or any(hasattr(type(graphs), sign) for sign in signs_of_one)
     if is_one or getattr(graphs, "ndim", None) == 2 or not isinstance(graphs, Iterable):
-        graphs = [graphs]
-    return (encode_graph(graph, fields, path, at) for at, graph in enumerate(graphs))
+        return [graphs]
+    return graphs
 
 
-def chunks_of(graphs: Iterable[Raw]) -> Iterator[list[Raw]]:
+def encode_graphs(graphs: Any, fields: Fields) -> Iterator[Encoded]:
+    encoder = Encoder(fields)
+    yield from encoder.many(graphs)
+    encoder.refuse_unused_fields()
+
+
+def fields_for(graphs: Iterable[Encoded], fields: Fields) -> Fields:
+    """The service reads node-link dicts itself. All else has been converted by then."""
+    return fields if fields and any(graph.is_node_link for graph in graphs) else None
+
+
+def body_of(graphs: Sequence[Encoded], fields: Fields) -> Json:
+    return {"graphs": [graph.as_json() for graph in graphs], "fields": fields_for(graphs, fields)}
+
+
+def chunks_of(graphs: Iterable[Encoded]) -> Iterator[list[Encoded]]:
     """At least one chunk, even if that is empty."""
-    chunk: list[Raw] = []
+    chunk: list[Encoded] = []
     size = 0
     for graph in graphs:
-        if chunk and (len(chunk) == _CHUNK_GRAPHS or size + len(graph) > _CHUNK_BYTES):
+        if chunk and (len(chunk) == _CHUNK_GRAPHS or size + len(graph.content) > _CHUNK_BYTES):
             yield chunk
             chunk, size = [], 0
         chunk.append(graph)
-        size += len(graph)
+        size += len(graph.content)
     yield chunk
 
 
 async def send_in_chunks(
-    graphs: Iterable[Raw], send: Callable[[list[Raw]], Awaitable[None]]
+    graphs: Iterable[Encoded], send: Callable[[list[Encoded]], Awaitable[None]]
 ) -> None:
     """In order. A chunk that the service finds too large is halved, whatever its limits are."""
     start, most = 0, _CHUNK_GRAPHS

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 import httpx
 
 from graphkin.sdk import jobs as job_calls
-from graphkin.sdk import queries, resources
+from graphkin.sdk import queries, resources, upserts
 from graphkin.sdk.errors import InvalidRequest
 from graphkin.sdk.session import Json, Session
 
@@ -39,7 +39,9 @@ class _Connection(Generic[Http]):
         `timeout` is in seconds per request. By default, progress bars show only at a terminal.
         """
         url = url or os.environ.get("GRAPHKIN_URL") or DEFAULT_URL
-        api_key = api_key or os.environ.get("GRAPHKIN_API_KEY")
+        api_key = os.environ.get("GRAPHKIN_API_KEY") if api_key is None else api_key
+        if retries < 0:
+            raise InvalidRequest("retries: it is negative; use 0 for none", field="retries")
         self._http: Http = self._http_class(
             base_url=_base_url(url),
             headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
@@ -96,7 +98,7 @@ class Client(_Connection[httpx.Client]):
     predict = _blocking(queries.predict)
     layout = _blocking(queries.layout)
     collection_map = _blocking(queries.collection_map)
-    upsert = _blocking(resources.upsert)
+    upsert = _blocking(upserts.upsert)
     collection = _blocking(resources.collection)
     collections = _blocking(resources.collections)
     delete_collection = _blocking(resources.delete_collection)
@@ -153,7 +155,7 @@ class AsyncClient(_Connection[httpx.AsyncClient]):
     predict = _awaitable(queries.predict)
     layout = _awaitable(queries.layout)
     collection_map = _awaitable(queries.collection_map)
-    upsert = _awaitable(resources.upsert)
+    upsert = _awaitable(upserts.upsert)
     collection = _awaitable(resources.collection)
     collections = _awaitable(resources.collections)
     delete_collection = _awaitable(resources.delete_collection)

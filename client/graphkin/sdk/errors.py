@@ -1,11 +1,17 @@
 """Failures of a call to the service."""
 
 import re
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from graphkin.errors import GraphkinError
 
 _GRAPH_IN_LIST = re.compile(r"\b(graphs|others)\[(\d+)\]")
+
+
+def shift_positions(text: str, **starts: int) -> str:
+    """A message about a chunk, with positions counted in the caller's whole list."""
+    return _GRAPH_IN_LIST.sub(lambda m: f"{m[1]}[{int(m[2]) + starts.get(m[1], 0)}]", text)
 
 
 class ServiceWarning(UserWarning):
@@ -33,11 +39,19 @@ class ServiceError(GraphkinError):
 
     def shifted(self, **starts: int) -> Self:
         """This error of a chunk, with positions counted in the caller's whole list."""
+        return self._reworded(lambda text: shift_positions(text, **starts))
 
-        def shift(text: str) -> str:
-            return _GRAPH_IN_LIST.sub(lambda m: f"{m[1]}[{int(m[2]) + starts.get(m[1], 0)}]", text)
+    def at_positions(self, positions: Sequence[int]) -> Self:
+        """This error of a request that held the graphs at `positions` of a list."""
 
-        return type(self)(shift(self.detail), self.code, shift(self.field), self.status)
+        def move(match: re.Match[str]) -> str:
+            at = int(match[2])
+            return f"{match[1]}[{positions[at]}]" if at < len(positions) else match[0]
+
+        return self._reworded(lambda text: _GRAPH_IN_LIST.sub(move, text))
+
+    def _reworded(self, reword: Callable[[str], str]) -> Self:
+        return type(self)(reword(self.detail), self.code, reword(self.field), self.status)
 
 
 class InvalidRequest(ServiceError, ValueError):

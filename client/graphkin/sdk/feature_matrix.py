@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
-from graphkin.sdk.results import Packed, unpack
+from graphkin.sdk.results import Packed, Provenance, unpack
 
 ALL_FEATURES = 2**53
 
 
-class FeatureMatrix(csr_array):  # type: ignore[misc]
+class FeatureMatrix(Provenance, csr_array):  # type: ignore[misc]
     """A row per graph, whose column numbers are the feature ids, so all calls' matrices line up.
 
     `a @ b.T` works as it is. For scikit-learn, or to make it dense, use `compact`.

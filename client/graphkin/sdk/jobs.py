@@ -3,23 +3,25 @@
 import time
 
 from graphkin.sdk.errors import JobFailed
-from graphkin.sdk.session import Json, Session, call, pass_on_warnings, segment
+from graphkin.sdk.paths import job_path
+from graphkin.sdk.session import Json, Session, call, pass_on_warnings
 
 
 async def job(session: Session, job_id: str) -> Json:
     """A job's `status` and `progress`, and in the end its `result` or `error`."""
-    return await call(session, "GET", f"/jobs/{segment(job_id)}")
+    state = await call(session, "GET", job_path(job_id))
+    pass_on_warnings((state["result"] or {}).get("warnings", ()))
+    return state
 
 
 async def cancel(session: Session, job_id: str) -> Json:
     """Cancel a job, unless it has finished."""
-    return await call(session, "DELETE", f"/jobs/{segment(job_id)}")
+    return await call(session, "DELETE", job_path(job_id))
 
 
 async def delete_job(session: Session, job_id: str) -> None:
     """Remove a job and its result, cancelling it if need be. A model that it made stays."""
-    path = f"/jobs/{segment(job_id)}"
-    await call(session, "DELETE", path, query={"remove": True}, repeatable=False)
+    await call(session, "DELETE", job_path(job_id), query={"remove": True}, repeatable=False)
 
 
 async def wait(session: Session, job_id: str, *, timeout: float | None = None) -> Json:
@@ -38,7 +40,6 @@ async def wait(session: Session, job_id: str, *, timeout: float | None = None) -
         error = state["error"] or {"code": "cancelled", "detail": f"job {job_id} was cancelled"}
         raise JobFailed(error["detail"], error["code"])
     result: Json = state["result"]
-    pass_on_warnings(result.get("warnings", ()))
     return result
 
 

@@ -1,19 +1,33 @@
 """The calls that compute: scores, embeddings, neighbours and predictions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from graphkin.sdk.chunks import Fields, Graph, encode_graph, encode_graphs, send_in_chunks
-from graphkin.sdk.errors import InvalidRequest, ServiceError, TooLarge
-from graphkin.sdk.results import Answer, Neighbour, Packed, Prediction, unpack
+from graphkin.ids import MadeUpId
+from graphkin.sdk.chunks import (
+    Encoded,
+    Encoder,
+    Fields,
+    Graph,
+    body_of,
+    encode_graphs,
+    fields_for,
+    send_in_chunks,
+)
+from graphkin.sdk.errors import InvalidRequest, ServiceError, TooLarge, shift_positions
+from graphkin.sdk.paths import model_path
+from graphkin.sdk.results import Answer, Neighbour, Packed, Prediction, Results, Score, unpack
+from graphkin.sdk.self_matches import without_self
 from graphkin.sdk.session import Json, Session, call, exchange, pass_on_warnings
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from graphkin.sdk.arrays import Array
+
+_MOST_NEIGHBOURS = 10_000
 
 Method = str | Mapping[str, Any] | None
 
@@ -27,11 +41,13 @@ async def similarity(
     model: str | None = None,
     normalize: bool = True,
     fields: Fields = None,
-) -> float:
+) -> Score:
     """How alike two graphs are: 1 for equal graphs, when normalised."""
     body = {"method": method, "model": model, "normalize": normalize}
-    answer = await _for_pair(session, "/similarity", a, b, fields, body)
-    return float(answer["similarity"])
+    answer = await _ask(session, "/similarity", body | _pair(a, b, fields))
+    score = Score(answer.similarity).described_by(_checked([answer]))
+    score.distance = answer.distance
+    return score
 
 
 async def explain(
@@ -54,7 +70,7 @@ async def explain(
         "max_substructures": max_substructures,
         "max_nodes": max_nodes,
     }
-    return await _for_pair(session, "/explain", a, b, fields, body)
+    return await call(session, "POST", "/explain", body | _pair(a, b, fields))
 
 
 async def similarity_matrix(
@@ -66,20 +82,28 @@ async def similarity_matrix(
     model: str | None = None,
     normalize: bool = True,
     fields: Fields = None,
-) -> "NDArray[Any]":
+) -> "Array":
     """A row for each of `graphs`, and a column for each of `others` (default: `graphs`)."""
     import numpy as np
 
-    rows = list(encode_graphs(graphs, fields))
-    columns = rows if others is None else list(encode_graphs(others, fields, "others"))
-    options = {"method": method, "model": model, "normalize": normalize, "fields": fields}
-    options["encoding"] = "base64"
+    from graphkin.sdk.arrays import Array
+
+    encoder = Encoder(fields)
+    rows = list(encoder.many(graphs))
+    columns = rows if others is None else list(encoder.many(others, "others"))
+    encoder.refuse_unused_fields()
+    options = {"method": method, "model": model, "normalize": normalize, "encoding": "base64"}
     matrix, answers = np.empty((len(rows), len(columns))), []
     pending = [(0, len(rows), 0, len(columns))]
     while pending:
         top, bottom, left, right = pending.pop()
         square = others is None and (top, bottom) == (left, right)
-        body = {"graphs": rows[top:bottom], "others": None if square else columns[left:right]}
+        down, across = rows[top:bottom], columns[left:right]
+        body = {
+            "graphs": [graph.as_json() for graph in down],
+            "others": None if square else [graph.as_json() for graph in across],
+            "fields": fields_for(down + across, fields),
+        }
         try:
             answer = await _ask(session, "/similarity/matrix", body | options)
         except ServiceError as error:
@@ -99,9 +123,9 @@ async def similarity_matrix(
             )
         block = matrix[top:bottom, left:right]
         block[:] = unpack([answer.matrix]).reshape(block.shape)
-        answers.append(replace(answer, matrix=Packed()))
-    _finish(answers)
-    return matrix
+        warnings = [shift_positions(text, graphs=top, others=left) for text in answer.warnings]
+        answers.append(replace(answer, matrix=Packed(), warnings=warnings))
+    return matrix.view(Array).described_by(_checked(answers))
 
 
 async def embed(
@@ -117,12 +141,15 @@ async def embed(
     """A row per graph: a NumPy array, or for count maps a SciPy matrix (see FeatureMatrix)."""
     body = {"method": method, "model": model, "normalize": normalize, "dimensions": dimensions}
     body["encoding"] = "base64"
-    rows = await _for_each(session, "/embed", graphs, fields, body, "embeddings")
+    answers = await _for_each(session, "/embed", graphs, fields, body)
+    rows = [row for answer in answers for row in answer.embeddings]
     if rows and rows[0].indices:
         from graphkin.sdk.feature_matrix import FeatureMatrix
 
-        return FeatureMatrix.from_embeddings(rows)
-    return unpack(rows).reshape(len(rows), -1 if rows else 0)
+        return FeatureMatrix.from_embeddings(rows).described_by(answers)
+    from graphkin.sdk.arrays import Array
+
+    return unpack(rows).reshape(len(rows), -1 if rows else 0).view(Array).described_by(answers)
 
 
 async def search(
@@ -138,7 +165,7 @@ async def search(
     exclude_self: bool | None = None,
     exact: bool | None = None,
     fields: Fields = None,
-) -> list[list[Neighbour]]:
+) -> Results[list[Neighbour]]:
     """For each graph, its nearest in the collection (None: the model's), best first."""
     body = {
         "collection": collection,
@@ -150,27 +177,46 @@ async def search(
         "exclude_self": exclude_self,
         "exact": exact,
     }
-    return await _for_each(session, "/search", graphs, fields, body, "results")
+
+    async def ask(chunk: list[Encoded]) -> Answer:
+        request = body | body_of(chunk, fields)
+        if not exclude_self or not any(isinstance(graph.id, MadeUpId) for graph in chunk):
+            return await _ask(session, "/search", request)
+        # The service goes by ids alone, so it is not told the made-up ones.
+        request["graphs"] = [Raw(graph.content) for graph in chunk]
+        request["k"] = k + 1 if 0 < k < _MOST_NEIGHBOURS else k
+        answer = await _ask(session, "/search", request)
+        name = collection or (await call(session, "GET", model_path(model or "")))["collection"]
+        answer.results = [
+            (await without_self(session, name, query, hits))[:k]
+            for query, hits in zip(chunk, answer.results, strict=True)
+        ]
+        return answer
+
+    answers = await _in_chunks(graphs, fields, ask)
+    return Results(hits for answer in answers for hits in answer.results).described_by(answers)
 
 
 async def classify(
     session: Session, model: str, graphs: Iterable[Graph], *, fields: Fields = None
-) -> list[Prediction]:
+) -> Results[Prediction]:
     """For each graph, its class and the probability of every class."""
-    body = {"model": model}
-    found = await _for_each(session, "/classify", graphs, fields, body, "predictions")
-    return msgspec.convert(found, list[Prediction])
+    answers = await _for_each(session, "/classify", graphs, fields, {"model": model})
+    found = [prediction for answer in answers for prediction in answer.predictions]
+    return Results(msgspec.convert(found, list[Prediction])).described_by(answers)
 
 
 async def predict(
     session: Session, model: str, graphs: Iterable[Graph], *, fields: Fields = None
-) -> "NDArray[Any]":
+) -> "Array":
     """Each graph's value under a regression model."""
     import numpy as np
 
-    body = {"model": model}
-    found = await _for_each(session, "/predict", graphs, fields, body, "predictions")
-    return np.array([prediction["value"] for prediction in found], np.float64)
+    from graphkin.sdk.arrays import Array
+
+    answers = await _for_each(session, "/predict", graphs, fields, {"model": model})
+    values = [prediction["value"] for answer in answers for prediction in answer.predictions]
+    return np.array(values, np.float64).view(Array).described_by(answers)
 
 
 async def layout(
@@ -179,9 +225,10 @@ async def layout(
     *,
     max_nodes: int | None = None,
     fields: Fields = None,
-) -> list[Json]:
+) -> Results[Json]:
     """For each graph, its `nodes` with a position each and its `edges`, ready to draw."""
-    return await _for_each(session, "/layout", graphs, fields, {"max_nodes": max_nodes}, "drawings")
+    answers = await _for_each(session, "/layout", graphs, fields, {"max_nodes": max_nodes})
+    return Results(each for answer in answers for each in answer.drawings).described_by(answers)
 
 
 async def collection_map(
@@ -194,43 +241,54 @@ async def collection_map(
 ) -> Json:
     """A collection, or a sample of it, as `points` on a plane where similar graphs lie close."""
     body = {"collection": collection, "method": method, "model": model, "max_graphs": max_graphs}
-    answer = await call(session, "POST", "/map", body)
-    pass_on_warnings(answer.get("warnings", ()))
-    return answer
+    return await call(session, "POST", "/map", body)
 
 
-async def _for_pair(
-    session: Session, path: str, a: Graph, b: Graph, fields: Fields, body: Json
-) -> Json:
-    pair = {"a": encode_graph(a, fields, "a"), "b": encode_graph(b, fields, "b"), "fields": fields}
-    answer = await call(session, "POST", path, body | pair)
-    pass_on_warnings(answer.get("warnings", ()))
-    return answer
+def _pair(a: Graph, b: Graph, fields: Fields) -> Json:
+    encoder = Encoder(fields)
+    first, second = encoder.one(a, "a"), encoder.one(b, "b")
+    encoder.refuse_unused_fields()
+    fields = fields_for((first, second), fields)
+    return {"a": first.as_json(), "b": second.as_json(), "fields": fields}
 
 
 async def _for_each(
-    session: Session, path: str, graphs: Iterable[Graph], fields: Fields, body: Json, key: str
-) -> list[Any]:
-    """Call a route that answers with one item per graph under `key`."""
-    answers: list[Answer] = []
+    session: Session, path: str, graphs: Iterable[Graph], fields: Fields, body: Json
+) -> list[Answer]:
+    """Call a route that answers with one item per graph."""
+    return await _in_chunks(
+        graphs, fields, lambda chunk: _ask(session, path, body | body_of(chunk, fields))
+    )
 
-    async def send(chunk: list[Raw]) -> None:
-        answers.append(await _ask(session, path, body | {"graphs": chunk, "fields": fields}))
+
+async def _in_chunks(
+    graphs: Iterable[Graph], fields: Fields, ask: Callable[[list[Encoded]], Awaitable[Answer]]
+) -> list[Answer]:
+    answers: list[Answer] = []
+    start = 0
+
+    async def send(chunk: list[Encoded]) -> None:
+        nonlocal start
+        answer = await ask(chunk)
+        answer.warnings = [shift_positions(text, graphs=start) for text in answer.warnings]
+        answers.append(answer)
+        start += len(chunk)
 
     await send_in_chunks(encode_graphs(graphs, fields), send)
-    _finish(answers)
-    return [item for answer in answers for item in getattr(answer, key)]
+    return _checked(answers)
 
 
 async def _ask(session: Session, path: str, body: Json) -> Answer:
     return msgspec.json.decode(await exchange(session, "POST", path, body), type=Answer)
 
 
-def _finish(answers: list[Answer]) -> None:
+def _checked(answers: list[Answer]) -> list[Answer]:
+    """The answers of one call, once their warnings are passed on."""
     if len({answer.model_version for answer in answers}) > 1:
         problem = "model: it was refitted between two chunks of this call; call again"
         raise InvalidRequest(problem, "model_changed", "model")
     pass_on_warnings(message for answer in answers for message in answer.warnings)
+    return answers
 
 
 def _halves(start: int, stop: int) -> list[tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import math
 import random
 import time
 import warnings
@@ -9,12 +10,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import httpx
 import msgspec
 
-from graphkin.sdk.errors import ServiceError, ServiceWarning, Unavailable, error_from
+from graphkin.sdk.errors import (
+    InvalidRequest,
+    ServiceError,
+    ServiceWarning,
+    Unavailable,
+    error_from,
+)
 
 Json = dict[str, Any]
 
@@ -90,6 +96,9 @@ async def exchange(
         headers["Content-Type"] = "application/octet-stream"
     elif body is not None:
         headers["Content-Type"] = "application/json"
+        for key, value in body.items():
+            if key not in ("graphs", "others"):
+                _refuse_non_finite(value, key)
         body = encode({key: value for key, value in body.items() if value is not None})
     request = session.http.build_request(verb, path, content=body, headers=headers, params=query)
     error: ServiceError
@@ -121,8 +130,25 @@ async def exchange(
 async def call(
     session: Session, verb: str, path: str, body: Json | bytes | None = None, **options: Any
 ) -> Json:
-    """An `exchange` whose answer is a JSON object."""
-    return msgspec.json.decode(await exchange(session, verb, path, body, **options), type=Json)
+    """An `exchange` whose answer is a JSON object. Its warnings are passed on."""
+    answer = msgspec.json.decode(await exchange(session, verb, path, body, **options), type=Json)
+    pass_on_warnings(answer.get("warnings", ()))
+    return answer
+
+
+def _refuse_non_finite(value: Any, field: str) -> None:
+    """JSON would carry it as null, which asks for the default."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        problem = f"{field}: {value} is not a finite number; give one, or leave it out"
+        raise InvalidRequest(problem, "invalid_parameter", field)
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            _refuse_non_finite(item, f"{field}.{key}")
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _refuse_non_finite(item, field)
 
 
 def pass_on_warnings(messages: Iterable[str]) -> None:
@@ -135,8 +161,3 @@ def _depth_of_caller() -> int:
     while frame and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
         frame, depth = frame.f_back, depth + 1
     return depth
-
-
-def segment(text: object) -> str:
-    """Any text as one segment of a path. Dots are escaped too, or ".." would climb."""
-    return quote(str(text), safe="").replace(".", "%2E")

@@ -8,15 +8,19 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, BadParameter, Option
 
+from graphkin_service.cli.batches import answered, ids_of
 from graphkin_service.cli.connection import Connection
 from graphkin_service.cli.options import Choice, Reading, command, filter_from
-from graphkin_service.cli.output import Output, note, print_json
+from graphkin_service.cli.output import Output, Record, note, peek, print_json
 
 commands = typer.Typer()
 
 GraphFile = Annotated[Path, Argument(help="A file or a folder of graphs")]
 OptionalFile = Annotated[Path | None, Argument(help="A file or a folder of graphs")]
 CollectionName = Annotated[str, Argument(help="A collection's name")]
+Exact = Annotated[bool, Option("--exact", help="Never search approximately")]
+
+_NUMBERS_PER_NEIGHBOUR = 10
 
 
 @commands.command()
@@ -32,17 +36,19 @@ def similarity(
     reading: Reading,
 ) -> None:
     """Score each graph of A against each of B, or against the others of A."""
-    ids, graphs = reading.named(a)
-    other_ids, others = reading.named(b) if b else (ids, None)
+    reading.refuse("scores do not use it", "target_column", "metadata_column")
+    arguments = choice.arguments()
+    graphs, others = list(reading.graphs(a)), list(reading.graphs(b)) if b else None
+    ids, other_ids = ids_of(graphs), ids_of(graphs if others is None else others)
     with connection.client() as client:
-        matrix = client.similarity_matrix(graphs, others, normalize=normalize, **choice.arguments())
-    rows = (
-        (ids[row], other_ids[column], float(matrix[row, column]))
-        for row in range(len(ids))
-        for column in range(len(other_ids))
+        matrix = client.similarity_matrix(graphs, others, normalize=normalize, **arguments)
+    records = (
+        {"a": name, "b": other, "similarity": score, "exact": matrix.exact}
+        for row, name in enumerate(ids)
+        for column, (other, score) in enumerate(zip(other_ids, matrix[row].tolist(), strict=True))
         if b or row != column
     )
-    output.show(("a", "b", "similarity"), rows)
+    output.show_records(("a", "b", "similarity"), records)
 
 
 @commands.command()
@@ -58,27 +64,38 @@ def embed(
     reading: Reading,
 ) -> None:
     """Print a vector for each graph. A count map has a row for each of its features."""
-    ids, graphs = reading.named(file)
+    arguments = {"normalize": normalize, "dimensions": dimensions, **choice.arguments()}
+    graphs, kept = reading.graphs(file), reading.kept()
+
+    def records(ask: Any) -> Iterator[Record]:
+        for ids, batch, matrix in answered(graphs, ask, dimensions or 0):
+            for name, graph, vector in zip(ids, batch, _vectors(matrix), strict=True):
+                about = {key: graph.get(key) for key in kept}
+                yield {"id": name, **about, **vector, "exact": matrix.exact}
+
+    def rows_of(record: Record) -> Iterator[tuple[Any, ...]]:
+        about = [record[key] for key in ("id", *kept)]
+        if "embedding" in record:
+            yield (*about, *record["embedding"])
+        else:
+            features = zip(record["indices"], record["values"], strict=True)
+            yield from ((*about, *feature) for feature in features)
+
     with connection.client() as client:
-        matrix = client.embed(
-            graphs, normalize=normalize, dimensions=dimensions, **choice.arguments()
-        )
+        first, found = peek(records(lambda batch: client.embed(batch, **arguments)))
+        columns = ["feature", "value"]
+        if first and "embedding" in first:
+            columns = list(map(str, range(len(first["embedding"]))))
+        output.show_records(("id", *kept, *columns), found, rows_of)
+
+
+def _vectors(matrix: Any) -> Iterator[Record]:
     if not hasattr(matrix, "indptr"):
-        vectors = list(zip(ids, matrix.tolist(), strict=True))
-        columns = ("id", *map(str, range(matrix.shape[1])))
-        whole = [{"id": name, "embedding": vector} for name, vector in vectors]
-        output.show(columns, ((name, *vector) for name, vector in vectors), whole)
-        return
-    maps = [
-        {"id": name, "indices": matrix.indices[a:b].tolist(), "values": matrix.data[a:b].tolist()}
-        for name, (a, b) in zip(ids, pairwise(matrix.indptr), strict=True)
-    ]
-    rows = (
-        (row["id"], *feature)
-        for row in maps
-        for feature in zip(row["indices"], row["values"], strict=True)
+        return ({"embedding": row.tolist()} for row in matrix)
+    return (
+        {"indices": matrix.indices[a:b].tolist(), "values": matrix.data[a:b].tolist()}
+        for a, b in pairwise(matrix.indptr)
     )
-    output.show(("id", "feature", "value"), rows, maps)
 
 
 @commands.command()
@@ -93,9 +110,9 @@ def search(
     min_similarity: Annotated[float | None, Option(help="Leave out lower scores")] = None,
     where: Annotated[
         list[str] | None,
-        Option("--filter", metavar="KEY=VALUE", help="On `target` or a metadata key"),
+        Option("--filter", metavar="KEY=VALUE", help="On `target` or metadata; also >= and <="),
     ] = None,
-    exact: Annotated[bool, Option("--exact", help="Never search approximately")] = False,
+    exact: Exact = False,
     *,
     choice: Choice,
     output: Output,
@@ -105,26 +122,40 @@ def search(
     """Find the stored graphs most like each graph of FILE, or like a stored one."""
     if bool(file) == bool(stored):
         raise BadParameter("give either FILE or --id")
+    if file is None:
+        reading.refuse("it is for reading FILE, and --id names a stored graph")
     references = [{"collection": collection, "id": name} for name in stored or ()]
-    ids, queries = reading.named(file) if file else (stored or [], references)
+    queries = reading.graphs(file) if file else references
+    arguments = {
+        "k": k,
+        "min_similarity": min_similarity,
+        "filter": filter_from(where),
+        "exclude_self": bool(stored),
+        "exact": exact,
+        **choice.arguments(),
+    }
+    kept = {f"query_{key}": key for key in reading.kept()}
+
+    def records(ask: Any) -> Iterator[Record]:
+        for ids, batch, results in answered(queries, ask, k * _NUMBERS_PER_NEIGHBOUR):
+            for name, query, hits in zip(ids, batch, results, strict=True):
+                for rank, hit in enumerate(hits, start=1):
+                    yield {
+                        "query": name,
+                        "rank": rank,
+                        "id": hit.id,
+                        "similarity": hit.similarity,
+                        "target": hit.target,
+                        "metadata": hit.metadata,
+                        **{column: query.get(key) for column, key in kept.items()},
+                        "exact": results.exact,
+                    }
+
     with connection.client() as client:
-        results = client.search(
-            collection,
-            queries,
-            k=k,
-            min_similarity=min_similarity,
-            filter=filter_from(where),
-            exclude_self=bool(stored),
-            exact=exact,
-            **choice.arguments(),
+        output.show_records(
+            ("query", "rank", "id", "similarity", "target", "metadata", *kept),
+            records(lambda batch: client.search(collection, batch, **arguments)),
         )
-
-    def rows() -> Iterator[tuple[Any, ...]]:
-        for query, found in zip(ids, results, strict=True):
-            for rank, hit in enumerate(found, start=1):
-                yield query, rank, hit.id, hit.similarity, hit.target, hit.metadata
-
-    output.show(("query", "rank", "id", "similarity", "target", "metadata"), rows())
 
 
 @commands.command()
@@ -132,14 +163,16 @@ def search(
 def duplicates(
     collection: CollectionName,
     min_similarity: Annotated[float, Option(help="The least score of a pair")] = 0.9,
+    exact: Exact = False,
     *,
     choice: Choice,
     output: Output,
     connection: Connection,
 ) -> None:
     """List the pairs of stored graphs that are nearly alike, and the clusters they form."""
+    arguments = choice.arguments()
     with connection.client() as client:
-        found = client.duplicates(collection, min_similarity, **choice.arguments())
+        found = client.duplicates(collection, min_similarity, exact=exact, **arguments)
     note(f"{len(found['pairs'])} pairs in {len(found['clusters'])} clusters")
     columns = ("a", "b", "similarity", "cluster")
     output.show(columns, ([pair[key] for key in columns] for pair in found["pairs"]), found)
@@ -151,11 +184,13 @@ def explain(
     a: GraphFile, b: GraphFile, *, choice: Choice, connection: Connection, reading: Reading
 ) -> None:
     """Print, as JSON, which nodes of two graphs match and which substructures they share."""
+    reading.refuse("an explanation does not use it", "target_column", "metadata_column")
+    arguments = choice.arguments()
     pair = [list(reading.graphs(path)) for path in (a, b)]
     if any(len(graphs) != 1 for graphs in pair):
         raise BadParameter("each file must hold exactly one graph")
     with connection.client() as client:
-        print_json(client.explain(pair[0][0], pair[1][0], **choice.arguments()))
+        print_json(client.explain(pair[0][0], pair[1][0], **arguments))
 
 
 @commands.command()

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import httpx
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -36,9 +37,10 @@ class _Transport(httpx.BaseTransport):
 
 
 @contextmanager
-def local_client(data_dir: Path) -> Iterator[Client]:
+def local_client(data_dir: Path, **settings: Any) -> Iterator[Client]:
+    """`settings` outweigh the environment."""
     lifted = {k: v for k, v in _UNLIMITED.items() if f"GRAPHKIN_{k.upper()}" not in os.environ}
-    app = create_app(validated(Settings, lifted | {"data_dir": data_dir}), serving=False)
+    app = create_app(validated(Settings, lifted | settings | {"data_dir": data_dir}), serving=False)
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(app.router.lifespan_context(app)),

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from enum import StrEnum
+from itertools import starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, BadParameter, Option
 
+from graphkin_service.cli.batches import ids_of
 from graphkin_service.cli.comparing import CollectionName, GraphFile
 from graphkin_service.cli.connection import Connection
 from graphkin_service.cli.options import NOT_FOUND, UNAVAILABLE, Reading, command, stop
@@ -46,9 +48,11 @@ def load(
     collection: CollectionName,
     file: GraphFile,
     replace: Annotated[
-        bool, Option("--replace", help="Overwrite other graphs that have the same ids")
+        bool, Option("--replace", help="Overwrite stored graphs that have the ids in FILE")
     ] = False,
-    id_prefix: Annotated[str, Option(help="Put before each id, to keep files apart")] = "",
+    id_prefix: Annotated[
+        str | None, Option(help="Put before each id; numbered graphs then count as named")
+    ] = None,
     *,
     output: Output,
     connection: Connection,
@@ -57,20 +61,24 @@ def load(
     """Store the graphs of FILE in a collection, which is created if need be."""
     import graphkin
 
-    def prefixed(graph: dict[str, Any]) -> dict[str, Any]:
-        return graph if graph.get("id") is None else graph | {"id": f"{id_prefix}{graph['id']}"}
+    def prefixed(position: int, graph: dict[str, Any]) -> dict[str, Any]:
+        return graph | {"id": f"{id_prefix}{ids_of([graph], position)[0]}"}
 
-    graphs = map(prefixed, reading.graphs(file)) if id_prefix else reading.graphs(file)
+    graphs = reading.graphs(file)
+    if id_prefix is not None:
+        graphs = starmap(prefixed, enumerate(graphs))
     with connection.client(stores=True) as client:
         try:
-            # Files that name no graphs number them, so two files' ids collide by accident.
             done = client.upsert(collection, graphs, replace=replace)
         except graphkin.InvalidRequest as error:
             if error.code == "id_taken":
-                error.add_note("Pass --replace to overwrite, or --id-prefix to keep both.")
+                error.add_note("Pass --replace to overwrite, or a new --id-prefix to keep both.")
             raise
         count = client.collection(collection)["count"]
-    output.show(("collection", "loaded", "count"), [(collection, done.upserted, count)])
+    output.show(
+        ("collection", "loaded", "count", "replaced", "unchanged"),
+        [(collection, done.upserted, count, done.replaced, done.unchanged)],
+    )
 
 
 @commands.command("list")
@@ -83,12 +91,11 @@ def list_things(
     connection: Connection,
 ) -> None:
     """List collections, models, jobs, or the graphs of a collection."""
-    if (kind == Listed.graphs) != bool(collection):
+    if (kind == Listed.graphs) != (collection is not None):
         raise BadParameter("name a collection when listing graphs, and only then")
     with connection.client() as client:
-        items = list(client.graphs(collection) if collection else getattr(client, kind)())
-    columns = _COLUMNS[kind]
-    output.show(columns, ([item.get(key) for key in columns] for item in items), items)
+        items = getattr(client, kind)() if collection is None else client.graphs(collection)
+        output.show_records(_COLUMNS[kind], items)
 
 
 @commands.command()

@@ -1,5 +1,6 @@
 """The commands that fit, score and use models."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, BadParameter, Option
 
+from graphkin_service.cli.batches import answered
 from graphkin_service.cli.comparing import GraphFile, OptionalFile
 from graphkin_service.cli.connection import Connection
-from graphkin_service.cli.options import Reading, command, method_from, settings_from
-from graphkin_service.cli.output import Output, note
+from graphkin_service.cli.options import Reading, command, method_from, settings_from, stop
+from graphkin_service.cli.output import Output, Record, note
 
 if TYPE_CHECKING:
     from graphkin import Client
@@ -18,6 +20,15 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 ModelName = Annotated[str, Argument(help="A model's name")]
+
+# Arguments of the SDK's calls that are no settings of a fit.
+_NOT_SETTINGS = {
+    "collection": "use --collection",
+    "graphs": "give FILE",
+    "fields": "use --field",
+    "name": "give MODEL",
+    "wait": "the command always waits",
+}
 
 
 @dataclass
@@ -36,17 +47,24 @@ class Fitting:
         list[str] | None, Option(metavar="KEY=VALUE", help="Any other setting: combine=easymkl")
     ] = None
 
-    def arguments(self, file: Path | None, reading: Reading) -> dict[str, Any]:
-        if bool(file) == bool(self.collection):
+    def arguments(self, file: Path | None, reading: Reading, **others: Any) -> dict[str, Any]:
+        if (file is None) == (self.collection is None):
             raise BadParameter("give either FILE or --collection")
-        named = ("collection", "predictor", "task", "scoring", "time_budget", "seed")
-        return (
-            {key: getattr(self, key) for key in named}
-            | {"method": self.method and list(map(method_from, self.method))}
-            | ({"method": "auto"} if self.method in (None, [], ["auto"]) else {})
-            | {"graphs": file and list(reading.graphs(file))}
-            | settings_from(self.option, "--option")
-        )
+        if file is None:
+            reading.refuse("it is for reading FILE, so pass it to `load` or fit on the file")
+        reading.refuse("a fit does not use it", "metadata_column")
+        named = {key: getattr(self, key) for key in ("predictor", "task", "scoring", "time_budget")}
+        named |= {"seed": self.seed, **others}
+        if self.method:
+            is_auto = self.method == ["auto"]
+            named["method"] = "auto" if is_auto else list(map(method_from, self.method))
+        given = {key: value for key, value in named.items() if value is not None}
+        settings = settings_from(self.option, "--option", given)
+        for key in settings.keys() & _NOT_SETTINGS.keys():
+            raise BadParameter(
+                f"{key!r} is no setting; {_NOT_SETTINGS[key]}", param_hint="--option"
+            )
+        return settings | {"collection": self.collection, "graphs": file and reading.graphs(file)}
 
 
 @commands.command()
@@ -61,7 +79,7 @@ def fit(
     reading: Reading,
 ) -> None:
     """Fit a model on FILE or on a collection: by default, the collection of the same name."""
-    if not file and not fitting.collection:
+    if file is None and fitting.collection is None:
         fitting.collection = model
     arguments = fitting.arguments(file, reading)
     with connection.client(stores=True) as client:
@@ -85,8 +103,8 @@ def fit(
 @command
 def evaluate(
     file: OptionalFile = None,
-    folds: Annotated[int, Option(help="Stratified outer folds")] = 10,
-    repeats: Annotated[int, Option(help="Runs with other folds")] = 1,
+    folds: Annotated[int | None, Option(help="Stratified outer folds [default: 10]")] = None,
+    repeats: Annotated[int | None, Option(help="Runs with other folds [default: 1]")] = None,
     *,
     fitting: Fitting,
     output: Output,
@@ -94,8 +112,7 @@ def evaluate(
     reading: Reading,
 ) -> None:
     """Measure how well a fit would do on unseen graphs, by nested cross-validation."""
-    arguments: dict[str, Any] = {"folds": folds, "repeats": repeats}
-    arguments |= fitting.arguments(file, reading)
+    arguments = fitting.arguments(file, reading, folds=folds, repeats=repeats)
     with connection.client() as client:
         result = _finish(client, client.evaluate(wait=False, **arguments))
     rows = ((name, score["mean"], score["std"]) for name, score in result["scores"].items())
@@ -108,29 +125,55 @@ def classify(
     model: ModelName, file: GraphFile, *, output: Output, connection: Connection, reading: Reading
 ) -> None:
     """Print each graph's class and its probability, or its value under a regression model."""
-    ids, graphs = reading.named(file)
+    graphs, kept = reading.graphs(file), reading.kept()
+
+    def records(ask: Any, is_regression: bool) -> Iterator[Record]:
+        for ids, batch, results in answered(graphs, lambda batch: ask(model, batch)):
+            for name, graph, result in zip(ids, batch, results, strict=True):
+                prediction = (
+                    {"value": float(result)}
+                    if is_regression
+                    else {"label": result.label, "probabilities": result.probabilities}
+                )
+                about = {key: graph.get(key) for key in kept}
+                yield {"id": name, **prediction, **about, "exact": results.exact}
+
+    def rows_of(record: Record) -> Iterator[tuple[Any, ...]]:
+        probability = max(record["probabilities"].values())
+        yield record["id"], record["label"], probability, *(record[key] for key in kept)
+
     with connection.client() as client:
         if client.model(model)["task"] == "regression":
-            values = client.predict(model, graphs).tolist()
-            output.show(("id", "value"), zip(ids, values, strict=True))
-            return
-        predictions = list(zip(ids, client.classify(model, graphs), strict=True))
-    output.show(
-        ("id", "label", "probability"),
-        ((name, each.label, max(each.probabilities.values())) for name, each in predictions),
-        [
-            {"id": name, "label": p.label, "probabilities": p.probabilities}
-            for name, p in predictions
-        ],
-    )
+            output.show_records(("id", "value", *kept), records(client.predict, True))
+        else:
+            columns = ("id", "label", "probability", *kept)
+            output.show_records(columns, records(client.classify, False), rows_of)
 
 
 @commands.command("export")
 @command
-def export_model(model: ModelName, file: Path, *, connection: Connection) -> None:
+def export_model(
+    model: ModelName,
+    file: Path,
+    include_graphs: Annotated[
+        bool, Option("--include-graphs", help="Agree to export the training graphs that it holds")
+    ] = False,
+    *,
+    connection: Connection,
+) -> None:
     """Write a model to one file."""
+    from graphkin import ServiceError
+
     with connection.client() as client:
-        client.export_model(model, file)
+        try:
+            client.export_model(model, file, include_graphs=include_graphs)
+        except ServiceError as error:
+            if error.field != "include_graphs":
+                raise
+            stop(
+                f"the model {model!r} holds training graphs, which anyone with the file could "
+                "read; pass --include-graphs to export it with them"
+            )
 
 
 @commands.command("import")

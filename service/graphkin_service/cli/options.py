@@ -4,11 +4,12 @@ import inspect
 import json
 import math
 import os
+import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, is_dataclass
-from functools import wraps
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from functools import lru_cache, wraps
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -18,6 +19,9 @@ from typer import BadParameter, Option
 from graphkin_service.cli.output import note
 
 FAILED, BAD_INPUT, NOT_FOUND, UNAVAILABLE, UNAUTHORIZED = 1, 2, 3, 4, 5
+
+_CONDITION = re.compile(r"(.*?)(>=|<=|!=|==|=>|=<|<>|=|[<>](?!.*=))(.*)", re.DOTALL)
+_RANGE_ENDS = {">=": "gte", "<=": "lte"}
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -34,7 +38,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         for name, members in groups.items():
             values[name] = own[name].annotation(**{key: values.pop(key) for key in members})
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: note(f"warning: {message}")
+            _print_warnings()
             _reporting_errors(lambda: function(**values))
 
     flat = [parameter for name, parameter in own.items() if name not in groups]
@@ -44,6 +48,19 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     )
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return run
+
+
+def _print_warnings() -> None:
+    """Ours are part of the answer, so PYTHONWARNINGS neither hides them nor makes them errors."""
+    from graphkin import ReadWarning, ServiceWarning
+
+    @lru_cache(1024)  # each batch of a long file repeats them
+    def show_once(message: str) -> None:
+        note(f"warning: {message}")
+
+    warnings.showwarning = lambda message, *_: show_once(str(message))
+    for category in (ReadWarning, ServiceWarning):
+        warnings.simplefilter("always", category)
 
 
 def _reporting_errors(work: Callable[[], None]) -> None:
@@ -60,8 +77,16 @@ def _reporting_errors(work: Callable[[], None]) -> None:
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except graphkin.UnusedOption as error:
+        stop(f"{error.file}: this format has no use for {_flag(error.option)}: leave it out")
     except (graphkin.GraphkinError, OSError) as error:
         stop("\n".join([str(error), *getattr(error, "__notes__", ())]), codes.get(type(error)))
+
+
+def _flag(name: str) -> str:
+    """The option that stands for an argument of `read_graphs`."""
+    singular = {"fields": "field", "metadata_columns": "metadata_column"}.get(name, name)
+    return f"--{singular.replace('_', '-')}"
 
 
 def stop(message: str, code: int | None = None) -> NoReturn:
@@ -70,29 +95,68 @@ def stop(message: str, code: int | None = None) -> NoReturn:
     raise typer.Exit(code or BAD_INPUT)
 
 
-def settings_from(pairs: list[str] | None, option: str) -> dict[str, Any]:
-    """KEY=VALUE options. A value is JSON if it can be, and otherwise text."""
-    settings = {}
-    for pair in pairs or ():
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise BadParameter(f"write KEY=VALUE, not {pair!r}", param_hint=option)
+def settings_from(
+    pairs: list[str] | None, option: str, given: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """KEY=VALUE options, added to the settings that other options have `given`."""
+    settings = dict(given or {})
+    for key, text in _split(pairs, option).items():
         if key in settings:
-            raise BadParameter(f"{key!r} is given twice; give it once", param_hint=option)
-        try:
-            settings[key] = json.loads(text)
-        except ValueError:
-            settings[key] = text
+            raise BadParameter(f"another option sets {key!r} too; give it once", param_hint=option)
+        settings[key] = _value(text)
     return settings
 
 
-def filter_from(pairs: list[str] | None) -> dict[str, Any] | None:
-    """What is typed as 1.10 or true may be stored as that text, or as what it means in JSON."""
-    wanted = settings_from(pairs, "--filter")
-    for key, _, text in (pair.partition("=") for pair in pairs or ()):
-        if isinstance(wanted[key], int | float):
-            wanted[key] = [wanted[key], text] if abs(wanted[key]) < math.inf else text
-    return wanted or None
+def _split(pairs: list[str] | None, option: str) -> dict[str, str]:
+    texts = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not equals or not key:
+            raise BadParameter(f"write KEY=VALUE, not {pair!r}", param_hint=option)
+        if key in texts:
+            raise BadParameter(f"{key!r} is given twice; give it once", param_hint=option)
+        texts[key] = text
+    return texts
+
+
+def _value(text: str) -> Any:
+    """JSON if it can be, and otherwise text."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def filter_from(conditions: list[str] | None) -> dict[str, Any] | None:
+    """KEY=VALUE, KEY>=NUMBER and KEY<=NUMBER, all of which must hold."""
+
+    def refuse(problem: str) -> NoReturn:
+        raise BadParameter(problem, param_hint="--filter")
+
+    values: dict[str, Any] = {}
+    ranges: dict[str, dict[str, float]] = {}
+    for condition in conditions or ():
+        parts = _CONDITION.fullmatch(condition)
+        if not parts or not parts[1] or parts[2] not in ("=", *_RANGE_ENDS):
+            refuse(
+                f"{condition!r} is not KEY=VALUE, KEY>=NUMBER or KEY<=NUMBER; to leave a value "
+                """out, list those to keep, as in 'build=["O1","O2"]'"""
+            )
+        key, sign, text = parts.groups()
+        value, end = _value(text), _RANGE_ENDS.get(sign)
+        key = key.strip() if end else key
+        if key in values or (key in ranges and (end is None or end in ranges[key])):
+            refuse(f"{key!r} is given twice; give it once, or once with >= and once with <=")
+        if end is not None:
+            if type(value) not in (int, float):
+                refuse(f"{text!r} is not a number, and {sign} compares only numbers")
+            ranges.setdefault(key, {})[end] = value
+        elif isinstance(value, int | float):
+            # What is typed as 1.10 or true may be stored as that text, or as its meaning in JSON.
+            values[key] = [value, text] if abs(value) < math.inf else text
+        else:
+            values[key] = value
+    return values | ranges or None
 
 
 def method_from(text: str) -> Any:
@@ -114,10 +178,14 @@ class Choice:
     model: Annotated[str | None, Option(help="A fitted model, in place of a method")] = None
 
     def arguments(self) -> dict[str, Any]:
-        method = method_from(self.method) if self.method else None
+        if self.model is not None and (self.method is not None or self.param):
+            other = "--param" if self.param else "--method"
+            raise BadParameter(f"--model brings its own method and parameters; leave out {other}")
+        method = None if self.method is None else method_from(self.method)
         if self.param:
-            method = method if isinstance(method, dict) else {"name": method or "wl_attributed"}
-            method |= settings_from(self.param, "--param")
+            named = {} if method is None else {"name": method}
+            given = method if isinstance(method, dict) else named
+            method = {"name": "wl_attributed"} | settings_from(self.param, "--param", given)
         return {"method": method, "model": self.model}
 
 
@@ -141,15 +209,28 @@ class Reading:
     coordinates: Annotated[bool, Option("--coordinates", help="Read an SDF's positions")] = False
     skip_errors: Annotated[bool, Option("--skip-errors", help="Report bad records, go on")] = False
     format: Annotated[str | None, Option(help="For files whose names do not tell")] = None
-    encoding: Annotated[str, Option(help="Of text files")] = "utf-8"
+    encoding: Annotated[str | None, Option(help="Of text files [default: utf-8]")] = None
+
+    def refuse(self, reason: str, *names: str) -> None:
+        """Refuse these options, by default all, where they would have no effect."""
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if value not in (option.default, [], ()) and (option.name in names or not names):
+                flag = "--undirected" if value is False else _flag(option.name)
+                raise BadParameter(f"{reason}; leave it out", param_hint=flag)
+
+    def kept(self) -> tuple[str, ...]:
+        """The keys of a graph that options asked for, to be printed beside its result."""
+        asked = {"target": self.target_column is not None, "metadata": self.metadata_column}
+        return tuple(key for key, is_asked in asked.items() if is_asked)
 
     def graphs(self, path: Path) -> Iterator[dict[str, Any]]:
         from graphkin import read_graphs
 
-        fields: dict[str, Any] = {}
-        for pair in self.field or ():
-            name, _, keys = pair.partition("=")
-            fields[name] = keys.split(",") if "," in keys else keys
+        chosen = {
+            name: keys.split(",") if "," in keys else keys
+            for name, keys in _split(self.field, "--field").items()
+        }
         return read_graphs(
             path,
             smiles_column=self.smiles_column,
@@ -157,17 +238,11 @@ class Reading:
             target_column=self.target_column,
             metadata_columns=self.metadata_column or (),
             edge_columns=self.edge_columns,
-            fields=fields or None,
+            fields=chosen or None,
             directed=self.directed,
             multigraph=self.multigraph,
             coordinates=self.coordinates,
             on_error="skip" if self.skip_errors else "raise",
             format=self.format,
-            encoding=self.encoding,
+            encoding="utf-8" if self.encoding is None else self.encoding,
         )
-
-    def named(self, path: Path) -> tuple[list[Any], list[dict[str, Any]]]:
-        """The graphs of a file, and for each its id or else its position."""
-        graphs = list(self.graphs(path))
-        ids = [graph.get("id") for graph in graphs]
-        return [at if name is None else name for at, name in enumerate(ids)], graphs

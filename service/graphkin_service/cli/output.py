@@ -4,12 +4,17 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from itertools import chain, islice
+from typing import Annotated, Any, TypeVar
 
-from typer import Option
+from typer import BadParameter, Option
 
+Item = TypeVar("Item")
+Record = dict[str, Any]
+
+_TABLE_ROWS = 1000
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
@@ -23,24 +28,63 @@ class Output:
     as_json: Annotated[bool, Option("--json", help="Print JSON")] = False
     as_csv: Annotated[bool, Option("--csv", help="Print CSV, as is done into a pipe")] = False
 
+    def __post_init__(self) -> None:
+        if self.as_json and self.as_csv:
+            raise BadParameter("--json and --csv are two formats; give one of them")
+
     def show(
         self, columns: Sequence[str], rows: Iterable[Sequence[Any]], whole: Any = None
     ) -> None:
-        """As JSON, print `whole` if there is more to say than the rows."""
+        """Print rows as they come. As JSON, print `whole` if there is more to say than the rows."""
+        if self.as_json and whole is not None:
+            print_json(whole)
+            return
+        _, rows = peek(rows)  # so that a command which fails at once prints nothing
         if self.as_json:
-            records = (dict(zip(columns, row, strict=True)) for row in rows)
-            print_json(list(records) if whole is None else whole)
+            _print_json_list(dict(zip(columns, row, strict=True)) for row in rows)
         elif self.as_csv or not sys.stdout.isatty():
             # Ending lines with CR LF is what makes the writer quote a CR inside a cell.
             writer = csv.writer(sys.stdout)
             writer.writerow(map(_spreadsheet_cell, columns))
             writer.writerows(map(_spreadsheet_cell, row) for row in rows)
         else:
-            _print_table(columns, list(rows))
+            # A table needs all its rows to choose its widths, so a long one comes in parts.
+            _print_table(columns, list(islice(rows, _TABLE_ROWS)))
+            while part := list(islice(rows, _TABLE_ROWS)):
+                _print_table(columns, part)
+
+    def show_records(
+        self,
+        columns: Sequence[str],
+        records: Iterable[Record],
+        rows_of: Callable[[Record], Iterable[Sequence[Any]]] | None = None,
+    ) -> None:
+        """Print records as they come: whole as JSON, or else their `columns` or `rows_of` them."""
+        if self.as_json:
+            _print_json_list(peek(records)[1])
+        elif rows_of:
+            self.show(columns, chain.from_iterable(map(rows_of, records)))
+        else:
+            self.show(columns, ([record.get(key) for key in columns] for record in records))
+
+
+def peek(items: Iterable[Item]) -> tuple[Item | None, Iterator[Item]]:
+    """The first item, if there is one, and all the items."""
+    rest = iter(items)
+    head = list(islice(rest, 1))
+    return head[0] if head else None, chain(head, rest)
 
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def _print_json_list(records: Iterable[Record]) -> None:
+    separator = ",\n " if sys.stdout.isatty() else ", "
+    sys.stdout.write("[")
+    for position, record in enumerate(records):
+        sys.stdout.write(separator * bool(position) + json.dumps(record))
+    print("]")
 
 
 def _spreadsheet_cell(value: Any) -> Any:

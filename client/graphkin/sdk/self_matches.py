@@ -1,0 +1,35 @@
+"""`exclude_self` for a query whose id was made up, which any stored graph might have by chance."""
+
+import json
+
+from graphkin.ids import MadeUpId
+from graphkin.sdk.chunks import Encoded
+from graphkin.sdk.errors import NotFound
+from graphkin.sdk.paths import graph_path
+from graphkin.sdk.results import Neighbour
+from graphkin.sdk.session import Session, call
+
+_NOT_STRUCTURE = frozenset({"id", "target", "metadata"})
+
+
+async def without_self(
+    session: Session, collection: str, query: Encoded, hits: list[Neighbour]
+) -> list[Neighbour]:
+    """Leave out the hit that has an id which an upsert could give the query, and its content."""
+    if not isinstance(query.id, MadeUpId):
+        return hits
+    found = {hit.id for hit in hits}
+    for name in reversed(dict.fromkeys(query.id.spellings(query.content))):
+        if name in found and await _is_stored(session, collection, name, query):
+            return [hit for hit in hits if hit.id != name]
+    return hits
+
+
+async def _is_stored(session: Session, collection: str, name: str, query: Encoded) -> bool:
+    try:
+        stored = await call(session, "GET", graph_path(collection, name))
+    except NotFound:  # it was deleted since the search
+        return False
+    graph = json.loads(query.content)
+    keys = (graph.keys() | stored.keys()) - _NOT_STRUCTURE
+    return all((graph.get(key) or None) == (stored.get(key) or None) for key in keys)
