@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from graphkin.sdk.chunks import Fields, Graph, body_of, encode_graphs
 from graphkin.sdk.errors import InvalidRequest, ServiceError
@@ -152,6 +152,19 @@ async def jobs(session: Session) -> list[Json]:
     return await _listing(session, "jobs")
 
 
+async def page(
+    session: Session,
+    kind: Literal["collections", "models", "jobs"],
+    *,
+    cursor: str = "",
+    limit: int = 1000,
+) -> Json:
+    """Some collections, models or jobs, under that key, and the `next_cursor`."""
+    if kind not in ("collections", "models", "jobs"):
+        raise InvalidRequest("kind: use collections, models or jobs", "invalid_parameter", "kind")
+    return await _get(session, f"/{kind}", cursor=cursor, limit=limit)
+
+
 async def methods(session: Session) -> list[Json]:
     """Each method's parameters, and what it reads."""
     return list((await _get(session, "/methods"))["methods"])
@@ -192,7 +205,7 @@ async def _delete(session: Session, path: str) -> None:
 async def _listing(session: Session, kind: str, parent: str = "") -> list[Json]:
     items, cursor = [], ""
     while cursor is not None:
-        page = await _get(session, f"{parent}/{kind}", cursor=cursor, limit=1000)
-        items += page[kind]
-        cursor = page["next_cursor"]
+        found = await _get(session, f"{parent}/{kind}", cursor=cursor, limit=1000)
+        items += found[kind]
+        cursor = found["next_cursor"]
     return items

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
 from enum import StrEnum
 from itertools import starmap
 from pathlib import Path
@@ -94,8 +95,16 @@ def list_things(
     if (kind == Listed.graphs) != (collection is not None):
         raise BadParameter("name a collection when listing graphs, and only then")
     with connection.client() as client:
-        items = getattr(client, kind)() if collection is None else client.graphs(collection)
+        items = _listed(client, kind) if collection is None else client.graphs(collection)
         output.show_records(_COLUMNS[kind], items)
+
+
+def _listed(client: Any, kind: Listed) -> Iterator[dict[str, Any]]:
+    cursor = ""
+    while cursor is not None:
+        page = client.page(kind.value, cursor=cursor, limit=100)
+        yield from page[kind]
+        cursor = page["next_cursor"]
 
 
 @commands.command()
