@@ -17,4 +17,4 @@ def explain(engine: Engine, request: ExplainRequest) -> ExplainAnswer:
     chosen = choose_fitting(engine, request, batch, warnings)
     limits = request.max_substructures, request.max_nodes
     explanation = explain_batch(chosen.method, batch, reader.graphs, request.normalize, *limits)
-    return {**explanation, **chosen.provenance(warnings)}
+    return {**explanation, "exact": chosen.method.is_exact(batch), **chosen.provenance(warnings)}

@@ -115,7 +115,7 @@ def test_the_assignment_is_optimal_and_is_the_score_of_wl_oa(iterations):
 @pytest.mark.parametrize("name", ["wl_attributed", "hgk_wl"])
 def test_numbers_decide_between_equal_labels_even_past_the_exact_solver(name, monkeypatch):
     a = {"edges": [], "node_labels": ["x"] * 3, "node_attributes": [1, 30, 900]}
-    b = a | {"node_attributes": [900, 1, 30]}
+    b = {"edges": [], "node_labels": ["x"] * 4, "node_attributes": [900, 1, 30, 7000]}
     for optimal in (True, False):
         matching = explain(a, b, name)["matching"]
         assert [(pair["a"], pair["b"]) for pair in matching["pairs"]] == [(0, 1), (1, 2), (2, 0)]

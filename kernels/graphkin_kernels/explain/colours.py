@@ -7,6 +7,7 @@ import numpy as np
 from graphkin_kernels.arrays import Flags, Floats, Hashes, Ints
 from graphkin_kernels.budget import checkpoint, require
 from graphkin_kernels.compare.transport import HistogramTransport
+from graphkin_kernels.explain.alignment import Alignment, align
 from graphkin_kernels.explain.coupling import couple_in_turn
 from graphkin_kernels.explain.findings import Findings, Part
 from graphkin_kernels.explain.wording import Wording
@@ -27,10 +28,11 @@ class _Shared(NamedTuple):
 
 
 def by_colours(method: Method, batch: GraphBatch, wording: Wording) -> Findings:
-    cost = method.cost(batch)
+    read = batch.restricted(method.use)
+    cost = method.cost(read)
     memory = 4 * cost.held_bytes + 100 * len(batch.node_labels)
     require(30 * cost.total_steps, memory, work="explaining this score", cure=_CURE)
-    counted = method.node_colours(batch)
+    counted = method.node_colours(read)
     comparator, sizes = method.comparator, batch.node_counts
     split = int(sizes[0])
     transports = isinstance(comparator, HistogramTransport)
@@ -56,13 +58,14 @@ def by_colours(method: Method, batch: GraphBatch, wording: Wording) -> Findings:
 
     one_hierarchy = counted.colours.shape[1] == 1
     solvable = sizes.prod() <= _MOST_SOLVED_PAIRS
-    if solvable and not one_hierarchy:
-        first, second, measures = _solve(counted, split)
+    aligned = align(batch, method.use, counted.colours[:, :, max(counted.depths)].sum(axis=1))
+    if solvable and not (one_hierarchy or aligned.is_isomorphism):
+        first, second, measures = _solve(counted, split, aligned)
     else:
-        first, second, measures = _deepest_first(counted, sizes, transports=transports)
+        first, second, measures = _deepest_first(counted, sizes, aligned, transports=transports)
     return Findings(
         "transport" if transports else "assignment",
-        bool(one_hierarchy or solvable),
+        bool(one_hierarchy or solvable or aligned.is_isomorphism),
         first,
         second - split,
         measures,
@@ -107,7 +110,9 @@ def _node_set_hashes(numbers: Ints, count: int) -> Hashes:
 _Pairs = tuple[Ints, Ints, dict[str, Floats]]
 
 
-def _deepest_first(counted: NodeColours, sizes: Ints, *, transports: bool) -> _Pairs:
+def _deepest_first(
+    counted: NodeColours, sizes: Ints, aligned: Alignment, *, transports: bool
+) -> _Pairs:
     colours = counted.colours
     keys: list[Hashes] = []
     for depth in sorted(set(counted.depths), reverse=True):
@@ -118,20 +123,23 @@ def _deepest_first(counted: NodeColours, sizes: Ints, *, transports: bool) -> _P
     if transports:  # all the mass moves, in the end between nodes with nothing in common
         keys.append(np.zeros(len(colours), np.uint64))
         masses = np.repeat(sizes[::-1], sizes).astype(np.float64)
-    first, second, moved = couple_in_turn(keys, masses, int(sizes[0]))
+    first, second, moved = couple_in_turn(keys, masses, int(sizes[0]), aligned[:2])
     mass = {"mass": moved / sizes.prod()} if transports else {}
     return first, second, {"similarity": _agreement(counted, first, second), **mass}
 
 
-def _solve(counted: NodeColours, split: int) -> _Pairs:
+def _solve(counted: NodeColours, split: int, aligned: Alignment) -> _Pairs:
     """The colours of several maps form no hierarchy, so pairing greedily could lose."""
     from scipy.optimize import linear_sum_assignment
 
     nodes = np.arange(len(counted.colours))
     pairs, keys = split * (len(nodes) - split), counted.colours[0].size
-    require(pairs * (2 * keys + 0.2 * len(nodes)), 32 * pairs, work="this matching", cure=_CURE)
+    require(pairs * (2 * keys + 0.2 * len(nodes)), 40 * pairs, work="this matching", cure=_CURE)
     table = _agreement(counted, nodes[:split, None], nodes[None, split:])
-    first, second = linear_sum_assignment(table, maximize=True)
+    # All the bonuses together are worth less than one colour.
+    bonus = np.zeros(table.shape)
+    bonus[aligned.first, aligned.second - split] = 1 / (len(nodes) * 2 * keys)
+    first, second = linear_sum_assignment(table + bonus, maximize=True)
     alike = table[first, second] > 0
     return first[alike], second[alike] + split, {"similarity": table[first, second][alike]}
 

@@ -37,13 +37,21 @@ def couple(keys: Array, masses: Floats, split: int) -> Coupling:
     return Coupling(first, second, pieces[pieces > 0])
 
 
-def couple_in_turn(keys: list[Array], masses: Floats, split: int) -> Coupling:
+def couple_in_turn(
+    keys: list[Array], masses: Floats, split: int, preferred: tuple[Ints, Ints]
+) -> Coupling:
     """`couple` by each of `keys`, passing on the mass that is left.
 
-    This is optimal when each key is coarser than the one before (Kriege et al. 2016).
+    This is optimal when each key is coarser than the one before (Kriege et al. 2016), however
+    the items of one key are paired. So the `preferred` pairs, which share no item, go first.
     """
     left, found = masses.copy(), []
     for key in keys:
+        ours, theirs = preferred
+        moved = np.minimum(left[ours], left[theirs]) * (key[ours] == key[theirs])
+        left[ours] -= moved
+        left[theirs] -= moved
+        found.append((ours[moved > 0], theirs[moved > 0], moved[moved > 0]))
         items = np.flatnonzero(left)
         first, second, moved = couple(key[items], left[items], int(np.searchsorted(items, split)))
         found.append((items[first], items[second], moved))

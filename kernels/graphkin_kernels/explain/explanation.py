@@ -28,8 +28,14 @@ from graphkin_kernels.methods.registry import (
     parse_method,
 )
 from graphkin_kernels.methods.wegl import WEGL
-from graphkin_kernels.representations import DenseVectors, PointSets, Representation
+from graphkin_kernels.representations import (
+    DenseVectors,
+    PointSets,
+    Representation,
+    empty_map_warnings,
+)
 from graphkin_kernels.validation import validated
+from graphkin_kernels.warning import warn
 
 MAX_SUBSTRUCTURES, MAX_NODES = 50, 1000
 
@@ -85,7 +91,7 @@ def explain(
     """The score of two graphs, the matching of their nodes, and the parts that add up to it.
 
     Graphs are dicts in either form or NetworkX graphs. A method that needs fitting and has had
-    none is fitted on the two.
+    none is fitted on the two. Data that went unread is named in a `GraphkinWarning`.
     """
     reader = GraphReader(validated(Fields, fields or {}, "fields"))
     reader.add(a, "a")
@@ -94,6 +100,7 @@ def explain(
     require_explainable(chosen)
     if chosen.needs_fit(batch):
         chosen = chosen.fit(batch)
+    warn(*reader.warnings(), *chosen.warnings(batch))
     return explain_batch(chosen, batch, reader.graphs, normalize, max_substructures, max_nodes)
 
 
@@ -110,11 +117,12 @@ def explain_batch(
         field = "max_nodes" if max_nodes < 0 else "max_substructures"
         raise InvalidParameter(field, "it is negative", "use 0 or more")
     rows = method.represent(batch)
+    warn(*empty_map_warnings(rows) if normalize else ())
     left, right = rows.take([0]), rows.take([1])
     scores = {"similarity": method.compare(left, right, normalize=normalize).item()}
     if method.comparator.has_distance:
         scores["distance"] = method.distances(left, right).item()
-    findings = _find(method, batch.restricted(method.use), rows, graphs)
+    findings = _find(method, batch, rows, graphs)
     names = _Names(graphs, batch, max_nodes)
     parts = _substructures(findings, scores["similarity"], names, max_substructures)
     return cast(
@@ -140,12 +148,11 @@ def _is_explainable(kind: type[Method]) -> bool:
 def _find(
     method: Method, batch: GraphBatch, rows: Representation, graphs: Sequence[CompactGraph]
 ) -> Findings:
-    wording, comparator = Wording(graphs, batch), method.comparator
+    wording = Wording(graphs, batch.restricted(method.use))
     if isinstance(method, WEGL):
         return by_references(method, batch, cast(DenseVectors, rows), wording)
-    if isinstance(comparator, Transport):
-        depth = method.parameters["iterations"]
-        return by_transport(comparator, cast(PointSets, rows), depth, wording)
+    if isinstance(method.comparator, Transport):
+        return by_transport(method, batch, cast(PointSets, rows), wording)
     return by_colours(method, batch, wording)
 
 

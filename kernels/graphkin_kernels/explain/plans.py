@@ -4,32 +4,42 @@ Their score is the exponential of a sum, and so has no terms of its own. It is s
 the parts in proportion to each one's mass times the score that it would get alone.
 """
 
+from typing import cast
+
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.compare.transport import Transport, deal_out, optimal_plan, plan_workspace
-from graphkin_kernels.explain.coupling import couple
+from graphkin_kernels.explain.coupling import Coupling, couple_in_turn
 from graphkin_kernels.explain.findings import Findings, Part
+from graphkin_kernels.explain.point_ties import PointTies
 from graphkin_kernels.explain.wording import Wording
 from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.wegl import WEGL
 from graphkin_kernels.points import distinct_points
 from graphkin_kernels.representations import DenseVectors, PointSets
 
 
-def by_transport(transport: Transport, points: PointSets, depth: int, wording: Wording) -> Findings:
+def by_transport(
+    method: Method, batch: GraphBatch, points: PointSets, wording: Wording
+) -> Findings:
     """The parts are the pairs of the optimal plan."""
+    transport, depth = cast(Transport, method.comparator), method.parameters["iterations"]
     left, right = points.take([0]), points.take([1])
     plan = transport.plan(left, right)
-    gaps = np.linalg.norm(left.values[plan.rows] - right.values[plan.columns], axis=1)
+    units = np.rint(plan.shares * points.sizes.prod())
+    ties = PointTies(batch, method.use, points)
+    rows, columns, masses = ties.broken(Coupling(plan.rows, plan.columns, units))
+    gaps = np.linalg.norm(left.values[rows] - right.values[columns], axis=1)
 
     def part(arc: int) -> Part:
-        first, second = plan.rows[arc : arc + 1], plan.columns[arc : arc + 1]
+        first, second = rows[arc : arc + 1], columns[arc : arc + 1]
         return Part(depth, first, second, wording.counterparts(first, second))
 
-    measures = {"similarity": transport.similarities(gaps), "mass": plan.shares, "distance": gaps}
-    shares = _share_out(plan.shares, transport.gamma * gaps)
-    return Findings("transport", True, plan.rows, plan.columns, measures, shares, part)
+    measures = {"similarity": transport.similarities(gaps), "mass": masses, "distance": gaps}
+    shares = _share_out(masses, transport.gamma * gaps)
+    return Findings("transport", True, rows, columns, measures, shares, part)
 
 
 def by_references(
@@ -41,15 +51,23 @@ def by_references(
     left, right = points.take([0]).values, points.take([1]).values
     our_references, our_nodes, our_units = _cover(references, left)
     their_references, their_nodes, their_units = _cover(references, right)
-    ours, theirs, units = couple(
-        np.append(our_references, their_references),
+    ties = PointTies(batch, method.use, points)
+    # Of the nodes that one reference covers, the aligned ones meet first.
+    partners = np.full(sizes[0], -1)
+    partners[ties.first] = ties.second - sizes[0]
+    _, ours, theirs = np.intersect1d(
+        partners[our_nodes] * count + our_references,
+        their_nodes * count + their_references,
+        return_indices=True,
+    )
+    ours, theirs, units = couple_in_turn(
+        [np.append(our_references, their_references)],
         np.append(our_units * sizes[1], their_units * sizes[0]).astype(np.float64),
         len(our_nodes),
+        (ours, theirs + len(our_nodes)),
     )
-    # Two nodes can meet through several references.
-    cells = our_nodes[ours] * sizes[1] + their_nodes[theirs - len(our_nodes)]
-    cells, pairs = np.unique(cells, return_inverse=True)
-    first, second = np.divmod(cells, sizes[1])
+    plan = Coupling(our_nodes[ours], their_nodes[theirs - len(our_nodes)], units)
+    first, second, masses = ties.broken(plan)
     gaps = np.linalg.norm(left[first] - right[second], axis=1)
 
     def part(reference: int) -> Part:
@@ -59,7 +77,7 @@ def by_references(
 
     measures = {
         "similarity": np.exp(-method.gamma * gaps**2),
-        "mass": np.bincount(pairs, units) / units.sum(),
+        "mass": masses,
         "distance": gaps,
     }
     apart = (vectors.values[0] - vectors.values[1]).reshape(references.shape)

@@ -3,8 +3,7 @@
 from pydantic import Field
 
 from graphkin_kernels.explain.explanation import MAX_NODES, MAX_SUBSTRUCTURES, Explanation
-from graphkin_service.schemas.common import Provenance
-from graphkin_service.schemas.compute import SimilarityRequest
+from graphkin_service.schemas.compute import Computed, SimilarityRequest
 
 
 class ExplainRequest(SimilarityRequest):
@@ -16,5 +15,5 @@ class ExplainRequest(SimilarityRequest):
     )
 
 
-class ExplainAnswer(Explanation, Provenance):
+class ExplainAnswer(Explanation, Computed):
     pass

@@ -1,0 +1,68 @@
+"""Pairs of nodes that keep edges, for choosing among the matchings that a method rates equally.
+
+A method sees only so far around each node, so on a cycle or a grid very many matchings are
+optimal. Each way of matching takes the aligned pairs wherever that costs its score nothing.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from graphkin_kernels.arrays import Array, Ints
+from graphkin_kernels.budget import require
+from graphkin_kernels.explain.growth import grow_alignment
+from graphkin_kernels.explain.isomorphism import find_isomorphism
+from graphkin_kernels.explain.neighbours import Neighbours, neighbours_of
+from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.graphs.carried import Data
+from graphkin_kernels.methods.parts.refinement import refine
+
+_ROUNDS = 8
+
+
+class Alignment(NamedTuple):
+    """One to one, in the batch's node numbers."""
+
+    first: Ints
+    second: Ints
+    is_isomorphism: bool = False
+
+
+def align(batch: GraphBatch, read: Collection[Data], classes: Array) -> Alignment:
+    """`classes` is equal for the nodes that a method cannot tell apart by what it has `read`."""
+    nodes, edges = len(classes), len(batch.edges)
+    cure = "send smaller graphs, or ask for the similarity alone"
+    require(1000 * nodes + 300 * edges, 600 * nodes + 130 * edges, work="this matching", cure=cure)
+    classes = _numbered(classes)
+    # Labels that the method leaves unread are kept if all can be, and otherwise ignored.
+    seen = batch.restricted({*read, "direction"})
+    unread = (batch.carried - seen.carried) & {"node_labels", "edge_labels"}
+    for graphs in [batch, seen] if unread else [seen]:
+        neighbours = neighbours_of(graphs)
+        alike = _numbered(classes * nodes + _numbered(graphs.node_labels))
+        if (partners := find_isomorphism(neighbours, alike)) is not None:
+            return Alignment(np.arange(len(partners)), partners, is_isomorphism=True)
+    levels = [*map(_numbered, refine(seen, _ROUNDS).T[::-1]), classes]
+    levels.sort(key=lambda colours: -colours.max())
+    # Two versions of one graph often number their nodes alike, which no search need discover.
+    alongside = np.arange(neighbours.split, 2 * neighbours.split)
+    alongside[alongside >= nodes] = -1
+    choices = grow_alignment(neighbours, levels), alongside
+    partners = max(choices, key=lambda choice: _kept_edges(neighbours, choice))
+    return Alignment(np.flatnonzero(partners >= 0), partners[partners >= 0])
+
+
+def _kept_edges(neighbours: Neighbours, partners: Ints) -> int:
+    starts, nodes, kinds, split = neighbours
+    count, half = len(starts) - 1, starts[split]
+    sources = np.repeat(np.arange(count), np.diff(starts))
+    images = partners[sources[:half]], partners[nodes[:half]]
+    cells = sources[half:] * count + nodes[half:]
+    wanted = np.where(np.minimum(*images) < 0, -1, images[0] * count + images[1])
+    _, ours, theirs = np.intersect1d(wanted, cells, return_indices=True)
+    return int(np.count_nonzero(kinds[ours] == kinds[half + theirs]))
+
+
+def _numbered(keys: Array) -> Ints:
+    return np.unique(keys, return_inverse=True)[1]
