@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/caddy/bin
 
 .PHONY: serve test lint bench openapi pins setup torture image check-compose
-.PHONY: test-versions test-lowest test-newest test-tools redis caddy chromium
+.PHONY: check-wheels test-versions test-lowest test-newest test-tools redis caddy chromium
 
 serve: .venv/.runtime
 	$(BIN)/graphkin serve $(ARGS)
@@ -56,6 +56,10 @@ pins: $(UV)
 		--extra chem --extra cluster pyproject.toml -o requirements.txt
 	$(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		--extra chem --extra cluster --group dev -c requirements.txt pyproject.toml -o requirements-dev.txt
+	$(MAKE) check-wheels
+
+check-wheels: setup
+	$(BIN)/pytest tests/check_wheels.py
 
 setup: .venv/.dev
 

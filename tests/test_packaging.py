@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -50,3 +51,20 @@ graphs = graphkin.read_graphs({str(ROOT / "examples/compounds.json")!r})
 print(graphkin.Client({server.url!r}).embed(graphs).shape[0])
 """
     assert subprocess.check_output([programs / "python", "-c", program], cwd=tmp_path) == b"72\n"
+
+
+def test_the_sdk_has_the_version_and_the_bounds_of_the_whole():
+    whole, sdk = (
+        tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+        for folder in (ROOT, ROOT / "client")
+    )
+    assert sdk["version"] == whole["version"]
+    assert set(sdk["dependencies"]) <= set(whole["dependencies"])
+    assert sdk["optional-dependencies"]["chem"] == whole["optional-dependencies"]["chem"]
+
+
+def test_a_clone_that_asks_for_crlf_gets_scripts_that_run(tmp_path):
+    subprocess.run(["git", "clone", "-q", "-c", "core.autocrlf=true", ROOT, tmp_path], check=True)
+    assert subprocess.check_output([tmp_path / "deploy/entrypoint.sh", "echo", "up"]) == b"up\n"
+    listing = subprocess.check_output(["git", "ls-files", "--eol"], cwd=tmp_path, text=True)
+    assert "w/crlf" not in listing

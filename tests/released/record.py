@@ -178,9 +178,9 @@ def _fill(server, model_file):
     server.upsert("odd", [odd[0], odd[1] | {"id": 7}, odd[2] | {"id": "a/é\n"}, odd[3]])
     server.upsert("named", [{"nodes": [{"id": "x", "label": "C"}, {"id": [1]}], "links": []}])
 
-    fit = {"collection": "plain", "method": WL, "tuning": _TUNING, "inner_folds": 2}
+    fit = {"collection": "plain", "method": WL, "inner_folds": 2}
     server.call("PUT", "/models/imported/import", content=model_file.read_bytes())
-    server.fit("fitted", predictor="svm", **fit)
+    server.fit("fitted", predictor="svm", tuning={"C": [1]}, **fit)
     evaluation = server.post("/evaluate", folds=2, predictor="knn", **fit)
     server.call("DELETE", f"/jobs/{server.post('/evaluate', **fit)['id']}")
     server.finished(evaluation)
