@@ -5,8 +5,19 @@ import pytest
 
 from graphkin_kernels import DenseVectors, GraphBatch, make_method
 from graphkin_kernels.compare.dense import DenseDot, Euclidean
-from graphkin_kernels.search import Deletes, Index, Range, Upserts, dense, pairwise
+from graphkin_kernels.search import (
+    Deletes,
+    Index,
+    Range,
+    Upserts,
+    dense,
+    find_duplicates,
+    shortlist,
+)
+from graphkin_kernels.warning import GraphkinWarning, collect_warnings
 from tests.graphs import random_graphs
+
+pytestmark = pytest.mark.filterwarnings("ignore:nearer graphs may")
 
 
 def restored_index(comparator, rows):
@@ -37,7 +48,8 @@ def test_dense_vectors(comparator, monkeypatch):
         comparator.matrix(queries, rows, normalize=True),
     )
 
-    assert not index.search(queries).exact
+    with pytest.warns(GraphkinWarning, match="FAISS .* set `exact`"):
+        assert not index.search(queries).exact
     assert recall(index.search(queries), matrix, 10) >= 0.95
     assert recall(index.search(queries, 200), matrix, 200) >= 0.95
     forced = index.search(queries, exact=True)
@@ -51,6 +63,18 @@ def test_dense_vectors(comparator, monkeypatch):
     assert (few.exact, recall(few, matrix, 10)) == (True, 1)
 
 
+def test_duplicates_that_may_be_incomplete_say_so(monkeypatch):
+    monkeypatch.setattr(dense, "SCAN_LIMIT", 1000)
+    points = np.random.default_rng(0).normal(size=(4100, 2))
+    index = restored_index(Euclidean(1e4), DenseVectors(points))
+    with pytest.warns(GraphkinWarning, match="pairs may have been missed.* set `exact`"):
+        found = find_duplicates(index, 0.9)
+    with collect_warnings() as warnings:
+        every = find_duplicates(index, 0.9, exact=True)
+    assert (found.exact, every.exact, warnings) == (False, True, [])
+    assert len(found.firsts) >= 0.95 * len(every.firsts) > 0
+
+
 def test_a_filter_that_allows_only_distant_vectors_still_gives_k(monkeypatch):
     monkeypatch.setattr(dense, "SCAN_LIMIT", 1000)
     points = np.sort(np.random.default_rng(0).normal(size=(5000, 2)), axis=0)
@@ -61,18 +85,35 @@ def test_a_filter_that_allows_only_distant_vectors_still_gives_k(monkeypatch):
 
 def test_a_pairwise_method_is_shortlisted_only_where_a_scan_is_slow(monkeypatch):
     method = make_method("walk", mode="implicit")
-    rows = method.represent(GraphBatch.from_graphs(random_graphs(0, 700, nodes=(4, 7))))
+    # Queries have labels that few rows share, which the shortlist is sure to find.
+    graphs = random_graphs(0, 2000, nodes=(4, 7))
+    graphs[100:] = [g | {"node_labels": ["x"] * len(g["node_labels"])} for g in graphs[100:]]
+    rows = method.represent(GraphBatch.from_graphs(graphs))
     queries = method.represent(GraphBatch.from_graphs(random_graphs(1, 10, nodes=(4, 7))))
     index, matrix = restored_index(method.comparator, rows), method.compare(queries, rows)
     scanned = index.search(queries, 3)
     assert (scanned.exact, recall(scanned, matrix, 3)) == (True, 1)
 
-    monkeypatch.setattr(pairwise, "SCAN_STEPS", 0)
-    shortlisted = index.search(queries, 3)
-    assert not shortlisted.exact
-    assert recall(shortlisted, matrix, 3) >= 0.7  # a random shortlist would give a third
+    monkeypatch.setattr(shortlist, "SCAN_STEPS", 0)
+    with pytest.warns(GraphkinWarning, match="nearer graphs may .* shortlist .* set `exact`"):
+        shortlisted = index.search(queries, 3)
+    assert (shortlisted.exact, recall(shortlisted, matrix, 3)) == (False, 1)
     assert index.search(queries, 3, exact=True) == scanned
 
     merged = index.updated([Upserts.of(["new"], queries.take([0]))]).updated([Deletes(["0"])])
     rebuilt = Index(method.comparator).updated(segment.contents() for segment in merged.segments)
     assert rebuilt.search(queries, 3, exact=True) == merged.search(queries, 3, exact=True)
+
+
+@pytest.mark.parametrize("method", [{"name": "marginalized"}, {"name": "walk", "mode": "implicit"}])
+def test_a_shortlist_grows_where_it_would_miss(method, monkeypatch):
+    monkeypatch.setattr(shortlist, "SCAN_STEPS", 0)
+    method = make_method(**method)
+    batch = GraphBatch.from_graphs(random_graphs(0, 4020, nodes=(4, 10), labels=2))
+    queries, rows = (method.represent(batch.take(part)) for part in (slice(20), slice(20, None)))
+    matrix = method.compare(queries, rows)
+    proposed = np.argsort(-make_method("wl_attributed", iterations=2).gram(queries, rows))[:, :300]
+    true = matrix >= np.sort(matrix)[:, [-10]]
+    assert np.take_along_axis(true, proposed, 1).sum() < 0.9 * 200  # without growing
+
+    assert recall(restored_index(method.comparator, rows).search(queries), matrix, 10) >= 0.98

@@ -24,6 +24,8 @@ from graphkin_kernels.compare.transport import HistogramTransport, Transport
 from graphkin_kernels.search import Deletes, Index, Range, Upserts, find_duplicates, segments
 from tests.graphs import random_graphs
 
+pytestmark = pytest.mark.filterwarnings("ignore:every hit of")
+
 METRICS = ["dot", "intersection", "tanimoto", "containment"]
 FEATURES = np.sort(np.random.default_rng(0).integers(1, 2**53, 300))
 VALUES = {

@@ -11,7 +11,8 @@ from graphkin_kernels.search.searcher import Arrays
 
 _RECALL = 0.985
 _TRIAL_QUERIES, _TRIAL_K = 200, 10
-_SAMPLES_PER_CELL = 40
+_SAMPLES_PER_CELL, _ROUNDS = 40, 6
+_PRODUCTS_AT_ONCE, _TRIAL_PARTS = 2**32, 10  # FAISS can be cancelled only between calls
 
 
 def _faiss() -> ModuleType:
@@ -38,18 +39,19 @@ class Cells:
         cells = int(2 * np.sqrt(len(points)))
         index = faiss.index_factory(points.shape[1], f"IVF{cells},SQ8")
         index.by_residual = False
-        index.cp.niter, index.cp.min_points_per_centroid = 6, 1
-        index.cp.max_points_per_centroid = _SAMPLES_PER_CELL
+        index.quantizer.add(_centroids(narrow, cells))
         index.train(narrow)
-        checkpoint()
-        index.add(narrow)
+        at_once = _PRODUCTS_AT_ONCE // (cells * narrow.shape[1]) + 1
+        for start in range(0, len(narrow), at_once):
+            checkpoint()
+            index.add(narrow[start : start + at_once])
         trial = narrow[rng.choice(len(narrow), _TRIAL_QUERIES, replace=False)]
         true_rows = faiss.knn(trial, narrow, _TRIAL_K + 1)[1]
         reach = _gaps(trial, narrow, true_rows).max(1, keepdims=True) * (1 + 1e-5)
         probes = 4
         while probes <= cells // 2:
             index.nprobe = probes
-            found = index.search(trial, _candidates(_TRIAL_K))[1]
+            found = np.vstack([_search(index, some) for some in np.split(trial, _TRIAL_PARTS)])
             # By distance, since equal points are interchangeable; less one for the query itself.
             near = ((_gaps(trial, narrow, found) <= reach) & (found >= 0)).sum(1)
             if np.minimum(near - 1, _TRIAL_K).mean() >= _RECALL * _TRIAL_K:
@@ -70,6 +72,20 @@ class Cells:
         narrow = _narrowed(points, self._centre, self._spread)
         rows: Ints = index.search(narrow, wanted, params=faiss.SearchParametersIVF(**settings))[1]
         return rows
+
+
+def _centroids(points: Array, cells: int) -> Array:
+    settings = {"min_points_per_centroid": 1, "max_points_per_centroid": _SAMPLES_PER_CELL}
+    kmeans = _faiss().Kmeans(points.shape[1], cells, niter=1, **settings)
+    for _ in range(_ROUNDS):
+        checkpoint()
+        kmeans.train(points, init_centroids=kmeans.centroids)
+    return np.asarray(kmeans.centroids)
+
+
+def _search(index: Any, queries: Array) -> Array:
+    checkpoint()
+    return np.asarray(index.search(queries, _candidates(_TRIAL_K))[1])
 
 
 def _candidates(k: int) -> int:

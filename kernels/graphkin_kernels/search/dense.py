@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.compare.base import Comparator, DistanceComparator, cosine
 from graphkin_kernels.compiled import reassociating
 from graphkin_kernels.representations import DenseVectors
@@ -41,6 +42,11 @@ class DenseSearcher(Searcher[DenseVectors]):
         """FAISS holds a copy of its own arrays."""
         return super().nbytes + sum(array.nbytes for array in under("cells", self.arrays).values())
 
+    @property
+    def approximation(self) -> str | None:
+        clustered = "cells.index" in self.arrays
+        return "only the vectors that FAISS proposed were scored" if clustered else None
+
     def take(self, rows: Ints) -> DenseVectors:
         return DenseVectors(self._values[rows])
 
@@ -70,6 +76,7 @@ class DenseSearcher(Searcher[DenseVectors]):
         comparator = self.comparator
         by_distance = isinstance(comparator, DistanceComparator)
         for start in range(0, len(queries), _QUERIES_PER_PASS):
+            checkpoint()
             some = np.ascontiguousarray(queries[start : start + _QUERIES_PER_PASS])
             scores = _measure(some, self._values, rows, by_distance)
             if isinstance(comparator, DistanceComparator):

@@ -8,19 +8,24 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Ints
-from graphkin_kernels.budget import checkpoint, require
+from graphkin_kernels.budget import checkpoint, current_budget, require
 from graphkin_kernels.compare.sparse import Overlap
+from graphkin_kernels.errors import TooExpensive, brief
 from graphkin_kernels.representations import Representation, SparseMaps
 from graphkin_kernels.search.best import NO_ROW, Best
 from graphkin_kernels.search.kinds import Kind
 from graphkin_kernels.search.searcher import Terms
 from graphkin_kernels.search.segments import Segment
+from graphkin_kernels.search.sparse import SparseSearcher
 from graphkin_kernels.threads import THREADS, map_threads
+from graphkin_kernels.warning import warn
 
-_FIRST_K, _K_GROWTH = 32, 8
+FIRST_K, _K_GROWTH = 32, 8
 _SMALLEST_TASK, _LARGEST_TASK = 4e5, 1e8  # in steps
 _ENTRIES_PER_TASK = 2**20
+_MOST_HITS_AT_ONCE = 2**21
 _BYTES_PER_HIT = 200  # by the time that it is a tuple with an id
+_OTHER_METHOD = "use a method such as wl"
 
 
 class Hits(NamedTuple):
@@ -53,6 +58,7 @@ class Sweep(NamedTuple):
     min_similarity: float
     exact: bool
     one_way: bool = False
+    """The queries are the rows themselves, and the caller has checked the cost of them all."""
 
     def best(self, queries: Representation, k: int) -> Hits:
         """Each query's `k` best rows, and some more, among them any that could win a tie."""
@@ -63,8 +69,8 @@ class Sweep(NamedTuple):
             self.kind.ranking.selves(queries)  # refuses counts that overflow
         terms = [Terms(allowed, k, self.exact, self.one_way) for allowed in self.allowed]
         steps = sum(s.searcher.steps(queries, t) for s, t in zip(self.segments, terms, strict=True))
-        cure = "send fewer queries, ask for fewer neighbours, or use a method such as wl"
-        require(steps, len(queries) * k * _BYTES_PER_HIT, work="this search", cure=cure)
+        require(steps * (not self.one_way), 0, work="this search", cure="")
+        _require_room(len(queries) * k)
 
         # A task takes its queries through one segment after another, which is then in the cache.
         # Threads share the segments instead only where there are too few queries to go round.
@@ -82,22 +88,54 @@ class Sweep(NamedTuple):
         return Hits.join(map_threads(task, tasks))
 
     def every(
-        self, queries: Representation, check: Callable[[int], None] = lambda hits: None
+        self,
+        queries: Representation,
+        check: Callable[[Hits, int], None] = lambda hits, count: _require_room(count),
     ) -> Hits:
         """All rows that are near enough: a query that fills its heap is run with a larger one.
 
-        `check` is told how many there are at least, and may raise before they outgrow memory.
+        `check` is shown the latest hits and told how many there are at least in all. It may raise
+        before they outgrow memory.
         """
         parts: list[Hits] = []
-        numbers, k = np.arange(len(queries)), _FIRST_K
-        while len(numbers):
-            hits = self.best(queries, k)
-            check(len(hits.queries) + sum(len(part.queries) for part in parts))
+        waiting, count = [(np.arange(len(queries)), FIRST_K)], 0
+        most_hits = min(_MOST_HITS_AT_ONCE, int(current_budget().memory) // _BYTES_PER_HIT)
+        while waiting:
+            numbers, k = waiting.pop()
+            if len(numbers) > (at_once := max(most_hits // k, 1)):
+                waiting.append((numbers[at_once:], k))
+                numbers = numbers[:at_once]
+            hits = self.best(queries if len(numbers) == len(queries) else queries.take(numbers), k)
+            check(hits, count + len(hits.queries))
             full = np.bincount(hits.queries, minlength=len(numbers)) >= k
             done = hits.where(~full[hits.queries])
             parts.append(done._replace(queries=numbers[done.queries]))
-            numbers, queries, k = numbers[full], queries.take(np.flatnonzero(full)), k * _K_GROWTH
+            count += len(done.queries)
+            if full.any():
+                waiting.append((numbers[full], k * _K_GROWTH))
         return Hits.join(parts)
+
+    def cured(self, error: TooExpensive, queries: Representation, *cures: str) -> TooExpensive:
+        """A refusal that has no cure yet, with the caller's `cures` and others that can help."""
+        if error.cure:
+            return error
+        for segment, allowed in zip(self.segments, self.allowed, strict=True):
+            if (row := segment.searcher.obstacle(queries, Terms(allowed, 1))) is not None:
+                name = brief(segment.ids.strings(np.array([row]))[0])
+                problem = f"{error.problem}, as the stored graph {name} is too large for the method"
+                verb = "delete" if self.one_way else "filter out or delete"
+                return TooExpensive(error.field, problem, f"{verb} that graph, or {_OTHER_METHOD}")
+        if self.exact and self._approximation():
+            cures += ("leave out `exact`",)
+        if self.kind.searcher is not SparseSearcher:
+            cures += (_OTHER_METHOD,)
+        return TooExpensive(error.field, error.problem, ", or ".join(cures))
+
+    def warn_of_misses(self, missed: str) -> None:
+        warn(f"{missed} may have been missed, as {self._approximation()}; set `exact` to score all")
+
+    def _approximation(self) -> str | None:
+        return next(filter(None, (s.searcher.approximation for s in self.segments)), None)
 
     def _run(self, queries: Representation, start: int, terms: dict[int, Terms], k: int) -> Hits:
         best = Best.above(self.kind.floor(self.min_similarity), len(queries), k)
@@ -114,3 +152,8 @@ class Sweep(NamedTuple):
         similarities = self.kind.similarities(scores[kept])
         hits = Hits(lines + start, similarities, np.array(list(terms))[steps], rows[kept], exact)
         return hits.where(similarities >= self.min_similarity)
+
+
+def _require_room(hits: int) -> None:
+    cure = "ask for fewer neighbours, or send fewer queries"
+    require(0, hits * _BYTES_PER_HIT, work="the hits of this search", cure=cure)

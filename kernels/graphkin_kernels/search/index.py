@@ -1,6 +1,6 @@
 """An index: an immutable list of segments. A change makes a new index that shares most of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import itemgetter
@@ -8,19 +8,26 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Array
-from graphkin_kernels.budget import checkpoint
+from graphkin_kernels.arrays import Array, Hashes
+from graphkin_kernels.budget import Account, checkpoint
 from graphkin_kernels.compare.base import Comparator
-from graphkin_kernels.representations import Representation
+from graphkin_kernels.errors import InvalidParameter, TooExpensive
+from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.graphs.vocabulary import warn_of_unknown_labels
+from graphkin_kernels.representations import Representation, SparseMaps
 from graphkin_kernels.search.facets import Condition, Filter
+from graphkin_kernels.search.filter_checks import check_condition
 from graphkin_kernels.search.hits import Sweep
 from graphkin_kernels.search.kinds import Kind, kind_for
+from graphkin_kernels.search.labels import vocabulary_near
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Change, Clear, Deletes, Pending, Segment
 from graphkin_kernels.search.texts import hash_ids
+from graphkin_kernels.warning import warn
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of `to_arrays`. Raise it when any searcher's arrays change their meaning."""
+_HITS_PER_CHECKPOINT = 50_000
 _HEADROOM = 0.98  # sizes in bytes are estimates, and a merge must not spill over
 _THINNED = 0.7  # a segment with no more than this share of its rows alive is rebuilt
 
@@ -35,7 +42,7 @@ class Found(NamedTuple):
     neighbours: list[list[Neighbour]]
     """For each query: best first, and equal ones in the order of the ids."""
     exact: bool
-    """Whether the search was of a kind that misses nothing. The similarities always are exact."""
+    """Whether the search was of a kind that misses nothing. If not, a warning says why."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +66,11 @@ class Index:
     def nbytes(self) -> int:
         return sum(segment.nbytes for segment in self.segments)
 
+    @property
+    def live_bytes(self) -> float:
+        """About the size that it would have without its deleted and replaced rows."""
+        return _live_bytes(self.segments)
+
     def search(
         self,
         queries: Representation,
@@ -67,28 +79,65 @@ class Index:
         min_similarity: float = -np.inf,
         where: Filter | None = None,
         exact: bool = False,
+        graphs: GraphBatch | None = None,
     ) -> Found:
-        """The `k` best rows, or with None all, of those that match `where` and are near enough."""
+        """The `k` best rows, or with None all, of those that match `where` and are near enough.
+
+        `graphs` are those that the queries stand for, as in `Upserts.of`.
+        """
         if k is not None and k < 1:
             raise ValueError("k must be at least 1")
+        check_threshold(min_similarity)
         conditions = [Condition.of(*entry) for entry in (where or {}).items()]
+        for condition in conditions:
+            check_condition(condition, self.segments)
         allowed = [segment.facets.matching(conditions, segment.alive) for segment in self.segments]
         sweep = Sweep(self.kind, self.segments, allowed, min_similarity, exact)
-        hits = sweep.every(queries) if k is None else sweep.best(queries, k)
+        try:
+            with Account(work="this search", cure=""):
+                hits = sweep.every(queries) if k is None else sweep.best(queries, k)
+        except TooExpensive as error:
+            cures = ["send fewer queries" if len(queries) > 1 else "send a smaller query"]
+            cures += ["search fewer graphs with a filter"] * (not isinstance(queries, SparseMaps))
+            raise sweep.cured(error, queries, *cures) from None
         ranked: list[list[Neighbour]] = [[] for _ in range(len(queries))]
         for number in set(hits.segments.tolist()):
             segment, its = self.segments[number], hits.where(hits.segments == number)
-            ids, payloads = segment.ids.strings(its.rows), segment.payloads.views(its.rows)
-            found = zip(ids, its.similarities.tolist(), payloads, strict=True)
-            for query, hit in zip(its.queries.tolist(), map(Neighbour._make, found), strict=True):
-                ranked[query].append(hit)
+            for start in range(0, len(its.rows), _HITS_PER_CHECKPOINT):
+                checkpoint()
+                some = slice(start, start + _HITS_PER_CHECKPOINT)
+                rows, similarities = its.rows[some], its.similarities[some].tolist()
+                ids, payloads = segment.ids.strings(rows), segment.payloads.views(rows)
+                found = map(Neighbour._make, zip(ids, similarities, payloads, strict=True))
+                for query, hit in zip(its.queries[some].tolist(), found, strict=True):
+                    ranked[query].append(hit)
         for best in ranked:
+            checkpoint()
             best.sort()
             best.sort(key=itemgetter(1), reverse=True)  # which leaves equals in the ids' order
+        if not hits.exact:
+            sweep.warn_of_misses("nearer graphs")
+        graphs = queries if isinstance(queries, GraphBatch) else graphs
+        if graphs is not None and self._vocabularies:
+            vocabulary = vocabulary_near(graphs.node_labels, self._vocabularies)
+            warn_of_unknown_labels(graphs, vocabulary, "the collection")
+        elif isinstance(queries, SparseMaps):
+            _warn_of_zeros(ranked)
         return Found([best[:k] for best in ranked], hits.exact)
 
-    def updated(self, changes: Iterable[Change]) -> Self:
-        """After these changes, in order. They may be a stream: one segment's worth is held."""
+    @cached_property
+    def _vocabularies(self) -> list[Hashes]:
+        """None at all unless the labels of every row are known."""
+        known = all(segment.knows_labels for segment in self.segments)
+        return [segment.labels.vocabulary for segment in self.segments if known]
+
+    def updated(
+        self, changes: Iterable[Change], check: Callable[[float], None] = lambda size: None
+    ) -> Self:
+        """After these changes, in order. They may be a stream: one segment's worth is held.
+
+        `check` is told the `live_bytes` so far whenever a segment is full, and may raise.
+        """
         segments, pending = self.segments, Pending()
         for change in changes:
             if isinstance(change, Clear):
@@ -103,6 +152,7 @@ class Index:
             while rest is not None:
                 pending.discard(rest.ids)
                 segments += self._built(pending)
+                check(_live_bytes(segments))
                 pending = Pending()
                 rest = pending.add(rest)
         segments += self._built(pending)
@@ -153,3 +203,24 @@ class Index:
             raise ValueError(f"the index has format {arrays['version'].item()}; build it again")
         kind, numbers = kind_for(comparator), map(str, range(arrays["segments"].item()))
         return cls(comparator, tuple(Segment.from_arrays(kind, under(n, arrays)) for n in numbers))
+
+
+def check_threshold(min_similarity: float) -> None:
+    if not min_similarity <= 1:
+        problem = f"no similarity reaches {min_similarity:g}"
+        raise InvalidParameter("min_similarity", problem, "give at most 1, such as 0.8 for 80%")
+
+
+def _live_bytes(segments: Sequence[Segment]) -> float:
+    return sum(segment.nbytes * segment.count / len(segment.alive) for segment in segments)
+
+
+def _warn_of_zeros(ranked: list[list[Neighbour]]) -> None:
+    """Without their graphs, this is all that shows of queries that are labelled in another way."""
+    zeros = [query for query, best in enumerate(ranked) if best and best[0].similarity == 0]
+    if zeros:
+        others = f" and {len(zeros) - 1} more" * (len(zeros) > 1)
+        warn(
+            f"every hit of queries[{zeros[0]}]{others} scores 0, so the hits are arbitrary; check "
+            "that the queries' nodes are labelled in the same way as the collection's"
+        )

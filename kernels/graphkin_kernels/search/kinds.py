@@ -11,8 +11,9 @@ from graphkin_kernels.compare.pairwise import Pairwise
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compare.transport import HistogramTransport, Transport
 from graphkin_kernels.search.dense import DenseSearcher
-from graphkin_kernels.search.pairwise import BoundedScanner, Scanner, Shortlister
+from graphkin_kernels.search.pairwise import BoundedScanner, Scanner
 from graphkin_kernels.search.searcher import Searcher
+from graphkin_kernels.search.shortlist import Shortlister
 from graphkin_kernels.search.sparse import SparseSearcher
 
 

@@ -1,33 +1,25 @@
 """Searchers for comparators that must be asked about each pair, and are slow to answer."""
 
 from dataclasses import fields
-from functools import lru_cache
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Ints
-from graphkin_kernels.budget import checkpoint
+from graphkin_kernels.arrays import Array, Floats, Ints
+from graphkin_kernels.budget import STEPS_PER_SECOND, checkpoint, current_budget, require
 from graphkin_kernels.compare.base import Comparator
-from graphkin_kernels.compare.pairwise import Pairwise, SomeScores
 from graphkin_kernels.compare.transport import Transport
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.labels import LabelParts
 from graphkin_kernels.lazy import lazy
-from graphkin_kernels.methods.wl_attributed import WLAttributed
 from graphkin_kernels.representations import DenseVectors, PointSets
-from graphkin_kernels.search.best import NO_ROW, Best
+from graphkin_kernels.search.best import Best
 from graphkin_kernels.search.searcher import Arrays, Rows, Searcher, Terms, prefixed, under
-from graphkin_kernels.search.sparse import SparseSearcher
 
-SCAN_STEPS = 5e7
-"""A query that can be compared with a whole segment in this many steps is."""
-_ROWS_PER_PASS, _SAMPLED_ROWS = 1024, 32
-_FIRST_PASS = 16
-_MOST_PREPARED_BYTES = 2**26
+_ROWS_PER_PASS, _FIRST_PASS = 1024, 16
+_SCRATCH_PER_PASS = 2**28
 _UNPRUNED_SHARE = 0.25  # a guess, for estimates only
-_SKETCH = WLAttributed(iterations=2)
 
 
 class Scanner(Searcher[Rows]):
@@ -51,25 +43,52 @@ class Scanner(Searcher[Rows]):
         return taken
 
     def find(self, queries: Rows, terms: Terms, best: Best) -> bool:
-        self._score(queries, 0, np.flatnonzero(terms.allowed), best)
+        for query in range(len(queries)):
+            one = queries.take(slice(query, query + 1))
+            self._score(one, query, np.flatnonzero(terms.allowed), best)
         return True
 
     def steps(self, queries: Rows, terms: Terms) -> float:
-        return self._steps_per_row(queries) * np.count_nonzero(terms.allowed)
+        if not terms.allowed.any():
+            return 0.0
+        rows = self._rows if terms.allowed.all() else self.take(np.flatnonzero(terms.allowed))
+        return self.comparator.steps(queries, rows)
+
+    def obstacle(self, queries: Rows, terms: Terms) -> int | None:
+        budget, query = current_budget(), queries.take([_sizes(queries).argmin()])
+
+        def fits(row: Rows) -> bool:
+            seconds = self.comparator.steps(query, row) / STEPS_PER_SECOND
+            return (
+                seconds <= budget.seconds and self.comparator.scratch(query, row) <= budget.memory
+            )
+
+        largest = int((_sizes(self._rows) * terms.allowed).argmax())
+        to_blame = fits(self._smallest) and not fits(self.take(np.array([largest])))
+        return largest if to_blame and terms.allowed[largest] else None
 
     @lazy
-    def _sample(self) -> Rows:
-        return self.take(np.arange(0, len(self._rows), len(self._rows) // _SAMPLED_ROWS + 1))
+    def _smallest(self) -> Rows:
+        return self.take(np.array([_sizes(self._rows).argmin()]))
 
-    def _steps_per_row(self, queries: Rows) -> float:
-        return self.comparator.steps(queries, self._sample) / len(self._sample)
+    def _score(self, queries: Rows, first_query: int, rows: Ints, best: Best) -> Floats:
+        passes = range(0, len(rows), _ROWS_PER_PASS)
+        parts = [self._matrix(queries, self.take(rows[at : at + _ROWS_PER_PASS])) for at in passes]
+        scores = np.hstack([np.zeros((len(queries), 0)), *parts])
+        best.offer(first_query, scores, rows)
+        return scores
 
-    def _score(self, queries: Rows, first_query: int, rows: Ints, best: Best) -> None:
-        for start in range(0, len(rows), _ROWS_PER_PASS):
-            checkpoint()
-            some = rows[start : start + _ROWS_PER_PASS]
-            scores = self.comparator.matrix(queries, self.take(some), normalize=True)
-            best.offer(first_query, scores, some)
+    def _matrix(self, queries: Rows, rows: Rows) -> Floats:
+        """Rows that need much memory together are scored apart: only a single one is refused."""
+        checkpoint()
+        scratch, half = self.comparator.scratch(queries, rows), len(rows) // 2
+        if half and scratch > min(_SCRATCH_PER_PASS, current_budget().memory):
+            alone = self.comparator.scratch(queries, self._smallest)
+            if scratch > min(2 * alone, current_budget().memory):
+                halves = rows.take(slice(half)), rows.take(slice(half, None))
+                return np.hstack([self._matrix(queries, some) for some in halves])
+        require_for_search(0, scratch)
+        return self.comparator.matrix(queries, rows, normalize=True)
 
 
 class BoundedScanner(Scanner[PointSets]):
@@ -86,6 +105,7 @@ class BoundedScanner(Scanner[PointSets]):
     def find(self, queries: PointSets, terms: Terms, best: Best) -> bool:
         transport, centroids = self.comparator, DenseVectors(self.arrays["centroids"])
         for query in range(len(queries)):
+            checkpoint()
             points = queries.take(slice(query, query + 1))
             (distances,) = transport.lower_bounds(transport.centroids(points), centroids)
             ceilings = transport.similarities(distances)
@@ -100,58 +120,18 @@ class BoundedScanner(Scanner[PointSets]):
     def steps(self, queries: PointSets, terms: Terms) -> float:
         allowed = int(np.count_nonzero(terms.allowed))
         unpruned = max(_UNPRUNED_SHARE * allowed, min(allowed, _FIRST_PASS + 2 * terms.k))
-        return self._steps_per_row(queries) * unpruned
+        return super().steps(queries, terms) * unpruned / max(allowed, 1)
 
 
-class Shortlister(Scanner[GraphBatch]):
-    """Where a scan is slow, scores only the graphs that are nearest under `wl_attributed`."""
-
-    comparator: Pairwise[Any]
-
-    @classmethod
-    def build(cls, comparator: Comparator[Any], rows: GraphBatch) -> Self:
-        sketches = SparseSearcher.build(_SKETCH.comparator, _SKETCH.represent(rows))  # type: ignore[arg-type]
-        arrays = prefixed("rows", arrays_of(rows)) | prefixed("sketches", sketches.arrays)
-        return cls(comparator, arrays)
-
-    @lazy
-    def _sketches(self) -> Searcher[Any]:
-        return SparseSearcher(_SKETCH.comparator, under("sketches", self.arrays))
-
-    def find(self, queries: GraphBatch, terms: Terms, best: Best) -> bool:
-        length = _shortlist_length(terms.k)
-        scanned = True
-        for query in range(len(queries)):
-            graph, rows = queries.take(slice(query, query + 1)), np.flatnonzero(terms.allowed)
-            if not terms.exact and len(rows) > length and super().steps(graph, terms) > SCAN_STEPS:
-                nearest = Best.above(-np.inf, 1, length)
-                self._sketches.find(_SKETCH.represent(graph), Terms(terms.allowed, length), nearest)
-                rows, scanned = nearest.rows[nearest.rows != NO_ROW].astype(np.int64), False
-            self._score(graph, query, rows, best)
-        return scanned
-
-    def _score(self, queries: GraphBatch, first_query: int, rows: Ints, best: Best) -> None:
-        # Preparing all rows for the sake of a few would pass the search's estimate.
-        if 4 * len(rows) >= len(self._rows) and (scores := _prepared(self.comparator, self._rows)):
-            best.offer(first_query, scores(queries, rows), rows)
-        else:
-            super()._score(queries, first_query, rows, best)
-
-    def steps(self, queries: GraphBatch, terms: Terms) -> float:
-        each, allowed = self._steps_per_row(queries), np.count_nonzero(terms.allowed)
-        shortlisted = max(each * _shortlist_length(terms.k), SCAN_STEPS * len(queries))
-        return min(each * allowed, np.inf if terms.exact else shortlisted)
+def require_for_search(steps: float, memory: float) -> None:
+    """The sweep that runs a searcher knows the cure, and puts it in."""
+    require(steps, memory, work="this search", cure="")
 
 
-@lru_cache(maxsize=4)
-def _prepared(comparator: Pairwise[Any], rows: GraphBatch) -> SomeScores | None:
-    """Kept for later queries, unless it is large. Few are, as no index's size counts them."""
-    small = comparator.scratch(rows, None) <= _MOST_PREPARED_BYTES
-    return comparator.against_some(rows, normalize=True) if small else None
-
-
-def _shortlist_length(k: int) -> int:
-    return 200 + 10 * k
+def _sizes(rows: Any) -> Ints:
+    if isinstance(rows, GraphBatch):
+        return rows.node_counts + rows.edge_counts
+    return np.asarray(rows.sizes)
 
 
 def arrays_of(rows: Any) -> Arrays:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+import numpy as np
+
 from graphkin_kernels.arrays import Array, Flags, Ints
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.representations import Representation
@@ -44,7 +46,20 @@ class Searcher(ABC, Generic[Rows]):
 
     @abstractmethod
     def steps(self, queries: Rows, terms: Terms) -> float:
-        """The estimated cost of `find`."""
+        """The estimated cost of `find`, which itself refuses what would need too much memory."""
+
+    def steps_for_own(self, source: Self, rows: Flags, terms: Terms, floor: float) -> float:
+        """`steps` where the queries are these rows of `source`, and seek scores from `floor` up."""
+        return self.steps(source.take(np.flatnonzero(rows)), terms)
+
+    def obstacle(self, queries: Rows, terms: Terms) -> int | None:
+        """An allowed row that is past the budget on its own account, if there is one."""
+        return None
+
+    @property
+    def approximation(self) -> str | None:
+        """What `find` does in place of a scan when it may miss rows; None if it never does."""
+        return None
 
     @property
     def nbytes(self) -> int:

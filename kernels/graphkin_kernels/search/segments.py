@@ -9,9 +9,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Flags, Hashes, offsets_of
+from graphkin_kernels.budget import checkpoint
+from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.search.facets import Facets
 from graphkin_kernels.search.kinds import Kind
+from graphkin_kernels.search.labels import Labels
 from graphkin_kernels.search.pairwise import arrays_of
 from graphkin_kernels.search.searcher import Arrays, Searcher, prefixed, under
 from graphkin_kernels.search.sparse_layout import MOST_ROWS
@@ -29,6 +32,7 @@ class Upserts(NamedTuple):
     rows: Representation
     facets: Facets
     payloads: Sequence[Bytes]
+    labels: Labels
 
     @classmethod
     def of(
@@ -37,15 +41,23 @@ class Upserts(NamedTuple):
         rows: Representation,
         fields: Sequence[Mapping[str, Any]] = (),
         payloads: Sequence[Bytes] = (),
+        *,
+        graphs: GraphBatch | None = None,
     ) -> Self:
-        """`fields` holds, for each row, what filters may ask about; `payloads` come back as is."""
-        if len(ids) != len(rows) or {len(fields), len(payloads)} - {0, len(rows)}:
-            raise ValueError("give ids, and any fields and payloads, one for each row")
-        return cls(ids, rows, Facets.of(fields), payloads or [b""] * len(ids))
+        """`fields` holds, for each row, what filters may ask about; `payloads` come back as is.
+
+        Given the `graphs` that the rows stand for, an index can warn of queries with other labels.
+        """
+        graphs = rows if isinstance(rows, GraphBatch) else graphs
+        labels = Labels.unknown(len(rows)) if graphs is None else Labels.of(graphs)
+        uneven = {len(fields), len(payloads)} - {0, len(rows)}
+        if uneven or not len(ids) == len(labels.counts) == len(rows):
+            raise ValueError("give ids, and any fields, payloads and graphs, one for each row")
+        return cls(ids, rows, Facets.of(fields), payloads or [b""] * len(ids), labels)
 
     @property
     def nbytes(self) -> int:
-        arrays = (*arrays_of(self.rows).values(), *self.facets)
+        arrays = (*arrays_of(self.rows).values(), *self.facets, *self.labels)
         return sum(array.nbytes for array in arrays) + sum(map(len, self.payloads))
 
 
@@ -68,6 +80,7 @@ class Segment:
     directory: Directory
     payloads: Texts
     facets: Facets
+    labels: Labels
     searcher: Searcher[Any]
     alive: Flags
     fullness: float
@@ -75,12 +88,14 @@ class Segment:
 
     @classmethod
     def build(cls, kind: Kind, pending: "Pending") -> Self:
-        ids, rows, facets, payloads = pending.sorted()
+        ids, rows, facets, payloads, labels = pending.sorted()
+        checkpoint()
         return cls(
             Texts.of(list(map(str.encode, ids))),
             Directory.of(ids),
             Texts.of(payloads),
             facets,
+            labels,
             kind.searcher.build(kind.ranking, rows),
             np.ones(len(ids), np.bool_),
             pending.fullness,
@@ -93,6 +108,7 @@ class Segment:
             Directory(**under("directory", arrays)),
             Texts(**under("payloads", arrays)),
             Facets(**under("facets", arrays)),
+            Labels(**under("labels", arrays)),
             kind.searcher(kind.ranking, under("searcher", arrays)),
             arrays["alive"],
             arrays["fullness"].item(),
@@ -100,7 +116,7 @@ class Segment:
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = {"alive": self.alive, "fullness": np.array([self.fullness])}
-        for part in ("ids", "directory", "payloads", "facets"):
+        for part in ("ids", "directory", "payloads", "facets", "labels"):
             arrays |= prefixed(part, getattr(self, part)._asdict())
         return arrays | prefixed("searcher", self.searcher.arrays)
 
@@ -115,8 +131,12 @@ class Segment:
 
     @cached_property
     def nbytes(self) -> int:
-        own = (*self.ids, *self.directory, *self.payloads, *self.facets, self.alive)
+        own = (*self.ids, *self.directory, *self.payloads, *self.facets, *self.labels, self.alive)
         return sum(array.nbytes for array in own) + self.searcher.nbytes
+
+    @cached_property
+    def knows_labels(self) -> bool:
+        return bool(self.labels.counts.all())
 
     def without(self, ids: Sequence[str], hashes: Hashes) -> Self:
         rows = self.directory.find(ids, hashes, self.ids)
@@ -129,9 +149,8 @@ class Segment:
     def contents(self) -> Upserts:
         rows = np.flatnonzero(self.alive)
         facets = Facets.gather([self.facets], [np.where(self.alive, np.cumsum(self.alive) - 1, -1)])
-        return Upserts(
-            self.ids.strings(rows), self.searcher.take(rows), facets, self.payloads.views(rows)
-        )
+        ids, payloads = self.ids.strings(rows), self.payloads.views(rows)
+        return Upserts(ids, self.searcher.take(rows), facets, payloads, self.labels.take(rows))
 
 
 class Pending:
@@ -176,8 +195,11 @@ class Pending:
         facets = Facets.gather([part.facets for part in self._parts], np.split(new_rows, starts))
         rows = type(self._parts[0].rows).concatenate([p.rows for p in self._parts if p.ids])
         payloads = [payload for part in self._parts for payload in part.payloads]
+        labels = Labels.concatenate([part.labels for part in self._parts]).take(kept)
         self._parts.clear()
-        return Upserts(ids, rows.take(kept), facets, [payloads[row] for row in kept.tolist()])
+        checkpoint()
+        payloads = [payloads[row] for row in kept.tolist()]
+        return Upserts(ids, rows.take(kept), facets, payloads, labels)
 
 
 def _slice(upserts: Upserts, start: int, stop: int) -> Upserts:
@@ -185,4 +207,5 @@ def _slice(upserts: Upserts, start: int, stop: int) -> Upserts:
     new_rows[start:stop] = np.arange(stop - start)
     facets = Facets.gather([upserts.facets], [new_rows])
     kept = slice(start, stop)
-    return Upserts(upserts.ids[kept], upserts.rows.take(kept), facets, upserts.payloads[kept])
+    rows, labels = upserts.rows.take(kept), upserts.labels.take(kept)
+    return Upserts(upserts.ids[kept], rows, facets, upserts.payloads[kept], labels)

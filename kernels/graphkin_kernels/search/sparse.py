@@ -4,7 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Ints
+from graphkin_kernels.arrays import Flags, Ints, sizes_of
+from graphkin_kernels.budget import UNMETERED, metered
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.metrics import COSINE, scaling_of
 from graphkin_kernels.compare.sparse import Overlap
@@ -12,7 +13,9 @@ from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.search.best import Best
 from graphkin_kernels.search.searcher import Arrays, Searcher, Terms
 from graphkin_kernels.search.sparse_layout import Layout, lay_out, maps_at
-from graphkin_kernels.search.sparse_scan import LARGEST, SMALLEST, scan
+from graphkin_kernels.search.sparse_scan import LARGEST, SMALLEST, count_in_range, scan
+
+_STEPS_PER_FEATURE, _STEPS_PER_CELL = 100, 0.01
 
 
 class SparseSearcher(Searcher[SparseMaps]):
@@ -39,12 +42,24 @@ class SparseSearcher(Searcher[SparseMaps]):
         return maps_at(layout, positions[rows].astype(np.int64))
 
     def find(self, queries: SparseMaps, terms: Terms, best: Best) -> bool:
-        scan(
+        arguments: tuple[Any, ...] = (
             *(self._layout, self._bounded, queries.offsets, queries.ids, queries.values),
             *(self._by_minimum, self._scaling, terms.allowed, terms.one_way and self._symmetric),
             *best,
         )
+        if len(queries) == 1:  # at worst it reads the segment once
+            scan(UNMETERED, *arguments)
+        else:
+            metered(scan, *arguments)
         return True
 
     def steps(self, queries: SparseMaps, terms: Terms) -> float:
-        return len(queries.ids) * (100 + 0.01 * len(terms.allowed))
+        return len(queries.ids) * (_STEPS_PER_FEATURE + _STEPS_PER_CELL * len(terms.allowed))
+
+    def steps_for_own(self, source: Self, rows: Flags, terms: Terms, floor: float) -> float:
+        theirs, one_way = source._layout, terms.one_way and self._symmetric
+        faced = count_in_range(
+            self._layout.selves, theirs.selves, floor, self._by_minimum, self._scaling, one_way
+        )
+        features = sizes_of(theirs.offsets) * rows[theirs.rows]
+        return float(features @ (_STEPS_PER_FEATURE * (faced > 0) + _STEPS_PER_CELL * faced))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Floats, Ints, Nodes, offsets_of, sizes_of, take_runs
+from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.hashing import mix
@@ -58,11 +59,14 @@ def lay_out(comparator: Overlap, maps: SparseMaps, *, rooted: bool) -> Layout:
     selves = comparator.selves(maps)
     rows = np.argsort(selves, kind="stable").astype(np.int32)
     numbers, firsts, counts = _number_terms(maps.ids, maps.values.view(np.uint64))
+    checkpoint()
     by_id = np.argsort(maps.ids[firsts])
+    checkpoint()
     firsts, counts = firsts[by_id], counts[by_id]
     term_ids, term_values = maps.ids[firsts], maps.values[firsts]
     renumbered = np.empty(len(by_id), np.int32)
     renumbered[by_id] = np.arange(len(by_id))
+    checkpoint()
 
     starts_feature = np.diff(term_ids, prepend=-1) != 0
     features = np.cumsum(starts_feature) - 1
@@ -71,6 +75,7 @@ def lay_out(comparator: Overlap, maps: SparseMaps, *, rooted: bool) -> Layout:
     # Shifted by one, so that the cursors that fill the lists end as their starts.
     cursors = np.append(0, offsets_of(np.where(head_slots < 0, counts, 0))).astype(np.int32)
     blocks = -(-len(maps) // BLOCK)
+    checkpoint()
     distinct = np.unique(term_values)
     coded = len(distinct) <= CODES
     terms = renumbered[numbers]
@@ -79,6 +84,7 @@ def lay_out(comparator: Overlap, maps: SparseMaps, *, rooted: bool) -> Layout:
     with np.errstate(all="ignore"):  # sizes beyond float32 are never used as bounds
         sizes[: len(maps)] = np.sqrt(selves[rows]) if rooted else selves[rows]
     bucket_sizes = np.bincount(bucket_of(term_ids, buckets), minlength=buckets)
+    checkpoint()
     layout = Layout(
         rows,
         selves[rows],
@@ -95,6 +101,7 @@ def lay_out(comparator: Overlap, maps: SparseMaps, *, rooted: bool) -> Layout:
         sizes,
         np.zeros(blocks * BLOCK, np.float32),
     )
+    checkpoint()
     _fill(layout, maps.offsets, maps.values, terms, head_slots, comparator.by_minimum)
     return layout
 

@@ -13,6 +13,7 @@ Sums are float32 and only ever used as upper bounds, with a margin for their rou
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes
+from graphkin_kernels.budget import Meter, spend
 from graphkin_kernels.compare.metrics import CONTAINMENT, COSINE, scaled
 from graphkin_kernels.compiled import compiled, inlined, reassociating
 from graphkin_kernels.search.best import beats, replace_worst
@@ -38,6 +39,7 @@ _bucket_of, _value_of = compiled(bucket_of), compiled(value_of)
 
 @compiled
 def scan(
+    meter: Meter,
     layout: Layout,
     bounded: bool,
     offsets: Ints,
@@ -67,9 +69,7 @@ def scan(
             own += value if by_minimum else value * value
             prunes &= SMALLEST < (value if by_minimum else abs(value)) < LARGEST
         margin = (len(ids) + 16) * _ROUNDING if prunes else np.inf
-        low, high = _size_range(own, heap[0] - margin, by_minimum, scaling)
-        first = _first_at_least(selves, 0, len(selves), max(low, own) if one_way else low)
-        last = _first_at_least(selves, first, len(selves), high)
+        first, last = _positions(selves, own, heap[0] - margin, by_minimum, scaling, one_way)
         if first == last:
             continue
         first_block, last_block = first // BLOCK, (last + BLOCK - 1) // BLOCK
@@ -88,13 +88,14 @@ def scan(
             base -= unread
 
         # Maps of the query's own size come first: they tend to score well, which raises the bar.
+        steps = 20 * len(ids) + 10 * (last_block - first_block)
         middle = _first_at_least(selves, first, last - 1, own) // BLOCK
         for step in range(middle, middle + last_block - first_block):
             block = step if step < last_block else middle - 1 - (step - last_block)
             at = np.uint64(block) * _BLOCK
             hopeful = _any_could(sums, head_sizes, sizes, at, own_head, by_minimum, base, slope)
             if hopeful:
-                unit = layout.units[block]
+                unit, steps = layout.units[block], steps + 4 * in_head
                 _add_head(layout.head, lines, weights, in_head, unit, by_minimum, at, sums)
                 hopeful = _any_could(
                     sums, head_sizes, sizes, at, np.float32(0), by_minimum, base, slope
@@ -107,6 +108,8 @@ def scan(
                     continue
                 if sums[position] + unread > 0 or not prunes:
                     shared = _overlap(layout, position, values, starts, ends, by_minimum)
+                    steps += layout.offsets[position + 1] - layout.offsets[position]
+                steps += 2
                 score = scaled(shared, own, selves[position], scaling)
                 if beats(score, row, heap[0], heap_rows[0]):
                     replace_worst(heap, heap_rows, score, row)
@@ -114,6 +117,29 @@ def scan(
                     base -= unread
             for lane in range(_BLOCK):
                 sums[at + lane] = 0
+        if spend(meter, steps):
+            return
+
+
+@compiled
+def count_in_range(
+    selves: Floats, owns: Floats, floor: float, by_minimum: bool, scaling: int, one_way: bool
+) -> Ints:
+    """For queries with the self-overlaps `owns`, how many maps `scan` has to consider."""
+    counts = np.empty(len(owns), np.int64)
+    for query, own in enumerate(owns):
+        first, last = _positions(selves, own, floor - _ROUNDING, by_minimum, scaling, one_way)
+        counts[query] = last - first
+    return counts
+
+
+@inlined
+def _positions(
+    selves: Floats, own: float, floor: float, by_minimum: bool, scaling: int, one_way: bool
+) -> tuple[int, int]:
+    low, high = _size_range(own, floor, by_minimum, scaling)
+    first = _first_at_least(selves, 0, len(selves), max(low, own) if one_way else low)
+    return first, _first_at_least(selves, first, len(selves), high)
 
 
 @compiled
@@ -307,8 +333,12 @@ def _overlap(
     layout: Layout, position: int, values: Floats, starts: Ints, ends: Ints, by_minimum: bool
 ) -> float:
     shared, term, entry = 0.0, 0, 0
-    for gap in layout.gaps[layout.offsets[position] : layout.offsets[position + 1]]:
+    gaps = layout.gaps[layout.offsets[position] : layout.offsets[position + 1]]
+    lopsided = len(values) > 16 * len(gaps)  # a large query is not read through for a small map
+    for gap in gaps:
         term += gap
+        if lopsided:
+            entry = _first_at_least(ends, entry, len(values), term + 1)
         while entry < len(values) and ends[entry] <= term:
             entry += 1
         if entry < len(values) and starts[entry] <= term and gap != LONG_GAP:

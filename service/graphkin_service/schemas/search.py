@@ -50,9 +50,12 @@ def _parse_range(key: str, ends: dict[str, Any]) -> Range:
         raise InvalidParameter(key, "an empty range", "give gte, lte or both")
     for name, end in ends.items():
         if name not in Range._fields:
-            raise InvalidParameter(
-                f"{key}.{name[:60]}", "unknown key", suggest(name, Range._fields)
-            )
+            cure = suggest(name, Range._fields)
+            if name.lstrip("$") in ("ne", "not", "nin", "neq"):
+                cure = "a filter cannot exclude, so list the values to keep"
+            elif name.lstrip("$") in ("eq", "in"):
+                cure = "give the value, or a list of values, in place of this object"
+            raise InvalidParameter(f"{key}.{name[:60]}", "unknown key", cure)
         if type(end) not in (int, float) or not abs(end) < 1e308:
             problem = f"{brief(end)} is not a finite number"
             raise InvalidParameter(f"{key}.{name}", problem, "ranges apply to numbers only")
@@ -74,7 +77,7 @@ Exact = Annotated[bool, Field(description="Never search approximately, whatever 
 
 
 class SearchRequest(MethodChoice, WithGraphs):
-    model_config = example({"collection": "solvents", "graphs": [ETHANOL], "k": 3})
+    model_config = example({"collection": "compounds", "graphs": [ETHANOL], "k": 3})
 
     collection: Name | None = Field(None, description="By default the model's")
     graphs: ManyGraphs
@@ -85,7 +88,7 @@ class SearchRequest(MethodChoice, WithGraphs):
         PlainValidator(
             _parse_filter, json_schema_input_type=dict[str, Value | list[Value] | Between] | None
         ),
-    ] = Field(None, description="For `target` and metadata keys: a value, a list or a range")
+    ] = Field(None, description="For `target` and metadata keys in use: a value, a list or a range")
     exclude_self: bool = Field(False, description="Leave out the stored graph with a query's id")
     exact: Exact = False
 
@@ -110,7 +113,7 @@ class Neighbour(TypedDict):
 
 class SearchAnswer(Provenance):
     results: list[list[Neighbour]]
-    exact: Annotated[bool, Field(description="If false, nearer graphs may have been missed")]
+    exact: Annotated[bool, Field(description="If false, a warning says what is approximate")]
     revision: Annotated[int, Field(description="Of the collection, as it was searched")]
 
 

@@ -18,7 +18,7 @@ from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.schemas.search import ClusterPage, DuplicatesRequest, PairPage
-from graphkin_service.search.following import read_payload
+from graphkin_service.search.following import ESTIMATED, read_payload
 from graphkin_service.search.queries import choose_for_job
 from graphkin_service.store.base import Job, Store
 
@@ -64,7 +64,7 @@ def submit(engine: Engine, name: str, request: DuplicatesRequest) -> Job:
             "pairs": len(result.pairs),
             "graphs": len(found.ids),
             "clusters": len(result.cluster_offsets) - 1,
-            "exact": found.exact,
+            "exact": found.exact and ESTIMATED not in indexed.warnings,
             **chosen.provenance(list(indexed.warnings)),
         }
         arrays = result._asdict() | {"version": np.array([_FORMAT_VERSION])}

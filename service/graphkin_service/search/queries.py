@@ -1,20 +1,22 @@
 """The use cases that find neighbours and build indexes."""
 
+import re
+
 import numpy as np
 
-from graphkin_kernels import GraphBatch, InvalidParameter
+from graphkin_kernels import GraphBatch, InvalidParameter, Method, TooExpensive
 from graphkin_kernels.graphs.labels import canonical
 from graphkin_kernels.graphs.reader import GraphReader
+from graphkin_kernels.representations import empty_map_warnings
 from graphkin_kernels.search import Neighbour as Hit
 from graphkin_service.collections import derive_missing_ids
-from graphkin_service.compute import empty_map_warnings
 from graphkin_service.engine import Chosen, Engine
 from graphkin_service.features import represent
 from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.schemas.common import MethodChoice
 from graphkin_service.schemas.search import Neighbour, SearchAnswer, SearchRequest
-from graphkin_service.search.following import read_payload
+from graphkin_service.search.following import ESTIMATED, BuildTooLong, Indexed, read_payload
 from graphkin_service.store.base import Job, no_collection
 
 _BYTES_PER_NUMBER = 20  # in an answer's JSON
@@ -26,19 +28,25 @@ def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
     chosen = engine.choose(request)
     chosen.require_fitted(batch)
     name = request.collection or _collection_of_model(engine, request.model)
-    indexed = engine.indexes.current(name, chosen.method)
+    indexed = _current_index(engine, name, chosen.method)
     collection = indexed.collection
     batch.check_widths(collection.widths, "the collection's")
     engine.check_answer_size(len(batch) * min(request.k, collection.count) * _NUMBERS_PER_NEIGHBOUR)
     rows = represent(engine.cache, chosen.method, batch)
     warnings = reader.warnings() + chosen.method.warnings(batch) + empty_map_warnings(rows)
-    found, exact = indexed.index.search(
-        rows,
-        request.k + request.exclude_self,
-        min_similarity=-np.inf if request.min_similarity is None else request.min_similarity,
-        where=request.filter,
-        exact=request.exact,
-    )
+    warnings += [*indexed.warnings, *[ESTIMATED] * (not chosen.method.is_exact(batch))]
+    try:
+        found, exact = indexed.index.search(
+            rows,
+            request.k + request.exclude_self,
+            min_similarity=-np.inf if request.min_similarity is None else request.min_similarity,
+            where=request.filter,
+            exact=request.exact,
+            graphs=batch.restricted(chosen.method.use),
+        )
+    except InvalidParameter as error:  # the library calls a filter `where`
+        field = re.sub(r"^where\b", "filter", error.field)
+        raise InvalidParameter(field, error.problem, error.cure) from None
     if request.exclude_self:
         pairs = zip(found, _own_keys(reader, batch, name), strict=True)
         found = [[hit for hit in hits if hit.id != own][: request.k] for hits, own in pairs]
@@ -46,9 +54,9 @@ def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
     engine.check_answer_size(payload_bytes // _BYTES_PER_NUMBER)
     return {
         "results": [list(map(_neighbour, hits)) for hits in found],
-        "exact": exact,
+        "exact": exact and ESTIMATED not in warnings,
         "revision": collection.revision,
-        **chosen.provenance(list(dict.fromkeys([*warnings, *indexed.warnings]))),
+        **chosen.provenance(warnings),
     }
 
 
@@ -73,6 +81,17 @@ def choose_for_job(engine: Engine, name: str, request: MethodChoice) -> Chosen:
     if engine.store.collection(name) is None:
         raise no_collection(name)
     return chosen
+
+
+def _current_index(engine: Engine, name: str, method: Method) -> Indexed:
+    try:
+        return engine.indexes.current(name, method)
+    except BuildTooLong as error:
+        cure, seconds = error.cure, engine.settings.max_job_seconds
+        if seconds > engine.settings.max_request_seconds:
+            job = f"POST /collections/{name}/indexes, which may take {seconds:g} s"
+            cure = f"build it as a job with {job}, or {cure}"
+        raise TooExpensive(error.field, error.problem, cure) from None
 
 
 def _collection_of_model(engine: Engine, model: str | None) -> str:

@@ -1,0 +1,67 @@
+"""The node labels of each row's graph, kept to tell when a query is labelled in another way."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from graphkin_kernels.arrays import Array, Hashes, Ints, offsets_of, sizes_of, take_runs
+from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.graphs.vocabulary import label_vocabulary
+
+
+class Labels(NamedTuple):
+    """Held by row, so that a label leaves the vocabulary with the last row that has it."""
+
+    vocabulary: Hashes
+    counts: Array
+    """How many distinct labels each row has; 0 if its graph was not given."""
+    codes: Array
+    """Row after row, places in the vocabulary."""
+
+    @classmethod
+    def of(cls, graphs: GraphBatch) -> Self:
+        vocabulary = label_vocabulary(graphs)
+        cells = np.repeat(np.arange(len(graphs)) * len(vocabulary), graphs.node_counts)
+        cells += vocabulary.searchsorted(graphs.node_labels)
+        cells.sort()
+        rows, codes = np.divmod(cells[np.diff(cells, prepend=-1) > 0], max(len(vocabulary), 1))
+        return cls(vocabulary, _narrow(np.bincount(rows, minlength=len(graphs))), _narrow(codes))
+
+    @classmethod
+    def unknown(cls, rows: int) -> Self:
+        return cls(np.zeros(0, np.uint64), np.zeros(rows, np.uint8), np.zeros(0, np.uint8))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        joined = np.concatenate([part.vocabulary for part in parts])
+        vocabulary, places = np.unique(joined, return_inverse=True)
+        starts = offsets_of([len(part.vocabulary) for part in parts])
+        codes = [places[start:][part.codes] for start, part in zip(starts, parts, strict=False)]
+        counts = np.concatenate([part.counts for part in parts])
+        return cls(vocabulary, counts, _narrow(np.concatenate(codes)))
+
+    def take(self, rows: Ints | slice) -> Self:
+        offsets, entries = take_runs(offsets_of(self.counts.astype(np.int64)), rows)
+        codes, used = self.codes[entries], np.zeros(len(self.vocabulary), np.bool_)
+        used[codes] = True
+        renumbered = _narrow((np.cumsum(used) - 1)[codes])
+        return type(self)(self.vocabulary[used], _narrow(sizes_of(offsets)), renumbered)
+
+
+def vocabulary_near(labels: Hashes, vocabularies: Sequence[Hashes]) -> Hashes:
+    """A part of the vocabularies' union that has all of `labels` that the whole has.
+
+    The whole is never formed, as it may have a label for every node of a collection.
+    """
+    parts = [np.zeros(0, np.uint64)]
+    for vocabulary in vocabularies:
+        parts.append(vocabulary.take(vocabulary.searchsorted(labels), mode="clip"))
+        labels = labels[parts[-1] != labels]
+        if not len(labels):
+            break
+    return np.sort(np.concatenate(parts))
+
+
+def _narrow(numbers: Ints) -> Array:
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
