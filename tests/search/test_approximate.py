@@ -109,11 +109,11 @@ def test_a_pairwise_method_is_shortlisted_only_where_a_scan_is_slow(monkeypatch)
 def test_a_shortlist_grows_where_it_would_miss(method, monkeypatch):
     monkeypatch.setattr(shortlist, "SCAN_STEPS", 0)
     method = make_method(**method)
-    batch = GraphBatch.from_graphs(random_graphs(0, 4020, nodes=(4, 10), labels=2))
+    batch = GraphBatch.from_graphs(random_graphs(0, 3020, nodes=(8, 12), labels=2))
     queries, rows = (method.represent(batch.take(part)) for part in (slice(20), slice(20, None)))
     matrix = method.compare(queries, rows)
     proposed = np.argsort(-make_method("wl_attributed", iterations=2).gram(queries, rows))[:, :300]
-    true = matrix >= np.sort(matrix)[:, [-10]]
-    assert np.take_along_axis(true, proposed, 1).sum() < 0.9 * 200  # without growing
+    true = np.take_along_axis(matrix >= np.sort(matrix)[:, [-10]], proposed, 1)
+    assert np.minimum(true.sum(1), 10).mean() < 9  # without growing
 
     assert recall(restored_index(method.comparator, rows).search(queries), matrix, 10) >= 0.98

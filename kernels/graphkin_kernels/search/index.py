@@ -13,13 +13,12 @@ from graphkin_kernels.budget import Account, checkpoint
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.errors import InvalidParameter, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.graphs.vocabulary import warn_of_unknown_labels
 from graphkin_kernels.representations import Representation, SparseMaps
 from graphkin_kernels.search.facets import Condition, Filter
 from graphkin_kernels.search.filter_checks import check_condition
 from graphkin_kernels.search.hits import Sweep
 from graphkin_kernels.search.kinds import Kind, kind_for
-from graphkin_kernels.search.labels import vocabulary_near
+from graphkin_kernels.search.labels import warn_of_labels_outside
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Change, Clear, Deletes, Pending, Segment
 from graphkin_kernels.search.texts import hash_ids
@@ -119,8 +118,7 @@ class Index:
             sweep.warn_of_misses("nearer graphs")
         graphs = queries if isinstance(queries, GraphBatch) else graphs
         if graphs is not None and self._vocabularies:
-            vocabulary = vocabulary_near(graphs.node_labels, self._vocabularies)
-            warn_of_unknown_labels(graphs, vocabulary, "the collection")
+            warn_of_labels_outside(self._vocabularies, graphs)
         elif isinstance(queries, SparseMaps):
             _warn_of_zeros(ranked)
         return Found([best[:k] for best in ranked], hits.exact)

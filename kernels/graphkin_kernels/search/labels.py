@@ -7,7 +7,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Array, Hashes, Ints, offsets_of, sizes_of, take_runs
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.graphs.vocabulary import label_vocabulary
+from graphkin_kernels.graphs.vocabulary import label_vocabulary, warn_of_unknown_labels
 
 
 class Labels(NamedTuple):
@@ -49,18 +49,15 @@ class Labels(NamedTuple):
         return type(self)(self.vocabulary[used], _narrow(sizes_of(offsets)), renumbered)
 
 
-def vocabulary_near(labels: Hashes, vocabularies: Sequence[Hashes]) -> Hashes:
-    """A part of the vocabularies' union that has all of `labels` that the whole has.
-
-    The whole is never formed, as it may have a label for every node of a collection.
-    """
-    parts = [np.zeros(0, np.uint64)]
+def warn_of_labels_outside(vocabularies: Sequence[Hashes], graphs: GraphBatch) -> None:
+    """The vocabularies' union is never formed, as it may have a label for every stored node."""
+    unknown, nearest = graphs.node_labels, []
     for vocabulary in vocabularies:
-        parts.append(vocabulary.take(vocabulary.searchsorted(labels), mode="clip"))
-        labels = labels[parts[-1] != labels]
-        if not len(labels):
-            break
-    return np.sort(np.concatenate(parts))
+        nearest.append(vocabulary.take(vocabulary.searchsorted(unknown), mode="clip"))
+        unknown = unknown[nearest[-1] != unknown]
+        if not len(unknown):
+            return
+    warn_of_unknown_labels(graphs, np.unique(np.concatenate(nearest)), "the collection")
 
 
 def _narrow(numbers: Ints) -> Array:

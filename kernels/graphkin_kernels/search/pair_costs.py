@@ -21,13 +21,14 @@ class PairCosts:
         from scipy.sparse import csr_array, vstack
 
         self._comparator, self._rows = comparator, rows
-        works, owns = [], []
+        works, owns, self.preparing_steps = [], [], 0.0
         for block in blocks_of(rows):
             checkpoint()
-            work = comparator.work(block)
+            work, preparing = comparator.work(block), comparator.preparing_steps(block)
+            self.preparing_steps += preparing
             selves = np.square(work).sum(1) + 1
             # Preparing is estimated for a whole block; the costliest graphs take the most of it.
-            owns.append(selves * (1 + comparator.preparing_steps(block) / selves.sum()))
+            owns.append(selves * (1 + preparing / selves.sum()))
             works.append(csr_array(work.astype(np.float32)))
         self._work, self._own = vstack(works, format="csr"), np.concatenate(owns)
 

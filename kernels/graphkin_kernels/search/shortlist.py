@@ -68,31 +68,36 @@ class Shortlister(Scanner[GraphBatch]):
     def _find_one(self, graph: GraphBatch, query: int, terms: Terms, best: Best) -> bool:
         steps, costs = self._costs.against(graph, 1)
         waiting, length = terms.allowed.copy(), _first_length(terms.k)
-        allowed, watched = np.count_nonzero(waiting), max(terms.k, _FEWEST_WATCHED)
+        allowed, watched = int(np.count_nonzero(waiting)), max(terms.k, _FEWEST_WATCHED)
         if terms.exact or costs[waiting].sum() <= SCAN_STEPS or allowed <= 2 * length:
             length = allowed
         sketch, leaders = _sketch(graph) if length < allowed else None, np.full(watched, -np.inf)
+        # A shortlist tends to grow, so rows that are quickly prepared are all prepared for it.
+        grows = sketch is not None and self._costs.preparing_steps <= SCAN_STEPS
         while waiting.any():
             whole = sketch is None or length >= allowed
             rows = np.flatnonzero(waiting) if whole else self._nearest(sketch, waiting, length)
             steps += costs[rows].sum()
             require_for_search(steps, 0)
-            scores = self._score(graph, query, rows, best)[0]
+            prepared = self._uses_prepared(allowed if grows else len(rows))
+            (scores,) = (self._score_prepared if prepared else self._score)(
+                graph, query, rows, best
+            )
             waiting[rows] = False
             if scores.max() <= leaders[0]:
                 break
             leaders = np.sort(np.append(leaders, scores))[-watched:]
-            length = allowed - np.count_nonzero(waiting)
+            length = allowed - int(np.count_nonzero(waiting))
         return not waiting.any()
 
     def _nearest(self, sketch: Any, among: Flags, count: int) -> Ints:
         nearest = Best.above(-np.inf, 1, count)
         self._sketches.find(sketch, Terms(among, count), nearest)
-        return nearest.rows[nearest.rows != NO_ROW].astype(np.int64)
+        return np.asarray(nearest.rows[nearest.rows != NO_ROW], np.int64)
 
-    def _score(self, queries: GraphBatch, first_query: int, rows: Ints, best: Best) -> Floats:
-        if not self._uses_prepared(len(rows)):
-            return super()._score(queries, first_query, rows, best)
+    def _score_prepared(
+        self, queries: GraphBatch, first_query: int, rows: Ints, best: Best
+    ) -> Floats:
         require_for_search(0, self.comparator.scratch(queries, self._smallest))
         scores = _prepared(self.comparator, self._rows)(queries, rows)
         best.offer(first_query, scores, rows)
