@@ -22,6 +22,7 @@ from tests.servers import DURABLE, Graphkin, Redis, wait_until
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs 127.0.0.2")
 
 ADDRESSES = ["127.0.0.1", "127.0.0.2"]
+KEEP_ALIVE_SECONDS = 5  # far less than the default, so that the tests need not wait long
 OFFER = "Upgrade: h2c\r\nHTTP2-Settings: AAMAAABkAAQCAAAAAAIAAAAA\r\n"
 
 
@@ -31,7 +32,8 @@ def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("proxy")
     with ExitStack() as stack:
         store = stack.enter_context(Redis(folder / "store", **DURABLE))
-        replicas = [Graphkin(folder / each, host=each, store_url=store.url) for each in ADDRESSES]
+        settings = {"store_url": store.url, "keep_alive_seconds": KEEP_ALIVE_SECONDS}
+        replicas = [Graphkin(folder / each, host=each, **settings) for each in ADDRESSES]
         port = replicas[0].port
         for replica, address in zip(replicas, ADDRESSES, strict=True):
             replica.port = port
@@ -129,15 +131,16 @@ def test_the_proxy_closes_idle_connections_before_the_replicas_do(cluster):
     wait_until(lambda: idle <= proxy_sides(psutil, psutil.CONN_TIME_WAIT), 20, pause=0.2)
 
 
-def test_posts_timed_to_meet_a_closing_connection_are_answered(cluster):
+def test_a_post_that_meets_the_end_of_keep_alive_is_answered(cluster):
+    """The replicas are frozen over the moment when they would hang up, which widens the race."""
     url = f"{cluster.proxy.url}/similarity"
     post_together(url, 16)
-    time.sleep(3.9)
-    with httpx.Client(timeout=120) as client:
-        end = time.monotonic() + 1.3
-        while time.monotonic() < end:
-            assert client.post(url, json=PAIR).status_code == 200
-            time.sleep(0.005)
+    time.sleep(KEEP_ALIVE_SECONDS - 0.5)
+    with ThreadPoolExecutor(1) as pool:
+        with cluster.replicas[0].frozen(), cluster.replicas[1].frozen():
+            answers = pool.submit(post_together, url, 16)
+            time.sleep(1)
+        assert {answer.status_code for answer in answers.result()} == {200}
 
 
 def test_the_proxy_serves_on_when_a_replica_dies(cluster, name):

@@ -12,7 +12,8 @@ from graphkin_kernels.budget import checkpoint, require
 from graphkin_kernels.graphs.compact import CompactGraph
 from graphkin_kernels.graphs.labels import labels_by_hash
 from graphkin_kernels.graphs.node_link import DEFAULT_FIELDS
-from graphkin_service.compute import choose_fitting, empty_map_warnings
+from graphkin_kernels.representations import empty_map_warnings
+from graphkin_service.compute import choose_fitting
 from graphkin_service.engine import Engine
 from graphkin_service.features import represent
 from graphkin_service.page.placing import place_graphs, place_nodes

@@ -1,0 +1,48 @@
+"""Hits and misses are those of the cache as a request found it."""
+
+import asyncio
+
+import httpx
+from prometheus_client import REGISTRY
+
+from graphkin_service import compute
+from graphkin_service.api.app import create_app
+from graphkin_service.encoding import encode_embeddings
+from graphkin_service.quick_lane import in_quick_lane, leave_quick_lane
+from graphkin_service.settings import Settings
+
+
+def counted():
+    return [
+        REGISTRY.get_sample_value(f"graphkin_cache_{kind}_total") for kind in ("hits", "misses")
+    ]
+
+
+def test_a_request_that_starts_again_does_not_hit_its_own_entries(tmp_path, monkeypatch):
+    attempts = []
+
+    def encode_on_a_thread(*arguments):
+        attempts.append(in_quick_lane.get())
+        leave_quick_lane()
+        return encode_embeddings(*arguments)
+
+    async def embed(client, labels):
+        graphs = [{"edges": [], "node_labels": [label]} for label in labels]
+        return (await client.post("http://localhost/embed", json={"graphs": graphs})).json()[
+            "cache"
+        ]
+
+    async def use(app):
+        client = httpx.AsyncClient(transport=httpx.ASGITransport(app))
+        async with app.router.lifespan_context(app), client:
+            for labels in ("x", "xy"):  # loading a kernel would end the first attempt too early
+                await embed(client, labels)
+            monkeypatch.setattr(compute, "encode_embeddings", encode_on_a_thread)
+            hits, misses = counted()
+            assert await embed(client, "a") == {"hits": 0, "misses": 1}
+            assert await embed(client, "abc") == {"hits": 1, "misses": 2}
+            assert await embed(client, "abc") == {"hits": 3, "misses": 0}
+            assert counted() == [hits + 4, misses + 3]
+
+    asyncio.run(use(create_app(Settings(data_dir=tmp_path), serving=False)))
+    assert attempts == [True, False] * 3
