@@ -3,9 +3,8 @@
 import asyncio
 
 import httpx
-from prometheus_client import REGISTRY
 
-from graphkin_service import compute
+from graphkin_service import compute, metrics
 from graphkin_service.api.app import create_app
 from graphkin_service.encoding import encode_embeddings
 from graphkin_service.quick_lane import in_quick_lane, leave_quick_lane
@@ -13,9 +12,8 @@ from graphkin_service.settings import Settings
 
 
 def counted():
-    return [
-        REGISTRY.get_sample_value(f"graphkin_cache_{kind}_total") for kind in ("hits", "misses")
-    ]
+    counters = (metrics.cache_hits, metrics.cache_misses)
+    return [counter.collect()[0].samples[0].value for counter in counters]
 
 
 def test_a_request_that_starts_again_does_not_hit_its_own_entries(tmp_path, monkeypatch):
