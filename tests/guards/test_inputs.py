@@ -113,6 +113,13 @@ def test_lines_take_replace_and_fields_from_the_query(server, name):
     assert server.call("GET", f"{path}/1")["node_labels"] == ["N"]
 
 
+def test_an_upsert_without_lines_is_no_success(server, name):
+    path = f"/collections/{name}"
+    problem = server.call("PUT", f"{path}/graphs", content="\n", headers=LINES, status=422)
+    assert problem["detail"] == "body: it is empty; send one graph a line"
+    server.call("GET", path, status=404)
+
+
 def test_a_key_in_the_query_is_sent_to_the_body(server):
     problem = server.call("POST", "/similarity?method=wl", PAIR, status=422)
     assert problem["detail"].endswith("send a JSON body, and put it there")

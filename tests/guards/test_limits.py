@@ -112,7 +112,7 @@ def test_stalled_callers_are_dropped(strict):
         silent, in_headers = (stack.enter_context(strict.connect()) for _ in range(2))
         in_headers.sendall(b"GET /healthz HTTP/1.1\r\nHo")
         in_body = stack.enter_context(strict.begin("/embed", b" " * 100_000, length=200_000))
-        not_reading = strict.begin("/embed", {"graphs": [PATH_ABA] * 4, "dimensions": MIB})
+        not_reading = strict.begin("/similarity/matrix", {"graphs": [PATH_ABA] * 2000})
         stack.enter_context(not_reading)
         assert not_reading.recv(12) == b"HTTP/1.1 200"
         wait_until(lambda: strict.metric("queued_bytes") == 0, 20, pause=0.2)

@@ -96,6 +96,8 @@ class Body:
         members: dict[str, Any] = {
             "graphs": list(islice(_lines(text), self._limits.max_graphs + 1))
         }
+        if not members["graphs"]:  # as when the program that was to write them failed
+            raise MalformedBody("body", "it is empty", "send one graph a line")
         if "fields" in query:
             members["fields"] = _leniently(query["fields"].encode(), "fields")
         if "replace" in query:
