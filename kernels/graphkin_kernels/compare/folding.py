@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.budget import require
+from graphkin_kernels.budget import Meter, metered, require, spend
 from graphkin_kernels.compare.metrics import Metric
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.hashing import combine, mix
@@ -21,7 +21,7 @@ FOLDINGS: dict[Metric, str] = {
 """How each metric is folded. Vectors can be compared only if they were folded alike."""
 
 _OCTAVES = 14  # on either side of a value; what lies beyond is under 1e-4 of it
-_STEPS_PER_OCTAVE, _STEPS_PER_POINT = 15.0, 40.0
+_STEPS_PER_OCTAVE, _STEPS_PER_POINT = 10, 40
 
 
 def fold(maps: SparseMaps, metric: Metric, dimensions: int) -> DenseVectors:
@@ -31,22 +31,21 @@ def fold(maps: SparseMaps, metric: Metric, dimensions: int) -> DenseVectors:
     """
     if metric == "dot":
         return maps.folded(dimensions)
-    steps = 2 * _OCTAVES * _STEPS_PER_OCTAVE * maps.sizes + dimensions
+    steps = 2.0 * _OCTAVES * _STEPS_PER_OCTAVE * maps.sizes + dimensions
     if metric == "tanimoto":
         steps += _STEPS_PER_POINT * dimensions * _points_per_bucket(dimensions)
     cure = "ask for fewer dimensions, or send fewer graphs"
     require(steps.sum(), 8 * len(maps) * dimensions, work="folding these maps", cure=cure)
     vectors = np.zeros((len(maps), dimensions))
     fill = _weighted_minhash if metric == "tanimoto" else _hashed_unary_codes
-    map_ranges(
-        lambda start, stop: fill(maps.offsets, maps.ids, maps.values, start, stop, vectors), steps
-    )
+    arrays = maps.offsets, maps.ids, maps.values
+    map_ranges(lambda start, stop: metered(fill, *arrays, start, stop, vectors), steps)
     return DenseVectors(vectors)
 
 
 @compiled
 def _hashed_unary_codes(
-    offsets: Ints, ids: Ints, values: Floats, start: int, stop: int, vectors: Floats
+    meter: Meter, offsets: Ints, ids: Ints, values: Floats, start: int, stop: int, vectors: Floats
 ) -> None:
     """min(a, b) is the dot product of the step functions that are 1 up to a and up to b.
 
@@ -55,6 +54,8 @@ def _hashed_unary_codes(
     """
     for row in range(start, stop):
         for entry in range(offsets[row], offsets[row + 1]):
+            if spend(meter, _OCTAVES * _STEPS_PER_OCTAVE):
+                return
             top = math.frexp(values[entry])[1]
             for octave in range(min(top + _OCTAVES, 1023), max(top - _OCTAVES, -1022), -1):
                 width = math.ldexp(1.0, octave)
@@ -69,7 +70,7 @@ def _hashed_unary_codes(
 
 @compiled
 def _weighted_minhash(
-    offsets: Ints, ids: Ints, values: Floats, start: int, stop: int, vectors: Floats
+    meter: Meter, offsets: Ints, ids: Ints, values: Floats, start: int, stop: int, vectors: Floats
 ) -> None:
     """Each dimension is the sign of the first random point to fall under the map's bars.
 
@@ -89,6 +90,8 @@ def _weighted_minhash(
         earliest[:] = np.inf
         while earliest.max() == np.inf:
             for entry in range(first, last):
+                if spend(meter, _OCTAVES * _STEPS_PER_OCTAVE):
+                    return
                 top = math.frexp(values[entry])[1]
                 for octave in range(top - _OCTAVES, top):
                     width = math.ldexp(1.0, octave)
@@ -98,6 +101,8 @@ def _weighted_minhash(
                     arrivals, most = 0.0, horizon * (width / tallest)
                     # As -log(u) is at least 1 - u, most octaves end here with no logarithm.
                     while arrivals + 1 - _uniform(key) < most:
+                        if spend(meter, _STEPS_PER_POINT):
+                            return
                         arrivals -= np.log(_uniform(key))
                         height, point = width * (1 + _uniform(mix(key))), mix(mix(key))
                         bucket, time = _bucket(point, dimensions), arrivals * (tallest / width)
