@@ -8,6 +8,7 @@ import pytest
 from graphkin_kernels import DenseVectors, GraphBatch, InvalidParameter, make_method
 from graphkin_kernels.compare.dense import DenseDot
 from graphkin_kernels.search import Deletes, Index, Range, Upserts, find_duplicates, segments
+from graphkin_kernels.search.labels import Labels
 from graphkin_kernels.warning import GraphkinWarning, collect_warnings
 from graphkin_service import collections
 from graphkin_service.engine import Engine
@@ -88,6 +89,16 @@ def test_filters_are_refused_over_http(server, name):
     ]:
         body = {"collection": name, "graphs": [PATH_ABA], "filter": wanted}
         assert server.post("/search", **body, status=422)["detail"].startswith(complaint)
+
+
+def test_each_row_keeps_the_labels_of_its_graph():
+    graphs = random_graphs(0, 200, nodes=(1, 30), labels=400) + random_graphs(0, 3, labels=0)
+    batch, rows = GraphBatch.from_graphs(graphs), np.arange(202, 0, -2)
+    parts = [Labels.of(batch.take(part)) for part in (slice(70), slice(70, None))]
+    vocabulary, counts, codes = Labels.concatenate(parts).take(rows)
+    assert vocabulary.tolist() == sorted(set(batch.take(rows).node_labels.tolist()))
+    for row, held in zip(rows, np.split(vocabulary[codes], np.cumsum(counts)), strict=False):
+        assert sorted(held) == sorted(set(batch.take([row]).node_labels))
 
 
 def test_the_labels_of_an_index_follow_its_rows(monkeypatch):

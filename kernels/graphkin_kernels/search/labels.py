@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Hashes, Ints, offsets_of, sizes_of, take_runs
+from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.graphs.vocabulary import label_vocabulary, warn_of_unknown_labels
+from graphkin_kernels.graphs.vocabulary import warn_of_unknown_labels
 
 
 class Labels(NamedTuple):
@@ -21,12 +22,9 @@ class Labels(NamedTuple):
 
     @classmethod
     def of(cls, graphs: GraphBatch) -> Self:
-        vocabulary = label_vocabulary(graphs)
-        cells = np.repeat(np.arange(len(graphs)) * len(vocabulary), graphs.node_counts)
-        cells += vocabulary.searchsorted(graphs.node_labels)
-        cells.sort()
-        rows, codes = np.divmod(cells[np.diff(cells, prepend=-1) > 0], max(len(vocabulary), 1))
-        return cls(vocabulary, _narrow(np.bincount(rows, minlength=len(graphs))), _narrow(codes))
+        labels, counts, codes = _number_labels(graphs.node_offsets, graphs.node_labels)
+        vocabulary, places = np.unique(labels, return_inverse=True)
+        return cls(vocabulary, _narrow(counts), _narrow(places)[codes])
 
     @classmethod
     def unknown(cls, rows: int) -> Self:
@@ -58,6 +56,34 @@ def warn_of_labels_outside(vocabularies: Sequence[Hashes], graphs: GraphBatch) -
         if not len(unknown):
             return
     warn_of_unknown_labels(graphs, np.unique(np.concatenate(nearest)), "the collection")
+
+
+@compiled
+def _number_labels(offsets: Ints, labels: Hashes) -> tuple[Hashes, Ints, Ints]:
+    """Number labels as they come: the distinct ones, and each graph's count and numbers of them.
+
+    Sorting all the nodes instead would add a twentieth to the time of a build.
+    """
+    slots = 16
+    while slots < 1.25 * len(labels):
+        slots *= 2
+    table, counts = np.zeros(slots, np.int32), np.zeros(len(offsets) - 1, np.int64)
+    distinct, codes = np.empty_like(labels), np.empty(len(labels), np.int64)
+    last_graphs, known, filled = np.empty(len(labels), np.int64), 0, 0
+    for graph in range(len(counts)):
+        for label in labels[offsets[graph] : offsets[graph + 1]]:
+            slot = np.int64(label) & (slots - 1)
+            while table[slot] and distinct[table[slot] - 1] != label:
+                slot = (slot + 1) & (slots - 1)
+            if not table[slot]:
+                distinct[known], last_graphs[known] = label, -1
+                known += 1
+                table[slot] = known
+            if last_graphs[table[slot] - 1] != graph:
+                last_graphs[table[slot] - 1], codes[filled] = graph, table[slot] - 1
+                counts[graph] += 1
+                filled += 1
+    return distinct[:known], counts, codes[:filled]
 
 
 def _narrow(numbers: Ints) -> Array:

@@ -68,6 +68,7 @@ def submit(engine: Engine, name: str, request: DuplicatesRequest) -> Job:
             **chosen.provenance(list(indexed.warnings)),
         }
         arrays = result._asdict() | {"version": np.array([_FORMAT_VERSION])}
+        engine.store.require_not_lost(indexed.collection)
         return Outcome(summary, attachment=save(arrays))
 
     return engine.jobs.submit("duplicates", work)

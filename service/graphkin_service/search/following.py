@@ -164,7 +164,7 @@ class Follower(NamedTuple):
         try:
             rows = method.represent(batch, cost)
         except GraphkinError as error:
-            if len(keys) == 1:
+            if len(keys) == 1 and error.cure != _CHEAPER:  # which the whole build's account gives
                 raise _blamed(keys[0], error) from None
             if isinstance(error, TooExpensive):  # counted steps, which trying again would double
                 raise BuildTooLong(error.field, error.problem, _CHEAPER) from None
