@@ -136,7 +136,7 @@ class Model:
         for method, _ in anchors_needed(self.parts)[0]:
             kept = self.support.embeddings[method.feature_version].rows
             if isinstance(kept, DenseVectors):
-                width = np.shape(method.represent(probe))[1]
+                width = np.asarray(method.represent(probe)).shape[1]
                 ensure(kept.values.shape[1] == width, "its vectors have the wrong width")
         self._sums(probe)
 

@@ -130,7 +130,7 @@ class Profile(EuclideanMethod):
         # The runs of `_statistics`. The sizes at its start are of a kind with the node measures.
         kinds = np.repeat([3, 1, 2, 3, 4, 5], [3, 2 * labels, *np.multiply(series, _PER_SERIES)])
         sizes = np.bincount(kinds)
-        return np.sqrt(sizes[kinds] * np.count_nonzero(sizes))
+        return np.asarray(np.sqrt(sizes[kinds] * np.count_nonzero(sizes)))
 
     @property
     def _width(self) -> int:

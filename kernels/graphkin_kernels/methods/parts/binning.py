@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.arrays import Floats, Hashes
-from graphkin_kernels.budget import Meter, metered, spend
+from graphkin_kernels.budget import Meter, metered_if_long, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.hashing import combine
 
@@ -18,7 +18,7 @@ _BIN_SHARES = 256  # a power of two, so that sums of shares are exact in any ord
 
 def project(points: Floats, directions: Floats) -> Floats:
     """`points @ directions`, but unlike BLAS's a row's bits do not depend on the other rows."""
-    return metered(_project, points, directions)
+    return metered_if_long(points.size * directions.shape[1], _project, points, directions)
 
 
 @compiled

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, sum_runs
 from graphkin_kernels.bits import ONE, count_bits, lowest_bit
-from graphkin_kernels.budget import Meter, metered, spend
+from graphkin_kernels.budget import Meter, metered_if_long, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.counter import (
     BYTES_PER_FEATURE,
@@ -117,7 +117,8 @@ class PathMethod(CountMethod):
 
     def _count_pairs(self, batch: GraphBatch, labellings: Hashes) -> SparseMaps:
         starts, neighbours, _ = batch.outgoing
-        counts = metered(
+        counts = metered_if_long(
+            len(labellings) * (50.0 * labellings.size + len(neighbours)),
             _count_pairs,
             *(batch.node_offsets, starts, neighbours, self._arc_lengths(batch)),
             *(self._unit, self._limit, np.ascontiguousarray(labellings.T)),

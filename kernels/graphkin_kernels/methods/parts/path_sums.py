@@ -69,8 +69,11 @@ class PathSums(Pairwise[Paths]):
             lengths.append(distinct)
         return Paths(
             *(batch.node_offsets, batch.node_labels, batch.node_attributes),
-            *(offsets_of(list(map(len, lengths[1:]))), np.concatenate(lengths)),
-            *(table_offsets, tables, shares),
+            offsets_of(list(map(len, lengths[1:]))),
+            np.concatenate(lengths),
+            table_offsets,
+            tables,
+            shares,
         )
 
     def score(self, left: Paths, right: Paths, rows: Ints, columns: Ints) -> Floats:
