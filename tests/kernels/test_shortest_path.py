@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from graphkin_kernels import GraphBatch, InvalidGraph, TooExpensive, make_method
+from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter, TooExpensive, make_method
 from graphkin_kernels.budget import limits
 from tests.graphs import (
     PATH_ABA,
@@ -144,6 +144,12 @@ def test_weights_that_are_no_lengths_are_refused_only_when_read(weight, message)
     assert raw_gram([graph], "shortest_path") == 12
     with pytest.raises(InvalidGraph, match=message):
         raw_gram([graph], "shortest_path", lengths="weights")
+
+
+@pytest.mark.parametrize("name", ["shortest_path", "wl_shortest_path", "hgk_sp"])
+def test_a_resolution_for_hops_is_refused(name):
+    with pytest.raises(InvalidParameter, match="resolution: it has no effect"):
+        make_method(name, resolution=0.1)
 
 
 def test_a_huge_graph_is_refused_and_the_cure_works():

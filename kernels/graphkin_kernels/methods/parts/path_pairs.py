@@ -72,13 +72,11 @@ class PathMethod(CountMethod):
             parameters["resolution"] = _RESOLUTION_IN_HOP_VERSIONS
         return list(parameters.items())
 
-    def warnings(self, batch: GraphBatch) -> list[str]:
-        unused = self.lengths == "hops" and self.resolution not in (
-            None,
-            _RESOLUTION_IN_HOP_VERSIONS,
-        )
-        warning = f'{self.name} did not use resolution, which needs "lengths": "weights"'
-        return super().warnings(batch) + [warning] * unused
+    def _unused_parameters(self) -> dict[str, str]:
+        unused = super()._unused_parameters()
+        if self.lengths == "weights" or self.resolution == _RESOLUTION_IN_HOP_VERSIONS:
+            return unused
+        return unused | {"resolution": 'set lengths to "weights"'}
 
     def _pair_cost(self, batch: GraphBatch, labellings: Hashes) -> Cost:
         hops, weighted = self._limit, self.lengths == "weights"
