@@ -179,6 +179,6 @@ def _find_arc(starts: Ints, nodes: Ints, source: int, target: int) -> int:
     while low < high:
         middle = (low + high) // 2
         if nodes[middle] == target:
-            return middle
+            return int(middle)
         low, high = (middle + 1, high) if nodes[middle] < target else (low, middle)
     return -1

@@ -151,7 +151,9 @@ def _split_by(
         signatures[touched[at]] = 0
     if spend(meter, visits * _STEPS_PER_VISIT) or 2 * half != count:
         return False
-    ours, theirs = sort_keys(keys[:half]), sort_keys(keys[half:])
+    ours, theirs = sort_keys(meter, keys[:half]), sort_keys(meter, keys[half:])
+    if spend(meter, 0):
+        return False
     moved = 0
     for at in range(half):
         node, other = touched[ours[at]], touched[half + theirs[at]]
