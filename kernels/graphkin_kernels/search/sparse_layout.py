@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Floats, Ints, Nodes, offsets_of, sizes_of, take_runs
-from graphkin_kernels.budget import checkpoint
+from graphkin_kernels.budget import Meter, checkpoint, metered, spend
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.hashing import mix
@@ -28,6 +28,7 @@ LONG_GAP = 2**16 - 1
 """A step that ends on no term, where the next is too far away for one step."""
 _HEAD_SHARE = 16  # a feature is in the head if more than one map in this many has it
 _TERMS_PER_BUCKET = 8
+_STRETCH = 4096  # entries between reports to the meter
 
 
 class Layout(NamedTuple):
@@ -58,12 +59,13 @@ class Layout(NamedTuple):
 def lay_out(comparator: Overlap, maps: SparseMaps, *, rooted: bool) -> Layout:
     selves = comparator.selves(maps)
     rows = np.argsort(selves, kind="stable").astype(np.int32)
-    numbers, firsts, counts = _number_terms(maps.ids, maps.values.view(np.uint64))
+    numbers, firsts, counts = metered(_number_terms, maps.ids, maps.values.view(np.uint64))
     checkpoint()
     by_id = np.argsort(maps.ids[firsts])
     checkpoint()
     firsts, counts = firsts[by_id], counts[by_id]
     term_ids, term_values = maps.ids[firsts], maps.values[firsts]
+    checkpoint()
     renumbered = np.empty(len(by_id), np.int32)
     renumbered[by_id] = np.arange(len(by_id))
     checkpoint()
@@ -126,7 +128,7 @@ def bucket_of(ids: Ints, buckets: int) -> Ints:
 
 
 @compiled
-def _number_terms(ids: Ints, value_bits: Array) -> tuple[Nodes, Nodes, Nodes]:
+def _number_terms(meter: Meter, ids: Ints, value_bits: Array) -> tuple[Nodes, Nodes, Nodes]:
     """Number terms as they come: each entry's number, and each term's first entry and count."""
     slots = 16
     while slots < 1.25 * len(ids):
@@ -136,6 +138,8 @@ def _number_terms(ids: Ints, value_bits: Array) -> tuple[Nodes, Nodes, Nodes]:
     firsts, counts = np.empty(len(ids), np.int32), np.empty(len(ids), np.int32)
     distinct = 0
     for entry in range(len(ids)):
+        if entry % _STRETCH == _STRETCH - 1 and spend(meter, 5 * _STRETCH):
+            break
         slot = np.int64(mix(np.uint64(ids[entry]) + value_bits[entry])) & (slots - 1)
         while table[slot] >= 0:
             first = firsts[table[slot]]
