@@ -84,15 +84,16 @@ class PathMethod(CountMethod):
             shortest = float(batch.edge_weights.min(initial=np.inf))
             hops = self._limit / shortest if 0 < shortest < np.inf else np.inf
         reach = reach_of(batch, hops)
-        distinct, bins = self._distinct_lengths(batch, reach.hops), 1 if self._unit else 2
+        distinct = self._distinct_lengths(batch, reach.hops)
+        entries = reach.pairs if self._unit else 2 * reach.pairs
         # The share of the work that is left when a word of sources is searched at once.
         share = 1.0 if weighted else np.minimum((1 + reach.hops / 2) / _WORD, 1)
         features, additions = np.zeros((2, len(batch)))
         for labels in labellings.T:
             keys = labels * np.uint64(0x9E3779B97F4A7C15)
             kinds = SparseMaps.tally(batch.node_offsets, keys).sizes
-            features += np.fmin(bins * reach.pairs, kinds**2.0 * distinct)
-            additions += bins * reach.pairs * np.minimum(share * kinds, 1) + 8 * batch.node_counts
+            features += np.fmin(entries, kinds**2.0 * distinct)
+            additions += entries * np.minimum(share * kinds, 1) + 8 * batch.node_counts
         searching = share * ((60 if weighted else 6) * reach.pairs + 2 * reach.arcs)
         searching += 100 * batch.node_counts
         uncached = features > _CACHED_FEATURES
