@@ -96,9 +96,11 @@ chromium:
 	$(UV) pip install -q --python $(@D)/bin/python -c $(@D)/bounds.txt --group test -e ".[chem,cluster]"
 	touch $@
 
+# The tests' peers may have no wheels yet, and optimising their C++ would take many minutes.
 .tools/newest/.installed: pyproject.toml | $(UV) $(filter .tools/%,$(NEWEST_PYTHON))
 	$(UV) venv -q --clear --python $(NEWEST_PYTHON) $(@D)
-	$(UV) pip install -q --python $(@D)/bin/python --group test -e ".[chem,cluster]"
+	CFLAGS=-O0 CXXFLAGS=-O0 $(UV) pip install -q --python $(@D)/bin/python --group test \
+		-e ".[chem,cluster]"
 	touch $@
 
 $(UV):
