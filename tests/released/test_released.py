@@ -10,8 +10,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from graphkin_kernels import GraphBatch, make_method
+from graphkin_kernels import GraphBatch, InvalidParameter, make_method
 from graphkin_kernels.learn import Model
+from graphkin_kernels.methods.registry import stored_method
 from graphkin_service.api.app import create_app
 from graphkin_service.backup import restore
 from graphkin_service.settings import Settings
@@ -65,7 +66,10 @@ def test_a_feature_version_changes_exactly_when_the_features_do(release):
         pytest.skip("this archive has methods only within models")
     batches = {kind: GraphBatch.from_graphs(graphs) for kind, graphs in recorded["graphs"].items()}
     for then in recorded["unfitted"]:
-        method = make_method(**then["method"])
+        try:
+            method = make_method(**then["method"])
+        except InvalidParameter:  # one that had no effect, which only a stored model may still hold
+            method = stored_method(then["method"])
         usable = [kind for kind in then["seen"] if not method.needs_fit(batches[kind])]
         now = {kind: features(method, batches[kind]) for kind in usable}
         changed = list(differences(now, then["seen"], "features"))
