@@ -55,10 +55,7 @@ class PathSums(Pairwise[Paths]):
             distances = metered(
                 _all_distances, own_starts, neighbours, arc_lengths, self.limit
             ).ravel()
-            if self.unit:
-                rounded = np.rint(distances / self.unit)
-            else:
-                rounded = metered(_log_bins, distances, shares[table_offsets[graph] :])
+            rounded = metered(_bins_of, distances, self.unit, shares[table_offsets[graph] :])
             distinct, places = np.unique(rounded), tables[table_offsets[graph] :]
             if not self.unit:
                 distinct = np.union1d(distinct, distinct + 1)
@@ -118,11 +115,14 @@ def _all_distances(
 
 
 @compiled
-def _log_bins(meter: Meter, distances: Floats, shares: Floats) -> Floats:
+def _bins_of(meter: Meter, distances: Floats, unit: float, shares: Floats) -> Floats:
     bins = np.empty(len(distances))
     for pair in range(len(distances)):
-        bins[pair], shares[pair] = log_bin(distances[pair])
-        if spend(meter, 10):
+        if unit:
+            bins[pair] = np.rint(distances[pair] / unit)
+        else:
+            bins[pair], shares[pair] = log_bin(distances[pair])
+        if spend(meter, 1 if unit else 10):
             break
     return bins
 
