@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import AliasChoices, Field
 
-from graphkin_kernels.arrays import Hashes, Ints, Nodes, sizes_of
+from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, sizes_of, sum_runs
 from graphkin_kernels.budget import Meter, current_budget, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.counter import (
@@ -27,6 +27,7 @@ from graphkin_kernels.methods.wl import BlockedMethod
 from graphkin_kernels.representations import SparseMaps
 
 _LARGEST_VALUE = 1e140  # sums of squares must stay within float64, as must their inverses
+_CACHED_FEATURES = 100_000  # past this many in a graph, the counter leaves the processor's cache
 
 
 class SubtreeMethod(BlockedMethod):
@@ -65,8 +66,11 @@ class SubtreeMethod(BlockedMethod):
         if depth > 2:
             features += reach_of(batch, depth - 2).pairs * np.minimum(depth, whole.hops) / 6
         features *= self._counts_subtrees + 2 * self._counts_contexts
+        if self._counts_contexts and depth > 1:
+            heights = np.maximum(np.minimum(depth, whole.hops) - 1, 0)
+            features = np.maximum(features, heights**2 * _contexts_of_branches(batch, whole.pairs))
         return Cost(
-            steps + 30 * features,
+            steps + np.where(features > _CACHED_FEATURES, 80, 30) * features,
             BYTES_PER_FEATURE * features,
             SCRATCH_PER_FEATURE * features.max(initial=0),
         )
@@ -93,6 +97,19 @@ class SubtreeMethod(BlockedMethod):
                 "method.decay", problem, "move it nearer 1, or use fewer iterations"
             )
         return SparseMaps.tally(offsets, keys, values)
+
+
+def _contexts_of_branches(batch: GraphBatch, pairs: Floats) -> Floats:
+    """A node has a subtree for each kind of parent, and that is a context for each kind of child.
+
+    Children lie two or more edges from the root, so a clique has none.
+    """
+    nodes, starts = batch.node_counts, batch.outgoing.starts
+    kinds = SparseMaps.tally(batch.node_offsets, batch.node_labels).sizes
+    far = np.maximum((pairs - sizes_of(starts[batch.node_offsets])) / nodes - 1, 0)
+    parents = np.minimum(sizes_of(batch.incoming.starts), np.repeat(kinds, nodes))
+    children = np.minimum(sizes_of(starts), np.repeat(np.minimum(kinds, far), nodes))
+    return sum_runs(parents * children, batch.node_offsets)
 
 
 @compiled

@@ -23,7 +23,8 @@ def sampling_steps(links: Links, size: int, connected: bool, samples: float) -> 
         # A short trial tells how many draws are thrown away: most of them, among cliques.
         sets = sampled_counts(links, size, connected, _TRIAL_SAMPLES, 0).sum(axis=1)
         draws *= populations / np.maximum(sets, 1)
-    steps: Floats = 7.0 * size**2 * draws + 100 * np.diff(links.starts[links.node_offsets])
+    items = np.diff(links.starts[links.node_offsets]) + np.diff(links.node_offsets)
+    steps: Floats = 7.0 * size**2 * draws + 100 * items
     return steps
 
 

@@ -99,7 +99,8 @@ class Matchings(Pairwise[Prepared]):
             alike = sum_runs(shares.values**2, shares.offsets)
             alike /= sum_runs(presence, batch.node_offsets) ** 2
             count = sets[:, size - 1]
-            tried = np.maximum(count**2 * factorial(size - 2) * alike ** (size - 1), count)
+            orders = max(factorial(size - 1) / 2, 1)
+            tried = np.maximum(count**2 * orders * alike ** (size - 1), count)
             # However rare its labels, a set is sought among all neighbours of one of its nodes.
             searched = batch.node_counts.astype(np.float64)
             if self.connected:  # a node is in about degree^(size - 1) sets
