@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from graphkin_kernels import GraphBatch, TooExpensive, make_method
-from graphkin_kernels.budget import limits
+from graphkin_kernels.budget import limits, metered
 from graphkin_kernels.methods.wegl import _displacements, plan_workspace
 from tests.graphs import SIX_CYCLE, arcs, awkward_graphs, random_graphs, renumbered
 
@@ -138,8 +138,8 @@ def test_the_reference_itself_its_translations_and_its_distance():
     rng = np.random.default_rng(5)
     references, other, shift = rng.normal(size=(9, 3)), rng.normal(size=(9, 3)), rng.normal(size=3)
     points = np.vstack((rng.permutation(references), other, other + shift))
-    same, plain, shifted = _displacements(
-        np.arange(4) * 9, points, references, plan_workspace(9, 9)
+    same, plain, shifted = metered(
+        _displacements, np.arange(4) * 9, points, references, plan_workspace(9, 9)
     )
     assert not same.any()
     assert np.square(plain).sum() == pytest.approx(ot.emd2([], [], ot.dist(references, other)))

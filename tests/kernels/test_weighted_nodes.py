@@ -100,7 +100,10 @@ def test_exact_forms_equal_the_sum_over_pairs_of_nodes(form):
 @pytest.mark.parametrize(("approximation", "limit"), [("fourier", gaussian), ("binning", hat)])
 def test_approximations_are_unbiased_and_their_error_falls_as_a_root(form, approximation, limit):
     setting, weights_of = FORMS[form]
-    setting = setting | {"approximation": approximation, "bin_width": 0.6}
+    setting = setting | {
+        "approximation": approximation,
+    }
+    setting |= {"bin_width": 0.6} if approximation == "binning" else {}
     exact = summed(weights_of, limit)
     scale = np.sqrt(np.outer(exact.diagonal(), exact.diagonal()))
 
