@@ -178,3 +178,9 @@ def spend(meter: Meter, steps: int) -> bool:
     _forget(yielded)
     _release_gil(gil)
     return bool(yielded == 0)
+
+
+@compiled
+def steps_spent(meter: Meter) -> int:
+    """In this call, for a search that has an allowance of its own."""
+    return int(meter.steps)
