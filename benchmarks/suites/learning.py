@@ -120,7 +120,8 @@ def classifying_one(graphs):
     pair = each(lambda molecule: default.gram(alone(molecule), alone(graphs[0])))
     print_header("One molecule, from its dict", "Time", "Against a pair's similarity", "Ceiling")
     for method, predictor in [("wl_oa", "svm"), ("wl", "linear"), ("wl", "random_forest")]:
-        model = fit_model(batch, Fit(method=method, predictor=predictor, tuning={"C": [10]}))
+        tuning = {} if predictor == "random_forest" else {"tuning": {"C": [10]}}
+        model = fit_model(batch, Fit(method=method, predictor=predictor, **tuning))
         seconds = each(lambda molecule, model=model: model.classify(alone(molecule)))
         print_row(f"{method}, {predictor}", duration(seconds), f"{seconds / pair:.1f}x", "3x")
 

@@ -36,6 +36,7 @@ from benchmarks.harness import (
 )
 from graphkin import Client, read_graphs
 from graphkin_kernels import GraphBatch, make_method
+from graphkin_kernels.budget import UNMETERED
 from graphkin_kernels.compare.postings import _number_features, find_columns
 from graphkin_kernels.search import Index, Upserts, find_duplicates
 from tests.servers import Graphkin
@@ -274,7 +275,7 @@ def once(work):
 
 def as_matrices(maps, queries):
     """Unit rows in float32 with 32-bit indices, which is what the peers are fastest on."""
-    table_ids, table_columns, columns, counts = _number_features(maps.ids)
+    table_ids, table_columns, columns, counts = _number_features(UNMETERED, maps.ids)
 
     def matrix(rows, columns):
         values = rows.normalized().values.astype(np.float32) * (columns >= 0)
@@ -283,7 +284,7 @@ def as_matrices(maps, queries):
         known.eliminate_zeros()
         return known
 
-    asked = find_columns(table_ids, table_columns, queries.ids)
+    asked = find_columns(UNMETERED, table_ids, table_columns, queries.ids)
     return matrix(maps, columns), matrix(queries, asked)
 
 

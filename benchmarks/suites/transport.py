@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.harness import speedup_header, speedup_row, timed, tu_graphs
 from graphkin_kernels import GraphBatch, make_method
+from graphkin_kernels.budget import UNMETERED
 from graphkin_kernels.compare.simplex import make_workspace, solve
 from graphkin_kernels.learn import Fit, fit_model
 from graphkin_kernels.threads import THREADS
@@ -50,7 +51,7 @@ def solver(name, count, goal):
     masses = [[np.ones(size, np.int64) for size in costs.shape] for costs in problems]
     workspace = make_workspace(*np.max([costs.shape for costs in problems], axis=0))
 
-    ours = timed(lambda: [solve(c, *m, workspace) for c, m in zip(problems, masses, strict=True)])
+    ours = timed(lambda: [solve(UNMETERED, c, *m, workspace) for c, m in zip(problems, masses, strict=True)])
     theirs = timed(
         lambda: [ot.emd(*s, c, numItermax=PIVOTS) for c, s in zip(problems, shares, strict=True)],
         **BRIEFLY,
@@ -134,8 +135,9 @@ def classify_one(name, goal):
     training = GraphBatch.from_graphs(shuffled[:4000])
     unseen = [GraphBatch.from_graphs([graph]) for graph in shuffled[4000:4020]]
 
-    def each_graph(method, **settings):
-        model = fit_model(training, Fit(method=method, inner_folds=2, **settings))
+    def each_graph(method, predictor):
+        folds = {} if predictor == "random_forest" else {"inner_folds": 2}
+        model = fit_model(training, Fit(method=method, predictor=predictor, **folds))
         timing = timed(lambda: [model.classify(replace(batch)) for batch in unseen], **BRIEFLY)
         return replace(timing, seconds=timing.seconds / len(unseen))
 
