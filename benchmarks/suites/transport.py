@@ -51,7 +51,9 @@ def solver(name, count, goal):
     masses = [[np.ones(size, np.int64) for size in costs.shape] for costs in problems]
     workspace = make_workspace(*np.max([costs.shape for costs in problems], axis=0))
 
-    ours = timed(lambda: [solve(UNMETERED, c, *m, workspace) for c, m in zip(problems, masses, strict=True)])
+    ours = timed(
+        lambda: [solve(UNMETERED, c, *m, workspace) for c, m in zip(problems, masses, strict=True)]
+    )
     theirs = timed(
         lambda: [ot.emd(*s, c, numItermax=PIVOTS) for c, s in zip(problems, shares, strict=True)],
         **BRIEFLY,
