@@ -4,7 +4,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.bits import count_bits
-from graphkin_kernels.budget import Meter, metered_if_long, spend
+from graphkin_kernels.budget import Meter, checkpoint, metered_if_long, spend
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.methods.parts.links import Links
 
@@ -31,7 +31,9 @@ def node_measures(links: Links) -> Floats:
     graph = links.node_offsets, links.starts, links.neighbours
     shared = metered_if_long(len(links.neighbours) ** 1.5, _shared_neighbours, *graph)
     _measure_locally(*graph, shared, measures)
+    checkpoint()
     _peel_cores(links.starts, links.neighbours, measures[_CORE])
+    checkpoint()
     _search(*graph, measures[_HOPS], measures[_COMPONENT])
     return measures
 

@@ -171,7 +171,7 @@ def _count_pairs(
     seen_by = np.full(total, -1, np.int64)
     source_keys = np.empty((len(labellings), width), np.uint64)
     peers = np.empty((len(labellings), width), np.uint64)
-    counter = new_counter(len(node_offsets) - 1)
+    counter, features = new_counter(len(node_offsets) - 1), 0
     for graph in range(len(node_offsets) - 1):
         first, last = node_offsets[graph], node_offsets[graph + 1]
         starts = all_starts[first : last + 1]
@@ -219,6 +219,8 @@ def _count_pairs(
                 for rank in range(size):
                     pairs += count_bits(masks[rank])
                     steps += starts[order[rank] + 1] - starts[order[rank]]
+                steps += 20 * (counter.span[-1] - features)  # a new one costs far more than a count
+                features = counter.span[-1]
                 if spend(meter, steps + pairs * len(labellings) // 8):
                     return counted(counter)
                 for labelling in range(len(labellings)):
