@@ -98,6 +98,12 @@ def test_molecules_and_graphs_with_every_kind_of_data_are_too(method, tmp_path):
         assert_isomorphism(graph, renumbered(graph, rng), method)
 
 
+@pytest.mark.parametrize("degree", [3, 8])
+def test_a_large_regular_graph_without_symmetry_is_too(degree):
+    graph = compact(nx.random_regular_graph(degree, 20_000, seed=0))
+    assert_isomorphism(graph, renumbered(graph, np.random.default_rng(0)), "wl")
+
+
 def test_an_isomorphism_is_found_exactly_when_networkx_finds_one():
     rng = np.random.default_rng(2)
     pairs = [(ROOK, shrikhande())]
@@ -131,6 +137,12 @@ def test_two_versions_of_a_dense_graph_that_number_their_nodes_alike_are_matched
     assert broken(a, b, matched(a, b, "vertex_histogram")) == 0
 
 
+def test_rings_of_a_near_copy_are_matched_with_rings_of_their_own_length():
+    a = compact(nx.disjoint_union_all(map(nx.cycle_graph, [3, 4, 5] * 20)))
+    b = renumbered(a | {"edges": a["edges"][1:]}, np.random.default_rng(0))
+    assert broken(a, b, matched(a, b, "wl")) == 0
+
+
 def test_a_longer_chain_is_matched_with_one_break():
     a, b = (compact(nx.path_graph(size)) for size in (41, 40))
     b = renumbered(b, np.random.default_rng(4))
@@ -155,11 +167,11 @@ def test_the_counted_work_of_aligning_grows_linearly(family, dropped):
 
 
 def test_the_search_for_an_isomorphism_stops_when_the_caller_has_gone():
-    graphs = [compact(nx.random_regular_graph(3, 5000, seed)) for seed in (1, 2)]
+    graphs = [compact(nx.cycle_graph(50_000))] * 2
     batch = GraphBatch.from_graphs(graphs)
     account = Account(work="aligning", cure="")
     with limits(cancelled=lambda: account.steps > 0), account, pytest.raises(Cancelled):
-        align(batch, (), np.zeros(10_000))
+        align(batch, (), np.zeros(100_000))
     assert account.steps < 2e7
 
 

@@ -40,10 +40,12 @@ def align(batch: GraphBatch, read: Collection[Data], classes: Array) -> Alignmen
     unread = (batch.carried - seen.carried) & {"node_labels", "edge_labels"}
     for graphs in [batch, seen] if unread else [seen]:
         neighbours = neighbours_of(graphs)
-        alike = _numbered(classes * nodes + _numbered(graphs.node_labels))
+        components = _component_sizes(neighbours)
+        alike = _joint(_joint(classes, _numbered(graphs.node_labels)), components)
         if (partners := find_isomorphism(neighbours, alike)) is not None:
             return Alignment(np.arange(len(partners)), partners, is_isomorphism=True)
     levels = [*map(_numbered, refine(seen, _ROUNDS).T[::-1]), classes]
+    levels.insert(0, _joint(levels[0], components))
     levels.sort(key=lambda colours: -colours.max())
     # Two versions of one graph often number their nodes alike, which no search need discover.
     alongside = np.arange(neighbours.split, 2 * neighbours.split)
@@ -51,6 +53,17 @@ def align(batch: GraphBatch, read: Collection[Data], classes: Array) -> Alignmen
     choices = grow_alignment(neighbours, levels), alongside
     partners = max(choices, key=lambda choice: _kept_edges(neighbours, choice))
     return Alignment(np.flatnonzero(partners >= 0), partners[partners >= 0])
+
+
+def _component_sizes(neighbours: Neighbours) -> Ints:
+    """For each node. They tell apart what colours cannot, such as cycles of different lengths."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    starts, nodes, _, _ = neighbours
+    table = csr_array((np.ones(len(nodes)), nodes, starts), (len(starts) - 1,) * 2)
+    components = connected_components(table, directed=False)[1]
+    return np.asarray(np.bincount(components)[components])
 
 
 def _kept_edges(neighbours: Neighbours, partners: Ints) -> int:
@@ -62,6 +75,10 @@ def _kept_edges(neighbours: Neighbours, partners: Ints) -> int:
     wanted = np.where(np.minimum(*images) < 0, -1, images[0] * count + images[1])
     _, ours, theirs = np.intersect1d(wanted, cells, return_indices=True)
     return int(np.count_nonzero(kinds[ours] == kinds[half + theirs]))
+
+
+def _joint(first: Ints, second: Ints) -> Ints:
+    return _numbered(first * (second.max() + 1) + second)
 
 
 def _numbered(keys: Array) -> Ints:

@@ -53,7 +53,7 @@ def grow_alignment(neighbours: Neighbours, levels: list[Ints]) -> Ints:
     # A node is a good start if the other graph has its colour at a fine level, and few have it.
     crowds = np.where(theirs, np.maximum(ours, theirs), 0)[colours[:split]]
     likelihoods = np.where(crowds, np.arange(depth) * count + crowds, depth * count).min(axis=1)
-    ends = np.cumsum(theirs)
+    shared_levels, ends = np.count_nonzero(crowds, axis=1), np.cumsum(theirs)
 
     rng, ranks = np.random.default_rng(0), np.arange(count)
     best, best_worth = np.empty(0, np.int64), -1
@@ -61,6 +61,8 @@ def grow_alignment(neighbours: Neighbours, levels: list[Ints]) -> Ints:
         seeds = np.lexsort((ranks[:split], likelihoods))
         if attempt % 2:  # the likeliest start can be a coincidence
             seeds = np.append(rng.integers(split), seeds)
+        # A start whose equals have all been taken waits for a second round, with no demands.
+        demands = np.append(shared_levels[seeds], np.zeros_like(seeds))
         growth = _Growth(
             colours,
             _by_colour(colours, np.argsort(ranks[split:]) + split, ends - theirs),
@@ -73,7 +75,7 @@ def grow_alignment(neighbours: Neighbours, levels: list[Ints]) -> Ints:
             np.empty(starts[split], np.int64),
             np.empty(starts[split], np.int64),
         )
-        if (worth := metered(_grow, neighbours, growth, seeds)) > best_worth:
+        if (worth := metered(_grow, neighbours, growth, np.tile(seeds, 2), demands)) > best_worth:
             best, best_worth = growth.partners[:split], worth
         ranks = rng.permutation(count)
     return best
@@ -90,12 +92,14 @@ def _by_colour(colours: Ints, nodes: Ints, cursors: Ints) -> Ints:
 
 
 @compiled
-def _grow(meter: Meter, neighbours: Neighbours, growth: _Growth, seeds: Ints) -> int:
+def _grow(meter: Meter, neighbours: Neighbours, growth: _Growth, seeds: Ints, demands: Ints) -> int:
     """Fills in the partners, and returns the sum of the pairs' worth."""
     starts, nodes, _, _ = neighbours
     partners, counts = growth.partners, growth.witness_counts
     total = turn = 0
-    for seed in seeds:
+    for at, seed in enumerate(seeds):
+        if partners[seed] >= 0 or _best_partner(meter, neighbours, growth, seed)[1] < demands[at]:
+            continue
         heap = [(0, 0, seed)]  # minus the worth, the turn so that ties spread evenly, the node
         while heap:
             hoped, _, node = heappop(heap)

@@ -19,6 +19,7 @@ from graphkin_kernels.ordering import sort_keys
 _STEPS_PER_VISIT = 30
 # Some regular graphs need exponential time, so the search gives up after this many visits.
 _VISITS_FOR_ANY_PAIR, _VISITS_PER_ENTRY = 5_000_000, 60
+_BALL_ARCS = 200
 
 
 class _Partition(NamedTuple):
@@ -38,16 +39,11 @@ class _Partition(NamedTuple):
 
 def find_isomorphism(neighbours: Neighbours, classes: Ints) -> Ints | None:
     """Each first node's counterpart of the same class, or None if none were found in time."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
     starts, nodes, _, size = neighbours
     if len(classes) != 2 * size or 2 * starts[size] != len(nodes):
         return None
-    # Refinement cannot tell cycles of different lengths apart, but their components' sizes do.
-    table = csr_array((np.ones(len(nodes)), nodes, starts), (2 * size, 2 * size))
-    components = connected_components(table, directed=False)[1]
-    keys = classes * (size + 1) + np.bincount(components)[components]
+    # Refinement is blind to cycles, so in a regular graph every node would have to be tried.
+    keys = classes * (_BALL_ARCS + 2) + metered(_ball_sizes, neighbours)
     ours, theirs = np.argsort(keys[:size], kind="stable"), np.argsort(keys[size:], kind="stable")
     order, sorted_keys = np.append(ours, theirs + size), keys[ours]
     if not np.array_equal(sorted_keys, keys[size:][theirs]):
@@ -65,6 +61,31 @@ def find_isomorphism(neighbours: Neighbours, classes: Ints) -> Ints | None:
     if not metered(_search, neighbours, partition, visits * _STEPS_PER_VISIT):
         return None
     return order[partition.places[:size] + size]
+
+
+@compiled
+def _ball_sizes(meter: Meter, neighbours: Neighbours) -> Ints:
+    """How many nodes lie within as many whole steps of each as `_BALL_ARCS` arcs allow."""
+    starts, nodes, _, _ = neighbours
+    count = len(starts) - 1
+    sizes, seen_from = np.zeros(count, np.int64), np.full(count, -1)
+    ball = np.empty(_BALL_ARCS + 1, np.int64)
+    for centre in range(count):
+        ball[0] = seen_from[centre] = centre
+        done, size, arcs = 0, 1, starts[centre + 1] - starts[centre]
+        while done < size and arcs <= _BALL_ARCS:
+            rim, done = done, size
+            for at in range(rim, done):
+                for arc in range(starts[ball[at]], starts[ball[at] + 1]):
+                    node = nodes[arc]
+                    if seen_from[node] != centre:
+                        seen_from[node], ball[size] = centre, node
+                        size += 1
+                        arcs += starts[node + 1] - starts[node]
+        sizes[centre] = size
+        if spend(meter, 5 * _BALL_ARCS):
+            break
+    return sizes
 
 
 @compiled
