@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Hashes, Ints
-from graphkin_kernels.budget import Meter, metered, spend
+from graphkin_kernels.budget import Meter, metered, spend, steps_spent
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.explain.neighbours import Neighbours
 from graphkin_kernels.hashing import combine
@@ -109,7 +109,7 @@ def _search(meter: Meter, neighbours: Neighbours, partition: _Partition, most_st
             trials.append((cell, node, len(made), -1))
         else:
             while True:
-                if not trials or spend(meter, 0) or meter.steps > most_steps:
+                if not trials or spend(meter, 0) or steps_spent(meter) > most_steps:
                     return False
                 cell, node, before, first = trials.pop()
                 _merge_back(partition, made, before)
