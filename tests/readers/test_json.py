@@ -121,7 +121,7 @@ def test_ogb_records(read):
         ("", "is empty"),
         ('{"edges":\n[[0, 1],]}', "line 2"),
         ('{"edges": [], "target": NaN}', "JSON has no NaN"),
-        ("[" * 100_000, "nested too deeply"),
+        pytest.param("[" * 1_000_000 + "]" * 1_000_000, "nested too deeply", id="deep"),
         ("[[0, 1]]", "item 0: a graph must be an object"),
         ('{"vertices": []}', "has 'vertices', but not edges"),
         ('{"nodes": ["a"]}', "nodes must be a list of objects"),
