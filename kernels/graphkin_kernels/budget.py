@@ -14,6 +14,7 @@ compiled loop, so one that can run long takes a meter first, and returns when to
 It returns rather than raises because numba leaks the arrays of a function that raises.
 """
 
+import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,8 +22,8 @@ from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-import numpy as np
 from numba import types
+from numba.extending import intrinsic
 
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import Cancelled, TooExpensive
@@ -108,14 +109,14 @@ class Account:
 
 _account: ContextVar[Account | None] = ContextVar("account", default=None)
 
-Meter = Any
-"""A NumPy record, which unlike an array costs compiled code no counting of references.
+Meter = int
+"""The address of three numbers. An array would cost more to pass, and have its references counted.
 
-`steps` is what this call has spent. At `due`, the generator at the address `watcher` is resumed.
+They are the steps spent, the count at which to resume the watcher, and that generator's address.
 """
-_METER = np.dtype([("steps", np.int64), ("due", np.int64), ("watcher", np.intp)], align=True)
-UNMETERED: Meter = np.array([(0, 2**63 - 1, 0)], _METER)[0]
-"""Never stops a loop."""
+_SPENT, _DUE, _WATCHER = range(3)
+_Readings = ctypes.c_int64 * 3
+UNMETERED: Meter = 0
 
 
 def metered(
@@ -125,7 +126,7 @@ def metered(
 ) -> Result:
     """`loop(meter, *arguments)`, charged to the open account."""
     account = _account.get() or Account(work="this work", cure="send fewer or smaller graphs")
-    meter, charged = np.zeros(1, _METER)[0], 0
+    readings, charged = _Readings(), 0
     failures: list[BaseException] = []
 
     # A generator resumes inside its `try`, so not even Ctrl-C can escape into compiled code.
@@ -133,11 +134,10 @@ def metered(
         nonlocal charged
         try:
             while True:
-                meter["due"] = charged + min(_STEPS_BETWEEN_CHECKS, account.limit + 1)
+                readings[_DUE] = charged + int(min(_STEPS_BETWEEN_CHECKS, account.limit + 1))
                 yield
-                steps = int(meter["steps"])
-                account.charge(steps - charged)
-                charged = steps
+                account.charge(readings[_SPENT] - charged)
+                charged = readings[_SPENT]
                 checkpoint()
         except GeneratorExit:
             pass
@@ -145,12 +145,12 @@ def metered(
             failures.append(failure)
 
     watcher = watch()
-    meter["watcher"] = id(watcher)
+    readings[_WATCHER] = id(watcher)
     next(watcher)
-    result = loop(meter, *arguments, **keywords)
+    result = loop(ctypes.addressof(readings), *arguments, **keywords)
     if failures:
         raise failures.pop()
-    account.charge(int(meter["steps"]) - charged)
+    account.charge(readings[_SPENT] - charged)
     checkpoint()
     return result
 
@@ -167,14 +167,25 @@ _resume = types.ExternalFunction("PyIter_Next", types.intp(types.intp))
 _forget = types.ExternalFunction("Py_DecRef", types.void(types.intp))
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _readings_at(_: Any, meter: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.int64)(types.int64), generate
+
+
 @compiled
 def spend(meter: Meter, steps: int) -> bool:
     """Count steps, and say whether to stop. Once true it stays so: callers can ask with 0."""
-    meter.steps += steps
-    if meter.steps < meter.due:
+    if meter == UNMETERED:
+        return False
+    readings = _readings_at(meter)  # type: ignore[call-arg]
+    readings[_SPENT] += steps
+    if readings[_SPENT] < readings[_DUE]:
         return False
     gil = _take_gil()
-    yielded = _resume(meter.watcher)
+    yielded = _resume(readings[_WATCHER])
     _forget(yielded)
     _release_gil(gil)
     return bool(yielded == 0)
@@ -183,4 +194,4 @@ def spend(meter: Meter, steps: int) -> bool:
 @compiled
 def steps_spent(meter: Meter) -> int:
     """In this call, for a search that has an allowance of its own."""
-    return int(meter.steps)
+    return 0 if meter == UNMETERED else int(_readings_at(meter)[_SPENT])  # type: ignore[call-arg]

@@ -11,6 +11,7 @@ from graphkin_kernels.hashing import mix
 from graphkin_kernels.ordering import sort_keys
 
 _LANES = 16
+_STRIP = 64  # points that are counted as spent at once
 
 
 class Distinct(NamedTuple):
@@ -76,12 +77,13 @@ def merge_points(meter: Meter, points: Floats) -> Distinct:
             bits = np.float64(points[point, axis] + 0.0).view(np.uint64)  # -0.0 becomes 0.0
             key += mix(bits ^ mix(np.uint64(axis)))
         keys[point] = key
-        if spend(meter, width):
+        if point % _STRIP == _STRIP - 1 and spend(meter, _STRIP * width):
             break
     merged = np.empty((count, width), np.float64)
     counts, places = np.empty(count, np.int64), np.empty(count, np.int64)
     found = previous = 0
-    for point in sort_keys(meter, keys):
+    order = sort_keys(meter, keys)
+    for point in order[: 0 if spend(meter, 0) else count]:
         if found == 0 or keys[point] != previous:
             for axis in range(width):
                 merged[found, axis] = points[point, axis] + 0.0
@@ -89,6 +91,4 @@ def merge_points(meter: Meter, points: Floats) -> Distinct:
             found += 1
         counts[found - 1] += 1
         places[point] = found - 1
-        if spend(meter, width):
-            break
     return Distinct(merged[:found], counts[:found], places)

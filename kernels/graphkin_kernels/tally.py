@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, offsets_of, sizes_of
-from graphkin_kernels.budget import Meter, metered, metered_if_long, spend
+from graphkin_kernels.budget import UNMETERED, Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 
 ID_BITS = 53
@@ -20,8 +20,10 @@ def tally_keys(offsets: Ints, keys: Hashes, weights: Floats) -> tuple[Ints, Ints
     `weights` has one entry per key, or one for all. Keys must be well mixed: the top bits then
     give each its place in an open-addressing table, which is thus nearly sorted as it fills.
     """
-    if len(keys) <= _LONG_RUN or sizes_of(offsets).max() <= _LONG_RUN:
-        return metered_if_long(len(keys), _tally, offsets, keys, weights, _NO_BITS)
+    if len(keys) <= _LONG_RUN:
+        return _tally(UNMETERED, offsets, keys, weights, _NO_BITS)
+    if sizes_of(offsets).max() <= _LONG_RUN:
+        return metered(_tally, offsets, keys, weights, _NO_BITS)
     sizes = sizes_of(offsets)
     bits = np.minimum(np.frexp(sizes // _PIECE)[1], _MOST_BITS, dtype=np.int64) * (
         sizes > _LONG_RUN

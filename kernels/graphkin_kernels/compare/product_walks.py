@@ -28,6 +28,7 @@ from graphkin_kernels.representations import DenseVectors
 from graphkin_kernels.walks import arc_targets, walk_sums
 
 _TOLERANCE = 1e-11
+_STRIP = 32  # arcs paired between counts of steps: a count for each would slow small graphs
 _SOURCE_SIDE, _TARGET_SIDE = np.uint64(0xE7037ED1A0B428DB), np.uint64(0x589965CC75374CC3)
 _LABELLING = frozenset({"node_labels", "edge_labels", "node_attributes"})
 
@@ -234,12 +235,17 @@ def _sum_walks(
         while length != longest and term > (_TOLERANCE * total if longest < 0 else 0.0):
             for match in range(matched):
                 begin, end = np.uint64(arc_matches[match, 2]), np.uint64(arc_matches[match, 3])
-                for arc in range(arc_matches[match, 0], arc_matches[match, 1]):
-                    source, target = bases[sources[arc]], bases[targets[arc]]
-                    for other_arc in range(begin, end):
-                        value = values[np.uint64(target + their_targets[other_arc])]
-                        sums[np.uint64(source + their_sources[other_arc])] += value
-                    if spend(meter, (1 + arc_matches[match, 3] - arc_matches[match, 2]) // 2):
+                top, bottom = arc_matches[match, 0], arc_matches[match, 1]
+                while True:
+                    for arc in range(top, min(top + _STRIP, bottom)):
+                        source, target = bases[sources[arc]], bases[targets[arc]]
+                        for other_arc in range(begin, end):
+                            value = values[np.uint64(target + their_targets[other_arc])]
+                            sums[np.uint64(source + their_sources[other_arc])] += value
+                    top += _STRIP
+                    if top >= bottom:
+                        break
+                    if spend(meter, _STRIP * np.int64(end - begin) // 2):
                         return scores
             length, term = length + 1, 0.0
             for place in range(size):

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, offsets_of
-from graphkin_kernels.budget import Meter, metered, spend
+from graphkin_kernels.budget import Meter, checkpoint, metered, spend
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.pairwise import Pairwise, key_histograms
 from graphkin_kernels.compare.runs import Runs, match_runs, match_table, sort_into_runs
@@ -80,10 +80,14 @@ class GraphInvariant(WeightedNodesMethod):
         classes = np.add.reduceat(local[:, -1], balls.node_offsets[:-1]) * _MIXER
         keys = local[:, :rounds] if self.colours == "local" else colours[origins]
         keys = keys + np.repeat(classes, balls.node_counts)[:, None]
+        checkpoint()
         shares = np.repeat(1 / balls.node_counts, balls.node_counts)
         order = np.argsort(origins)
         offsets = offsets_of(np.bincount(origins, minlength=count)) * rounds
-        by_node = SparseMaps.tally(offsets, keys[order], np.repeat(shares[order], rounds))
+        checkpoint()
+        keys = keys[order]
+        checkpoint()
+        by_node = SparseMaps.tally(offsets, keys, np.repeat(shares[order], rounds))
         keys = by_node.ids.view(np.uint64) * _MIXER
         return node_weights_of(batch, by_node.offsets, keys, by_node.values)
 

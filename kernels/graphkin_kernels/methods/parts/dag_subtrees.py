@@ -137,7 +137,7 @@ def _count_subtrees(
         first = node_offsets[graph]
         for root in range(first, node_offsets[graph + 1]):
             order[0], ranks[root], paths[0] = root, 0, 1.0
-            rim, reached, arcs, steps = 0, 1, 0, 0
+            rim, reached, arcs, steps, known = 0, 1, 0, 0, counter.span[-1]
             for radius in range(depth + 1):
                 if radius:
                     inside = reached
@@ -183,6 +183,7 @@ def _count_subtrees(
                 steps += 4 * reached + arcs * (1 + 3 * contexts)
             for rank in range(reached):
                 ranks[order[rank]] = -1
+            steps += 20 * (counter.span[-1] - known)
             if spend(meter, steps) or counter.span[-1] > most_features:
                 return counted(counter)
         next_graph(counter, graph)

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, offsets_of
-from graphkin_kernels.budget import Meter, metered_if_long, spend
+from graphkin_kernels.budget import UNMETERED, Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import combine
 
 _ALL_BUT_SIGN = (1 << 63) - 1
+_FEW_NUMBERS = 4000
+_STRIP = 128  # entries that are counted as spent at once
 
 
 class Sparse(NamedTuple):
@@ -28,7 +30,9 @@ class Sparse(NamedTuple):
 
 def multiply(matrix: Sparse, values: Floats) -> Floats:
     """`matrix @ values`, whatever the order of each row's entries."""
-    return metered_if_long(len(matrix.columns) * values.shape[1], _multiply, matrix, values)
+    if values.size + len(matrix.columns) < _FEW_NUMBERS:
+        return _multiply(UNMETERED, matrix, values)
+    return metered(_multiply, matrix, values)
 
 
 @compiled
@@ -42,7 +46,7 @@ def _multiply(meter: Meter, matrix: Sparse, values: Floats) -> Floats:
         for axis in range(width):
             pattern = max(pattern, patterns[row, axis] & _ALL_BUT_SIGN)
         largest[row] = np.int64(pattern).view(np.float64)
-    product = np.empty((len(starts) - 1, width), np.float64)
+    product, counted = np.empty((len(starts) - 1, width), np.float64), 0
     for row in range(len(product)):
         entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
         bound = 0.0
@@ -55,8 +59,10 @@ def _multiply(meter: Meter, matrix: Sparse, values: Floats) -> Floats:
             column, weight = np.uint64(columns[entry]), weights[entry]
             for axis in range(width):
                 product[row, axis] += (weight * values[column, axis] + bound) - bound
-        if spend(meter, (starts[row + 1] - starts[row]) * (1 + width // 8)):
-            break
+        if starts[row + 1] - counted > _STRIP:
+            if spend(meter, (starts[row + 1] - counted) * (1 + width // 8)):
+                break
+            counted = starts[row + 1]
     return product
 
 

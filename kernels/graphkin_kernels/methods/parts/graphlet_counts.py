@@ -129,7 +129,7 @@ def _count_copies(
             degree, base, end = starts[node + 1] - starts[node], higher[node], starts[node + 1]
             edges += end - base
             wedges += degree * (degree - 1) // 2
-            words, steps = (end - base + 63) // 64 if four else 0, 0
+            words, steps = (end - base + 63) // 64 if four else 0, 10 * (1 + degree)
             # Downwards, so that a row holds the later neighbours by the time that it is read.
             for link in range(end - 1, base - 1, -1):
                 second, row, closed = neighbours[link], link - base, 0

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Hashes, Ints, Nodes, offsets_of
+from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import combine, mix
@@ -50,6 +51,7 @@ def links_of(batch: GraphBatch) -> Links:
         *(batch.node_offsets, batch.node_labels, batch.edge_labels),
         *(*batch.outgoing, *batch.incoming),
     )
+    checkpoint()
     return Links(batch.node_offsets, *merged)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Hashes, Ints, Nodes
-from graphkin_kernels.budget import Meter, metered_if_long, spend
+from graphkin_kernels.budget import UNMETERED, Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import mix
@@ -14,6 +14,7 @@ _BACKWARDS = np.uint64(0xD6E8FEB86659FD92)
 _BOTH_WAYS = np.uint64(0xD6E8FEB86659FD93)
 _OWN = np.uint64(0xA0761D6478BD642F)
 _NO_EDGE_LABELS = np.zeros(0, np.uint64)
+_FEW_ITEMS = 1000
 
 
 def refine(
@@ -29,9 +30,7 @@ def refine(
     """
     if edge_labels is None:
         edge_labels = batch.edge_labels if "edge_labels" in batch.carried else _NO_EDGE_LABELS
-    return metered_if_long(
-        (len(batch.node_labels) + len(batch.edges)) * iterations,
-        _refine,
+    arguments = (
         batch.node_offsets,
         batch.edge_offsets,
         batch.edges,
@@ -40,6 +39,9 @@ def refine(
         edge_labels,
         iterations,
     )
+    if len(batch.node_labels) + len(batch.edges) < _FEW_ITEMS:
+        return _refine(UNMETERED, *arguments)
+    return metered(_refine, *arguments)
 
 
 def refinement_steps(batch: GraphBatch, iterations: int) -> Floats:
