@@ -11,6 +11,7 @@ from typing import Any, get_args
 import numpy as np
 
 from graphkin_kernels.errors import GraphkinError, InvalidParameter
+from graphkin_kernels.explain import explain
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.learn import Evaluation, Fit, Model, evaluate, fit_model
 from graphkin_kernels.learn.settings import Predictor
@@ -45,6 +46,10 @@ def _rehearse(report: Callable[[str], None]) -> None:
             for batch in batches:
                 with suppress(GraphkinError):  # not every form suits every graph
                     _use(form.fit(batch), batch)
+    report("explanations")
+    path, ring = {"edges": [[0, 1], [1, 2]]}, {"edges": [[0, 1], [1, 2], [2, 0]]}
+    for other in (path, ring):  # with an isomorphism and without
+        explain(path, other)
     report("predictors")
     _predict(batches[-1])
     report("large inputs")

@@ -1,7 +1,7 @@
-"""A pytest plugin that makes every loop of a compiled function count its iterations.
+"""Importing this makes every loop of a compiled function count its iterations.
 
 It rewrites the kernels' modules as they are imported, so it knows nothing of their estimates or
-their meters. Load it before them, and use one thread.
+their meters. Import it before them, and use one thread.
 """
 
 import ast

@@ -8,13 +8,13 @@ import subprocess
 import sys
 
 SETTINGS = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "GRAPHKIN_THREADS": "1"}
+PROGRAM = "import tests.kernels.loop_counts, pytest; raise SystemExit(pytest.main())"
 
 
 def test_the_contract_and_the_estimates_hold(pytestconfig):
     run = subprocess.run(
         [
-            *(sys.executable, "-m", "pytest", "-q", "--tb=short", "--disable-warnings"),
-            *("-p", "tests.kernels.loop_counts", "-p", "no:cacheprovider"),
+            *(sys.executable, "-c", PROGRAM, "-q", "--tb=short", "-p", "no:cacheprovider"),
             *("tests/kernels/test_contract.py", "tests/kernels/counted_work.py"),
             *("-k", "not another_process"),  # which would compile everything once more
         ],

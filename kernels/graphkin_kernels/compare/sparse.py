@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, Nodes
-from graphkin_kernels.budget import Meter, metered, metered_if_long, spend
+from graphkin_kernels.budget import Meter, metered_if_long, spend
 from graphkin_kernels.compare.base import Comparator, check_overflow, mirror_rows
 from graphkin_kernels.compare.metrics import RAW, Metric, overlap, scaled, scaling_of, self_overlaps
 from graphkin_kernels.compare.postings import (
@@ -90,7 +90,9 @@ class _Scorer:
         if dtype not in self.built:
             self.built[dtype] = build_postings(self.maps, dtype)[0]
         postings, matrix = self.built[dtype], np.empty((len(left), len(self.maps)))
-        columns = metered(find_columns, postings.table_ids, postings.table_columns, left.ids)
+        columns = metered_if_long(
+            5 * len(left.ids), find_columns, postings.table_ids, postings.table_columns, left.ids
+        )
         self._score(left, columns, selves, postings, matrix, upper_only=False)
         return matrix
 
