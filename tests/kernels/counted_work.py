@@ -16,6 +16,7 @@ import pytest
 from graphkin_kernels import METHOD_NAMES, GraphBatch, budget, limits, make_method
 from graphkin_kernels.errors import Cancelled, InvalidParameter
 from graphkin_kernels.methods import base
+from graphkin_kernels.methods.parts import diffusion
 from graphkin_kernels.points import squared_distances
 from tests.kernels.loop_counts import iterations
 
@@ -42,6 +43,7 @@ CASES = [
 ]
 SIZES = [round(4 * 1.3**power) for power in range(24)]
 MOST_EDGES, MOST_STEPS = 5000, 3e6
+BUFFERED = 80_000  # iterations to fill a buffer of a fixed size, or to finish a brief call
 ITERATIONS_PER_STEP = 5  # a step is a nanosecond, in which a vectorised loop goes round this often
 
 FORMS = [
@@ -73,6 +75,7 @@ def frequent_checks(monkeypatch):
     """So that a small graph is checked as often as a large one would be."""
     monkeypatch.setattr(budget, "_STEPS_BETWEEN_CHECKS", 1000)
     monkeypatch.setattr(budget, "_BRIEF_STEPS", 0)
+    monkeypatch.setattr(diffusion, "_FEW_NUMBERS", 0)
 
 
 @cache
@@ -152,7 +155,7 @@ class Stage:
             # One pass over what is in memory cannot be long, as memory is limited.
             "iterations between checks": (
                 np.diff(self.checks).max(),
-                (self.peak + held) / 8 + passes,
+                (self.peak + held) / 8 + passes + BUFFERED,
             ),
         }
         return [

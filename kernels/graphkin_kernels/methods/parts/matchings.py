@@ -179,7 +179,7 @@ def _score(
                 their_ties[images[depth]] -= _TAKEN
                 for link in range(starts[images[depth]], starts[images[depth] + 1]):
                     their_ties[neighbours[link]] -= tie(depth, relations[link])
-                steps = 2 * (starts[images[depth] + 1] - starts[images[depth]])
+                steps = starts[images[depth] + 1] - starts[images[depth]]
                 continue
             anchor, row = images[anchors[entry]], np.uint64(nodes[entry] - first)
             begin, end = (
