@@ -6,6 +6,7 @@ the memory that they take.
 
 import tracemalloc
 from bisect import bisect
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import combinations, count, pairwise, product
@@ -44,7 +45,8 @@ CASES = [
 SIZES = [round(4 * 1.3**power) for power in range(24)]
 MOST_EDGES, MOST_STEPS = 5000, 3e6
 BUFFERED = 80_000  # iterations to fill a buffer of a fixed size, or to finish a brief call
-ITERATIONS_PER_STEP = 5  # a step is a nanosecond, in which a vectorised loop goes round this often
+# A step is a nanosecond, in which a loop may go round twice, and a vectorised one more often.
+ITERATIONS_PER_STEP = defaultdict(lambda: 2, wwl=5, graphhopper=5)
 
 FORMS = [
     {"name": name} | ({"mode": mode} if mode else {})
@@ -142,13 +144,13 @@ class Stage:
         self.charged = account.steps
         return result
 
-    def excesses(self, batch, held):
+    def excesses(self, method, batch, held):
         """Beyond a few passes over the graphs, which no estimate needs to name."""
         passes = 10 * (len(batch.node_labels) + len(batch.edges)) + 20_000
         measures = {
             "iterations": (
                 self.checks[-1] - self.checks[0],
-                ITERATIONS_PER_STEP * self.steps + passes,
+                ITERATIONS_PER_STEP[method.name] * self.steps + passes,
             ),
             "steps charged": (self.charged, 2 * self.steps + passes),
             "bytes": (self.peak, 3 * self.memory + 30 * passes),
@@ -192,7 +194,7 @@ def test_work_and_memory_stay_near_their_estimates_and_checks_are_frequent(metho
             ("comparing", comparing, batch, representing.peak),
         ):
             case = f"{name} {shape}, {data}, {graphs.node_counts[0]} nodes"
-            faults += [f"{case}: {excess}" for excess in stage.excesses(graphs, held)]
+            faults += [f"{case}: {excess}" for excess in stage.excesses(method, graphs, held)]
     assert not faults, "\n".join(faults)
 
 
