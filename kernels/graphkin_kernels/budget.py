@@ -180,7 +180,7 @@ def spend(meter: Meter, steps: int) -> bool:
     """Count steps, and say whether to stop. Once true it stays so: callers can ask with 0."""
     if meter == UNMETERED:
         return False
-    readings = _readings_at(meter)  # type: ignore[call-arg]
+    readings = _readings_at(meter)
     readings[_SPENT] += steps
     if readings[_SPENT] < readings[_DUE]:
         return False
@@ -194,4 +194,4 @@ def spend(meter: Meter, steps: int) -> bool:
 @compiled
 def steps_spent(meter: Meter) -> int:
     """In this call, for a search that has an allowance of its own."""
-    return 0 if meter == UNMETERED else int(_readings_at(meter)[_SPENT])  # type: ignore[call-arg]
+    return 0 if meter == UNMETERED else int(_readings_at(meter)[_SPENT])

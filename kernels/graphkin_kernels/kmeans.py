@@ -21,7 +21,7 @@ def kmeans(points: Floats, count: int, *, seed: int = 0, rounds: int = _ROUNDS) 
     distinct, weights, _ = distinct_points(np.ascontiguousarray(points, np.float64))
     if len(distinct) <= count:
         return distinct
-    centres = distinct[
+    centres: Floats = distinct[
         metered(_spread_seeds, distinct, weights, np.random.default_rng(seed).random(count))
     ]
     clusters = np.full(len(distinct), -1)

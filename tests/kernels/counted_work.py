@@ -45,8 +45,8 @@ CASES = [
 SIZES = [round(4 * 1.3**power) for power in range(24)]
 MOST_EDGES, MOST_STEPS = 5000, 3e6
 BUFFERED = 80_000  # iterations to fill a buffer of a fixed size, or to finish a brief call
-# A step is a nanosecond, in which a loop may go round twice, and a vectorised one more often.
-ITERATIONS_PER_STEP = defaultdict(lambda: 2, wwl=5, graphhopper=5)
+# A step is a nanosecond, in which a loop may go round a few times, and a vectorised one more.
+ITERATIONS_PER_STEP = defaultdict(lambda: 2.5, wwl=5, graphhopper=5)
 
 FORMS = [
     {"name": name} | ({"mode": mode} if mode else {})

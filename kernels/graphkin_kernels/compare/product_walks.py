@@ -245,7 +245,7 @@ def _sum_walks(
                     top += _STRIP
                     if top >= bottom:
                         break
-                    if spend(meter, _STRIP * np.int64(end - begin) // 2):
+                    if spend(meter, _STRIP * int(np.int64(end - begin)) // 2):
                         return scores
             length, term = length + 1, 0.0
             for place in range(size):

@@ -102,7 +102,7 @@ class Matchings(Pairwise[Prepared]):
             orders = max(factorial(size - 1) / 2, 1)
             tried = np.maximum(count**2 * orders * alike ** (size - 1), count)
             # However rare its labels, a set is sought among all neighbours of one of its nodes.
-            searched = batch.node_counts.astype(np.float64)
+            searched: Floats = batch.node_counts.astype(np.float64)
             if self.connected:  # a node is in about degree^(size - 1) sets
                 searched = sum_runs(degrees**size, batch.node_offsets)
                 searched /= np.maximum(sum_runs(degrees ** (size - 1), batch.node_offsets), 1)
