@@ -98,10 +98,12 @@ class PathMethod(CountMethod):
         searching += 100 * batch.node_counts
         uncached = features > _CACHED_FEATURES
         counting = np.where(uncached, 10, 4) * additions + np.where(uncached, 120, 30) * features
+        # The counter makes room for a whole level's pairs, before it knows how many differ.
+        room = (1 if weighted else _WORD / 2) * reach.pairs / batch.node_counts
         return Cost(
             searching + counting,
             BYTES_PER_FEATURE * features,
-            SCRATCH_PER_FEATURE * features.max(initial=0),
+            SCRATCH_PER_FEATURE * np.maximum(features, room).max(initial=0),
         )
 
     def _distinct_lengths(self, batch: GraphBatch, hops: Floats) -> Floats:
@@ -177,6 +179,8 @@ def _count_pairs(
         starts = all_starts[first : last + 1]
         for block in range(first, last, width):
             size = min(width, last - block)
+            if spend(meter, len(labellings) * size * size // 8):
+                return counted(counter)
             for labelling in range(len(labellings)):
                 labels = labellings[labelling, block : block + size]
                 for bit in range(size):

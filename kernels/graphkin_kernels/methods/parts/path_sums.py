@@ -46,7 +46,8 @@ class PathSums(Pairwise[Paths]):
 
     def prepare(self, batch: GraphBatch) -> Paths:
         starts, neighbours, _ = batch.outgoing
-        arc_lengths, lengths = self.arc_lengths(batch), [np.zeros(0)]
+        arc_lengths = self.arc_lengths(batch)
+        lengths: list[Floats] = [np.zeros(0)]
         table_offsets = offsets_of(batch.node_counts**2)
         tables = np.empty(table_offsets[-1], np.int32)
         shares = np.empty(0 if self.unit else len(tables), np.float32)
