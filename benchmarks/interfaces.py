@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks.suites.wl import as_neighbour_lists
 from graphkin import Client
 from graphkin_kernels import GraphBatch
-from graphkin_kernels.budget import STEPS_PER_SECOND
 from graphkin_kernels.learn import Fit, fit_model
+from graphkin_kernels.runtime.budget import STEPS_PER_SECOND
 from graphkin_kernels.search import Index, Upserts
 from tests.graphs import to_grakel
 

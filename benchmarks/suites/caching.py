@@ -9,8 +9,8 @@ from benchmarks.harness import duration, print_header, print_row, timed, tu_grap
 from benchmarks.wrk import latency
 from graphkin_kernels import METHOD_NAMES, GraphBatch, make_method
 from graphkin_kernels.learn import Fit, fit_model
-from graphkin_service.cache import RedisCache
-from graphkin_service.features import represent_cached
+from graphkin_service.services.features import represent_cached
+from graphkin_service.storage.cache import RedisCache
 from tests.servers import Graphkin, Redis, wait_until
 
 MOLECULES = 1000

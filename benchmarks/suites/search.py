@@ -36,8 +36,8 @@ from benchmarks.harness import (
 )
 from graphkin import Client, read_graphs
 from graphkin_kernels import GraphBatch, make_method
-from graphkin_kernels.budget import UNMETERED
 from graphkin_kernels.compare.postings import _number_features, find_columns
+from graphkin_kernels.runtime.budget import UNMETERED
 from graphkin_kernels.search import Index, Upserts, find_duplicates
 from tests.servers import Graphkin
 

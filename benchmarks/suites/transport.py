@@ -9,10 +9,10 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.harness import speedup_header, speedup_row, timed, tu_graphs
 from graphkin_kernels import GraphBatch, make_method
-from graphkin_kernels.budget import UNMETERED
-from graphkin_kernels.compare.simplex import make_workspace, solve
+from graphkin_kernels.algorithms.network_simplex import make_workspace, solve
 from graphkin_kernels.learn import Fit, fit_model
-from graphkin_kernels.threads import THREADS
+from graphkin_kernels.runtime.budget import UNMETERED
+from graphkin_kernels.runtime.threads import THREADS
 
 PIVOTS = 10**8  # POT's default gives up on the largest graphs
 BRIEFLY = {"repeats": 3, "patience": 1.0}

@@ -1,6 +1,6 @@
 """Graphs in, numbers out: graph kernels, embeddings, search and learning, compiled by numba."""
 
-from graphkin_kernels.budget import limits
+from graphkin_kernels.algorithms.assignment import optimal_assignment
 from graphkin_kernels.errors import (
     GraphkinError,
     InvalidGraph,
@@ -12,11 +12,11 @@ from graphkin_kernels.errors import (
     TooExpensive,
 )
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.hierarchy import optimal_assignment
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.registry import METHOD_NAMES, make_method
 from graphkin_kernels.representations import DenseVectors, PointSets, SparseMaps
-from graphkin_kernels.warning import GraphkinWarning
+from graphkin_kernels.runtime.budget import limits
+from graphkin_kernels.runtime.warnings import GraphkinWarning
 
 __all__ = [
     "METHOD_NAMES",

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from graphkin_kernels.kept_code import keep_on_disk
+from graphkin_kernels.runtime.jit_cache import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -8,13 +8,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from graphkin_kernels.arrays import Floats, sum_runs
+from graphkin_kernels.compare.unary_codes import UnaryCodes
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.vocabulary import label_vocabulary, warn_of_unknown_labels
 from graphkin_kernels.methods.registry import make_method
 from graphkin_kernels.representations import Embeddings, SparseMaps, empty_map_warnings
-from graphkin_kernels.unary_codes import UnaryCodes
-from graphkin_kernels.warning import warn
+from graphkin_kernels.runtime.warnings import warn
 
 Graphs = GraphBatch | Iterable[Any]
 

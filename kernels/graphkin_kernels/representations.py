@@ -18,8 +18,8 @@ from graphkin_kernels.arrays import (
     sum_runs,
     take_runs,
 )
-from graphkin_kernels.tally import ID_BITS, tally_keys
-from graphkin_kernels.threads import join_arrays
+from graphkin_kernels.numeric.tally import ID_BITS, tally_keys
+from graphkin_kernels.runtime.threads import join_arrays
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -7,25 +7,25 @@ import msgspec
 from cachetools import LRUCache
 
 from graphkin_kernels import GraphBatch, Method, NotFitted, limits, make_method
-from graphkin_kernels.budget import require
 from graphkin_kernels.errors import brief
-from graphkin_kernels.graphs.compact import CompactGraph, StoredGraph
+from graphkin_kernels.graphs.io.compact import CompactGraph, StoredGraph
+from graphkin_kernels.graphs.io.node_link import Fields
+from graphkin_kernels.graphs.io.reader import GraphReader
 from graphkin_kernels.graphs.labels import canonical
-from graphkin_kernels.graphs.node_link import Fields
-from graphkin_kernels.graphs.reader import GraphReader
 from graphkin_kernels.learn import Model
-from graphkin_kernels.remote import use_remote
-from graphkin_kernels.warning import collected_warnings
-from graphkin_service.cache import open_cache
+from graphkin_kernels.runtime.budget import require
+from graphkin_kernels.runtime.remote import use_remote
+from graphkin_kernels.runtime.warnings import collected_warnings
+from graphkin_service.api.schemas.common import MethodChoice, Provenance
 from graphkin_service.errors import NotFound, TooLarge
+from graphkin_service.indexing.indexes import Indexes
 from graphkin_service.jobs.cluster import open_cluster
 from graphkin_service.jobs.runner import JobRunner
 from graphkin_service.quick_lane import leave_quick_lane
-from graphkin_service.schemas.common import MethodChoice, Provenance
-from graphkin_service.search.indexes import Indexes
 from graphkin_service.settings import Settings
-from graphkin_service.store import open_store
-from graphkin_service.store.base import no_collection
+from graphkin_service.storage import open_store
+from graphkin_service.storage.base import no_collection
+from graphkin_service.storage.cache import open_cache
 
 _MODELS_IN_MEMORY = 16
 _STEPS_PER_BYTE, _STEPS_PER_NUMBER = 100, 100  # to fetch and decode, and to encode

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from graphkin_service.schemas.common import ETHANOL, PROPANOL
+from graphkin_service.api.schemas.common import ETHANOL, PROPANOL
 
 ROOT = Path(__file__).parents[2]
 DOCUMENT, COMPOUNDS = ROOT / "openapi/openapi.json", ROOT / "examples/compounds.json"

@@ -10,12 +10,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from graphkin_kernels import GraphBatch, GraphkinError, limits
-from graphkin_kernels.graphs.compact import Edges
-from graphkin_kernels.graphs.edge_text import parse_edges
+from graphkin_kernels.graphs.io.compact import Edges
+from graphkin_kernels.graphs.io.edge_text import parse_edges
+from graphkin_kernels.graphs.json_text import depth_of, item_bounds, split_list
 from graphkin_kernels.graphs.labels import canonical, hash_labels
-from graphkin_kernels.graphs.pieces import depth_of, item_bounds, split_list
 from graphkin_kernels.hashing import hash_text
-from graphkin_kernels.points import squared_distances
+from graphkin_kernels.numeric.points import squared_distances
 
 seeded = settings(
     max_examples=150,

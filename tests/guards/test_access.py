@@ -7,8 +7,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from graphkin_service.access import Access
 from graphkin_service.api.app import create_app
+from graphkin_service.api.http.access import Access
 from graphkin_service.errors import CannotStart, ForeignRequest
 from graphkin_service.settings import Settings
 from tests.graphs import PATH_ABA

@@ -5,7 +5,7 @@ import re
 import psutil
 import pytest
 
-from graphkin_service.logs import JsonLines
+from graphkin_service.observability.logs import JsonLines
 from graphkin_service.settings import Settings
 from tests.graphs import PATH_ABA, TRIANGLE_ABA
 from tests.guards.calls import ANY_COST, KEY, PAIR, READ_KEY, Guarded, answer_on, endless

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from graphkin_kernels import GraphBatch, InvalidGraph
-from graphkin_service.api.answers import encode, pieces
+from graphkin_service.api.http.answers import encode, pieces
 
 AWKWARD = ['"', "\\", '\\"', "],[", "},{", ",", "é\\\\"]
 

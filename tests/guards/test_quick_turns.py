@@ -2,7 +2,7 @@
 
 import asyncio
 
-from graphkin_service.api.lanes import QuickTurns
+from graphkin_service.api.http.lanes import QuickTurns
 from graphkin_service.errors import Overloaded
 
 

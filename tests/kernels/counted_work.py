@@ -14,11 +14,12 @@ from itertools import combinations, count, pairwise, product
 import numpy as np
 import pytest
 
-from graphkin_kernels import METHOD_NAMES, GraphBatch, budget, limits, make_method
+from graphkin_kernels import METHOD_NAMES, GraphBatch, limits, make_method
+from graphkin_kernels.algorithms import diffusion
 from graphkin_kernels.errors import Cancelled, InvalidParameter
 from graphkin_kernels.methods import base
-from graphkin_kernels.methods.parts import diffusion
-from graphkin_kernels.points import squared_distances
+from graphkin_kernels.numeric.points import squared_distances
+from graphkin_kernels.runtime import budget
 from tests.kernels.loop_counts import iterations
 
 SHAPES = {

@@ -7,10 +7,10 @@ import threading
 
 import pytest
 
-from graphkin_kernels.budget import Account, limits, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import Cancelled, TooExpensive
-from graphkin_kernels.threads import map_threads
+from graphkin_kernels.runtime.budget import Account, limits, metered, spend
+from graphkin_kernels.runtime.threads import map_threads
 
 FOR_EVER = 2**62
 
@@ -61,6 +61,6 @@ def test_ctrl_c_stops_a_loop():
 @pytest.mark.parametrize("value", ["many", "0"])
 def test_a_bad_number_of_threads_is_named(value, monkeypatch):
     monkeypatch.setenv("GRAPHKIN_THREADS", value)
-    program = [sys.executable, "-c", "import graphkin_kernels.threads"]
+    program = [sys.executable, "-c", "import graphkin_kernels.runtime.threads"]
     errors = subprocess.run(program, capture_output=True, text=True, check=False).stderr
     assert f"GRAPHKIN_THREADS: '{value}' is not a number of threads" in errors

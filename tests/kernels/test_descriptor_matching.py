@@ -12,7 +12,7 @@ from graphkin_kernels import (
     make_method,
     optimal_assignment,
 )
-from graphkin_kernels.methods.parts.pyramid import build_pyramid
+from graphkin_kernels.methods.attributes.pyramid import build_pyramid
 from tests.graphs import arcs, awkward_graphs, renumbered
 
 GRAPHS = awkward_graphs(1, 15, attributes=1)

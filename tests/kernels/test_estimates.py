@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from graphkin_kernels import GraphBatch, limits, make_method
-from graphkin_kernels.budget import Account
 from graphkin_kernels.errors import Cancelled, TooExpensive
 from graphkin_kernels.methods.base import Cost
-from graphkin_kernels.methods.parts import node_points
-from graphkin_kernels.threads import abandonable
+from graphkin_kernels.methods.wasserstein import node_points
+from graphkin_kernels.runtime.budget import Account
+from graphkin_kernels.runtime.threads import abandonable
 
 
 def star(nodes):

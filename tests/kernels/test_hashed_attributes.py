@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.stats import norm
 
 from graphkin_kernels import GraphBatch, TooExpensive, make_method
-from graphkin_kernels.draws import uniforms
+from graphkin_kernels.numeric.random_draws import uniforms
 from tests.graphs import arcs, awkward_graphs, gram_of, random_graphs, renumbered, to_grakel
 from tests.kernels.definitions import wl_colours
 from tests.kernels.grams import raw_gram

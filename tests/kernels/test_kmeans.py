@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from graphkin_kernels.kmeans import kmeans, nearest_centres
+from graphkin_kernels.numeric.kmeans import kmeans, nearest_centres
 
 
 def test_nearest_centres_are_those_of_scipy():

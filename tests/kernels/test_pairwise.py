@@ -11,7 +11,7 @@ from graphkin_kernels import GraphBatch, InvalidGraph
 from graphkin_kernels.compare.pairwise import Pairwise
 from graphkin_kernels.compare.vertex_kernel import vertex_kernel
 from graphkin_kernels.methods.base import Cost
-from graphkin_kernels.methods.parts.scaling import VertexKernelMethod, standardising
+from graphkin_kernels.methods.scaling import VertexKernelMethod, standardising
 from tests.graphs import random_graphs
 
 

@@ -17,8 +17,8 @@ from graphkin_kernels import (
 )
 from graphkin_kernels.estimators import GraphEmbedding, GraphKernel
 from graphkin_kernels.methods import registry
-from graphkin_kernels.methods.wl import WL
-from graphkin_kernels.warning import collect_warnings
+from graphkin_kernels.methods.wl.subtree import WL
+from graphkin_kernels.runtime.warnings import collect_warnings
 from tests.graphs import PATH_ABA, random_graph, two_classes
 
 TRAINING, TEST = two_classes(0, 20), two_classes(1, 10)

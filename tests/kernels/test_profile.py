@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from graphkin_kernels import GraphBatch, make_method
-from graphkin_kernels.methods.parts.links import links_of
-from graphkin_kernels.methods.parts.node_measures import node_measures
+from graphkin_kernels.algorithms.node_measures import node_measures
+from graphkin_kernels.algorithms.simple_graph import simple_graph
 from tests.graphs import awkward_graphs, random_graphs
 
 
@@ -37,7 +37,7 @@ def measured(graph):
     ids=["awkward", "dense", "sparse"],
 )
 def test_node_measures_equal_networkx(graphs):
-    ours = node_measures(links_of(GraphBatch.from_graphs(graphs)))
+    ours = node_measures(simple_graph(GraphBatch.from_graphs(graphs)))
     theirs = [row for graph in graphs for row in measured(graph)]
     np.testing.assert_allclose(ours.T, theirs, atol=1e-6)
 

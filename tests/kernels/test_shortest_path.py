@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter, TooExpensive, make_method
-from graphkin_kernels.budget import limits
+from graphkin_kernels.runtime.budget import limits
 from tests.graphs import (
     PATH_ABA,
     TRIANGLE_ABA,

@@ -3,8 +3,8 @@ import ot
 import pytest
 from scipy.spatial.distance import cdist
 
-from graphkin_kernels.budget import UNMETERED
-from graphkin_kernels.compare.simplex import make_workspace, solve
+from graphkin_kernels.algorithms.network_simplex import make_workspace, solve
+from graphkin_kernels.runtime.budget import UNMETERED
 
 COSTS = {
     "random": lambda rng, n, m: rng.random((n, m)),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphkin_kernels import GraphBatch, InvalidParameter, TooExpensive, make_method
-from graphkin_kernels.budget import limits
+from graphkin_kernels.runtime.budget import limits
 from tests.graphs import PATH_ABA, TRIANGLE_ABA, arcs, awkward_graphs, gram_of
 from tests.kernels.grams import raw_gram
 

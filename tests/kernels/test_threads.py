@@ -8,8 +8,8 @@ import pytest
 from threadpoolctl import ThreadpoolController
 
 from graphkin_kernels import GraphBatch, TooExpensive, limits, make_method
-from graphkin_kernels.blas import one_blas_thread
-from graphkin_kernels.threads import join_arrays, map_threads
+from graphkin_kernels.runtime.blas import one_blas_thread
+from graphkin_kernels.runtime.threads import join_arrays, map_threads
 from tests.graphs import random_graphs
 
 

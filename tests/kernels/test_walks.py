@@ -14,7 +14,7 @@ from graphkin_kernels import (
     TooExpensive,
     make_method,
 )
-from graphkin_kernels.walks import spectral_radii
+from graphkin_kernels.algorithms.walks import spectral_radii
 from tests.graphs import (
     PATH_ABA,
     SIX_CYCLE,

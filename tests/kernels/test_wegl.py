@@ -6,8 +6,8 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from graphkin_kernels import GraphBatch, TooExpensive, make_method
-from graphkin_kernels.budget import limits, metered
-from graphkin_kernels.methods.wegl import _displacements, plan_workspace
+from graphkin_kernels.methods.wasserstein.wegl import _displacements, plan_workspace
+from graphkin_kernels.runtime.budget import limits, metered
 from tests.graphs import SIX_CYCLE, arcs, awkward_graphs, random_graphs, renumbered
 
 EVERYTHING = {"edge_labels": 2, "attributes": 2, "edge_attributes": 1, "weights": True}

@@ -19,9 +19,9 @@ from graphkin_kernels import (
 )
 from graphkin_kernels.errors import Cancelled
 from graphkin_kernels.learn import Evaluation, Fit, Model, check_fit, fit_model
-from graphkin_kernels.learn.outer import kernel_of
+from graphkin_kernels.learn.predictors.outer_kernel import kernel_of
 from graphkin_kernels.learn.training import Workspace
-from graphkin_kernels.validation import validated
+from graphkin_kernels.runtime.validation import validated
 from tests.learn.samples import (
     PREDICTORS,
     WL,
@@ -34,7 +34,7 @@ from tests.learn.samples import (
     with_targets,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::graphkin_kernels.warning.GraphkinWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::graphkin_kernels.runtime.warnings.GraphkinWarning")
 
 GRID = {"name": "wl", "grid": {"iterations": [0, 1, 2, 3]}}
 

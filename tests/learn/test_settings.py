@@ -5,7 +5,7 @@ import pytest
 from graphkin_kernels import InvalidGraph, InvalidParameter
 from graphkin_kernels.learn import Evaluation, Fit, check_targets, fit_model
 from graphkin_kernels.learn.targets import read_targets
-from graphkin_kernels.validation import validated
+from graphkin_kernels.runtime.validation import validated
 from tests.learn.samples import batch_of, quick
 
 SPLIT = {"train": [0, 1, 2, 3], "test": [6, 7]}

@@ -13,17 +13,17 @@ from sklearn.tree import DecisionTreeClassifier
 from graphkin_kernels import DenseVectors, make_method
 from graphkin_kernels.learn import Fit
 from graphkin_kernels.learn.blending import blend, probabilities_of
-from graphkin_kernels.learn.candidates import Candidate
-from graphkin_kernels.learn.features import as_columns
-from graphkin_kernels.learn.linear import linear_trials
-from graphkin_kernels.learn.margins import Kernels, komd, svm
-from graphkin_kernels.learn.outer import kernel_of
-from graphkin_kernels.learn.parts import neighbours_vote
+from graphkin_kernels.learn.predictors.base import neighbours_vote
+from graphkin_kernels.learn.predictors.features import as_columns
+from graphkin_kernels.learn.predictors.kernel_machines import Kernels, komd, svm
+from graphkin_kernels.learn.predictors.linear import linear_trials
+from graphkin_kernels.learn.predictors.outer_kernel import kernel_of
+from graphkin_kernels.learn.predictors.smo import SMOSolver
+from graphkin_kernels.learn.predictors.trees import flatten_boosted, flatten_decision_tree, join
+from graphkin_kernels.learn.selection.candidates import Candidate
 from graphkin_kernels.learn.settings import Tuning
-from graphkin_kernels.learn.smo import Machine
 from graphkin_kernels.learn.targets import Targets, read_targets
 from graphkin_kernels.learn.training import Training, Workspace
-from graphkin_kernels.learn.trees import flatten_boosted, flatten_decision_tree, join
 from tests.learn.samples import batch_of
 
 RNG = np.random.default_rng(0)
@@ -46,7 +46,7 @@ def training_of(classes):
     ("goals", "epsilon", "peer"), [(SIGNS, 0.0, SVC()), (VALUES, 0.1, SVR(epsilon=0.1))]
 )
 def test_the_svm_equals_libsvm_along_a_path_of_costs(goals, epsilon, peer):
-    machine = Machine(GRAM, goals, ROWS, epsilon)
+    machine = SMOSolver(GRAM, goals, ROWS, epsilon)
     for cost in (0.1, 1, 30):
         # Squared slacks are a hard margin on a kernel with a ridge.
         peer.set_params(kernel="precomputed", C=1e9, tol=1e-6)
@@ -65,7 +65,7 @@ def test_komd_finds_the_minimum_over_the_two_simplices():
     best = minimize(
         lambda g: g @ form @ g, np.ones(30), bounds=[(0, 1)] * 30, constraints=sums, tol=1e-12
     ).x
-    ours = komd(Machine(GRAM, SIGNS, rows), ridge)
+    ours = komd(SMOSolver(GRAM, SIGNS, rows), ridge)
     scale = abs(ours.coefficients).sum() / 2
     np.testing.assert_allclose(ours.coefficients[rows] / scale, best * signs, atol=1e-3)
     products = GRAM[:, rows] @ (best * signs)
@@ -73,11 +73,11 @@ def test_komd_finds_the_minimum_over_the_two_simplices():
 
 
 def test_komd_runs_from_the_class_means_to_the_hard_margin():
-    means = komd(Machine(GRAM, SIGNS, ROWS), 1.0).coefficients[ROWS]
+    means = komd(SMOSolver(GRAM, SIGNS, ROWS), 1.0).coefficients[ROWS]
     sizes = np.where(SIGNS[ROWS] > 0, (SIGNS[ROWS] > 0).sum(), (SIGNS[ROWS] < 0).sum())
     np.testing.assert_allclose(2 * means / abs(means).sum(), SIGNS[ROWS] / sizes, rtol=5e-3)
     hard = SVC(kernel="precomputed", C=1e9).fit(GRAM[SEEN], SIGNS[ROWS])
-    ours = komd(Machine(GRAM, SIGNS, ROWS), 0.0).scores
+    ours = komd(SMOSolver(GRAM, SIGNS, ROWS), 0.0).scores
     assert np.corrcoef(ours, hard.decision_function(GRAM[:, ROWS]))[0, 1] > 0.9999
 
 
@@ -88,7 +88,9 @@ def test_easymkl_weights_each_kernel_by_its_margin():
     (weights,) = kernels.easymkl([training.rows])
     grams = [method.gram(training.batch) for method in methods]
     for goals, ours in zip(training.targets.goals.T, weights, strict=True):
-        direction = komd(Machine(sum(grams).astype("f4"), goals, training.rows), ridge).coefficients
+        direction = komd(
+            SMOSolver(sum(grams).astype("f4"), goals, training.rows), ridge
+        ).coefficients
         margins = np.array([direction @ gram @ direction for gram in grams])
         np.testing.assert_allclose(ours, margins / margins.sum(), atol=2e-3)
     assert (weights >= 0).all()
@@ -185,7 +187,7 @@ def test_an_indefinite_kernel_still_gives_a_machine_that_has_learnt(goals, epsil
     noise = np.random.default_rng(1).normal(scale=0.03, size=GRAM.shape)
     gram = (GRAM + noise + noise.T).astype(np.float32)
     assert np.linalg.eigvalsh(gram[SEEN]).min() < -0.5
-    solution = svm(Machine(gram, goals, ROWS, epsilon), 1000.0)
+    solution = svm(SMOSolver(gram, goals, ROWS, epsilon), 1000.0)
     np.testing.assert_allclose(
         solution.scores, gram @ solution.coefficients + solution.bias, atol=1e-6
     )

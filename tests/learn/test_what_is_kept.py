@@ -9,8 +9,8 @@ from safetensors.numpy import load
 from graphkin_kernels import GraphBatch, TooExpensive, limits
 from graphkin_kernels.errors import Cancelled
 from graphkin_kernels.learn import Evaluation, Model, evaluate, fit_model
-from graphkin_kernels.learn.smo import Machine
-from graphkin_kernels.warning import GraphkinWarning
+from graphkin_kernels.learn.predictors.smo import SMOSolver
+from graphkin_kernels.runtime.warnings import GraphkinWarning
 from tests.learn.samples import batch_of, graphs_of, model_of, outputs, quick, with_targets
 
 
@@ -78,6 +78,6 @@ def test_the_solver_counts_its_steps_and_stops_when_told():
     points, goals = rng.normal(size=(2000, 5)), rng.choice([-1.0, 1.0], 2000)
     gram, asked = (points @ points.T).astype(np.float32), []
     with limits(seconds=1e-4), pytest.raises(TooExpensive):
-        Machine(gram, goals, np.arange(2000)).solve(1e-6)
+        SMOSolver(gram, goals, np.arange(2000)).solve(1e-6)
     with limits(cancelled=lambda: asked.append(1) or len(asked) > 1), pytest.raises(Cancelled):
-        Machine(gram, goals, np.arange(2000)).solve(1e-6)
+        SMOSolver(gram, goals, np.arange(2000)).solve(1e-6)

@@ -19,9 +19,9 @@ import xxhash
 
 from graphkin_kernels import METHOD_NAMES, GraphBatch, GraphkinError, SparseMaps, make_method
 from graphkin_kernels.learn import Fit, Model, fit_model
-from graphkin_kernels.learn.parts import KINDS
-from graphkin_service.backup import back_up
-from graphkin_service.store.sqlite import SqliteStore
+from graphkin_kernels.learn.predictors.base import KINDS
+from graphkin_service.storage.backup import back_up
+from graphkin_service.storage.sqlite import SqliteStore
 from tests.graphs import awkward_graphs, random_graphs
 from tests.kernels.test_contract import DEGENERATE, EVERYTHING, SETTINGS
 from tests.learn.samples import WL, graphs_of, quick

@@ -14,9 +14,9 @@ from graphkin_kernels import GraphBatch, InvalidParameter, make_method
 from graphkin_kernels.learn import Model
 from graphkin_kernels.methods.registry import stored_method
 from graphkin_service.api.app import create_app
-from graphkin_service.backup import restore
 from graphkin_service.settings import Settings
-from graphkin_service.store import open_store
+from graphkin_service.storage import open_store
+from graphkin_service.storage.backup import restore
 from tests.released.record import behaviour, features
 from tests.servers import DURABLE, Redis
 

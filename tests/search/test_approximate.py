@@ -5,6 +5,7 @@ import pytest
 
 from graphkin_kernels import DenseVectors, GraphBatch, make_method
 from graphkin_kernels.compare.dense import DenseDot, Euclidean
+from graphkin_kernels.runtime.warnings import GraphkinWarning, collect_warnings
 from graphkin_kernels.search import (
     Deletes,
     Index,
@@ -14,7 +15,6 @@ from graphkin_kernels.search import (
     find_duplicates,
     shortlist,
 )
-from graphkin_kernels.warning import GraphkinWarning, collect_warnings
 from tests.graphs import random_graphs
 
 pytestmark = pytest.mark.filterwarnings("ignore:nearer graphs may")

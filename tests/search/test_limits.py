@@ -11,12 +11,12 @@ from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.errors import Cancelled
 from graphkin_kernels.search import Deletes, Index, Range, Upserts, find_duplicates, segments
 from graphkin_kernels.search.searcher import Terms
-from graphkin_service import collections
+from graphkin_service.api.schemas.collections import UpsertRequest
+from graphkin_service.api.schemas.search import SearchRequest
 from graphkin_service.engine import Engine
 from graphkin_service.errors import TooLarge
-from graphkin_service.schemas.collections import UpsertRequest
-from graphkin_service.schemas.search import SearchRequest
-from graphkin_service.search import queries
+from graphkin_service.services import collections
+from graphkin_service.services import search as queries
 from graphkin_service.settings import Settings
 from tests.graphs import PATH_ABA, random_graphs
 from tests.servers import Graphkin

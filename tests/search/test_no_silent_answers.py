@@ -7,14 +7,14 @@ import pytest
 
 from graphkin_kernels import DenseVectors, GraphBatch, InvalidParameter, make_method
 from graphkin_kernels.compare.dense import DenseDot
+from graphkin_kernels.runtime.warnings import GraphkinWarning, collect_warnings
 from graphkin_kernels.search import Deletes, Index, Range, Upserts, find_duplicates, segments
 from graphkin_kernels.search.labels import Labels
-from graphkin_kernels.warning import GraphkinWarning, collect_warnings
-from graphkin_service import collections
+from graphkin_service.api.schemas.collections import UpsertRequest
+from graphkin_service.api.schemas.search import SearchRequest
 from graphkin_service.engine import Engine
-from graphkin_service.schemas.collections import UpsertRequest
-from graphkin_service.schemas.search import SearchRequest
-from graphkin_service.search import queries
+from graphkin_service.services import collections
+from graphkin_service.services import search as queries
 from graphkin_service.settings import Settings
 from tests.graphs import PATH_ABA, TRIANGLE_ABA, random_graphs
 

@@ -10,9 +10,9 @@ import pytest
 
 from graphkin_kernels import GraphBatch, limits, make_method
 from graphkin_kernels.errors import Cancelled
-from graphkin_service import collections
+from graphkin_service.api.schemas.collections import UpsertRequest
 from graphkin_service.engine import Engine
-from graphkin_service.schemas.collections import UpsertRequest
+from graphkin_service.services import collections
 from graphkin_service.settings import Settings
 from tests.graphs import PATH_ABA, TRIANGLE_ABA, random_graph, random_graphs
 from tests.servers import Graphkin, wait_until

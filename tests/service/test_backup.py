@@ -13,15 +13,14 @@ import pytest
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from graphkin_service import backup
-from graphkin_service.backup import back_up, restore
 from graphkin_service.errors import AlreadyExists, InvalidBackup, StoreFull, StoreUnavailable
-from graphkin_service.store import base
-from graphkin_service.store.base import Contents, Job, SavedModel, StoredModel
-from graphkin_service.store.redis import RedisStore
-from graphkin_service.store.redis_restore import Staging
-from graphkin_service.store.redis_session import Session
-from graphkin_service.store.sqlite import SqliteStore
+from graphkin_service.storage import backup, base
+from graphkin_service.storage.backup import back_up, restore
+from graphkin_service.storage.base import Contents, Job, SavedModel, StoredModel
+from graphkin_service.storage.redis import RedisStore
+from graphkin_service.storage.redis_connection import RedisConnection
+from graphkin_service.storage.redis_restore import Staging
+from graphkin_service.storage.sqlite import SqliteStore
 from tests.servers import fill as fill_disk
 from tests.servers import small_disk
 
@@ -172,7 +171,7 @@ def test_redis_keeps_what_is_written_during_a_restore(make, file):
 
 def test_a_restore_clears_what_a_killed_one_left_and_needs_room(file, durable_redis):
     again, client = partial(RedisStore, durable_redis.url), durable_redis.client
-    killed = Staging(Session(durable_redis.url, 5)).__enter__()
+    killed = Staging(RedisConnection(durable_redis.url, 5)).__enter__()
     killed.add(SavedModel(replace(MODEL, name="left"), b"1"))
     client.config_set("maxmemory", 1)
 

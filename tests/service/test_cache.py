@@ -1,6 +1,6 @@
 """The feature cache, in the process and in a real Redis."""
 
-from graphkin_service.cache import MemoryCache
+from graphkin_service.storage.cache import MemoryCache
 from tests.graphs import SIX_CYCLE, TWO_TRIANGLES, awkward_graphs
 from tests.servers import Graphkin, wait_until
 

@@ -4,10 +4,11 @@ import asyncio
 
 import httpx
 
-from graphkin_service import compute, metrics
 from graphkin_service.api.app import create_app
-from graphkin_service.encoding import encode_embeddings
+from graphkin_service.observability import metrics
 from graphkin_service.quick_lane import in_quick_lane, leave_quick_lane
+from graphkin_service.services import compute
+from graphkin_service.services.encoding import encode_embeddings
 from graphkin_service.settings import Settings
 
 

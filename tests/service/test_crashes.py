@@ -14,8 +14,8 @@ import pytest
 
 from graphkin_kernels import GraphBatch
 from graphkin_kernels.learn import Fit, Model, fit_model
-from graphkin_service.store.redis import RedisStore
-from graphkin_service.store.sqlite import SqliteStore
+from graphkin_service.storage.redis import RedisStore
+from graphkin_service.storage.sqlite import SqliteStore
 from tests.graphs import PATH_ABA, two_classes
 from tests.servers import DURABLE, Graphkin, Redis, wait_until
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
+from graphkin_service.api.schemas.drawings import MapRequest
 from graphkin_service.engine import Engine
-from graphkin_service.page.drawings import collection_map
-from graphkin_service.schemas.drawings import MapRequest
+from graphkin_service.services.drawings import collection_map
 from graphkin_service.settings import Settings
-from graphkin_service.store import base
+from graphkin_service.storage import base
 from tests.graphs import PATH_ABA, awkward_graphs
 
 

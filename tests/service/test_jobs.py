@@ -8,14 +8,14 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 
-from graphkin_kernels.warning import warn
-from graphkin_service.backup import back_up, restore
+from graphkin_kernels.runtime.warnings import warn
 from graphkin_service.errors import Overloaded, StoreUnavailable
 from graphkin_service.jobs.process import run_in_process
 from graphkin_service.jobs.runner import JobRunner, Outcome
 from graphkin_service.settings import Settings
-from graphkin_service.store import open_store
-from graphkin_service.store.base import Contents, Job
+from graphkin_service.storage import open_store
+from graphkin_service.storage.backup import back_up, restore
+from graphkin_service.storage.base import Contents, Job
 from tests.servers import wait_until
 
 LEASE = 2

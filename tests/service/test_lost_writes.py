@@ -8,14 +8,14 @@ import pytest
 
 from graphkin_kernels import GraphBatch, make_method
 from graphkin_kernels.learn import Fit, fit_model
-from graphkin_service import collections, models
-from graphkin_service.backup import back_up, restore
+from graphkin_service.api.schemas.collections import UpsertRequest
 from graphkin_service.engine import Engine
 from graphkin_service.errors import StoreUnavailable
-from graphkin_service.schemas.collections import UpsertRequest
+from graphkin_service.services import collections, models
 from graphkin_service.settings import Settings
-from graphkin_service.store import base, open_store, sqlite
-from graphkin_service.store import redis as redis_store
+from graphkin_service.storage import base, open_store, sqlite
+from graphkin_service.storage import redis as redis_store
+from graphkin_service.storage.backup import back_up, restore
 from tests.graphs import PATH_ABA, TRIANGLE_ABA
 from tests.servers import DURABLE, Graphkin, Redis, wait_until
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from types import SimpleNamespace
 
-from graphkin_service import warm_up
+from graphkin_service.runtime import warm_up
 from graphkin_service.settings import Limits, Settings
 from tests.servers import Graphkin, has_ended, wait_until
 

@@ -12,10 +12,10 @@ import pytest
 
 from graphkin_kernels import GraphkinError
 from graphkin_service.errors import CannotStart, StoreFull, StoreUnavailable
-from graphkin_service.store import sqlite
-from graphkin_service.store.base import Contents, Job
-from graphkin_service.store.redis import RedisStore
-from graphkin_service.store.sqlite import SqliteStore
+from graphkin_service.storage import sqlite
+from graphkin_service.storage.base import Contents, Job
+from graphkin_service.storage.redis import RedisStore
+from graphkin_service.storage.sqlite import SqliteStore
 from tests.graphs import PATH_ABA, awkward_graphs
 from tests.servers import DURABLE, Graphkin, Redis, free_port, wait_until
 

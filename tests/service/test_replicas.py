@@ -14,9 +14,9 @@ import distributed
 import pytest
 
 from graphkin_kernels import TooExpensive, limits
-from graphkin_kernels.budget import Account, metered, spend
 from graphkin_kernels.errors import Cancelled
-from graphkin_kernels.warning import collect_warnings, warn
+from graphkin_kernels.runtime.budget import Account, metered, spend
+from graphkin_kernels.runtime.warnings import collect_warnings, warn
 from graphkin_service.errors import ClusterUnavailable
 from graphkin_service.jobs.cluster import Cluster, JobCluster
 from tests.graphs import PATH_ABA, TRIANGLE_ABA, random_graphs, two_classes

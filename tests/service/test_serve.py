@@ -10,11 +10,11 @@ import pytest
 from typer.testing import CliRunner
 
 from graphkin_kernels import InvalidParameter
-from graphkin_kernels.validation import validated
+from graphkin_kernels.runtime.validation import validated
 from graphkin_service.cli import app
 from graphkin_service.cli import server as serve_command
 from graphkin_service.settings import Settings, unknown_variables, variable
-from graphkin_service.store import open_store
+from graphkin_service.storage import open_store
 from tests.graphs import PATH_ABA
 from tests.guards.calls import PAIR, Guarded
 from tests.servers import Graphkin, fill, small_disk, wait_until
@@ -45,7 +45,7 @@ def refusal(monkeypatch, tmp_path):
     monkeypatch.setenv("GRAPHKIN_PORT", "0")
     monkeypatch.setenv("GRAPHKIN_COMPILE_AHEAD", "false")
     monkeypatch.setattr("uvicorn.run", lambda *_, **__: pytest.fail("it was not refused"))
-    monkeypatch.setattr("graphkin_service.logs.configure_logs", lambda settings: None)
+    monkeypatch.setattr("graphkin_service.observability.logs.configure_logs", lambda settings: None)
     return run
 
 

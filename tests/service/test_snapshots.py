@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from graphkin_kernels import GraphBatch, make_method
-from graphkin_service import collections
+from graphkin_service.api.schemas.collections import UpsertRequest
 from graphkin_service.engine import Engine
-from graphkin_service.schemas.collections import UpsertRequest
-from graphkin_service.search import snapshots
+from graphkin_service.indexing import snapshots
+from graphkin_service.services import collections
 from graphkin_service.settings import Settings
-from graphkin_service.store import open_store
+from graphkin_service.storage import open_store
 from tests.graphs import PATH_ABA, random_graphs
 from tests.servers import wait_until
 

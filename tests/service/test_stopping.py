@@ -8,11 +8,11 @@ from contextlib import closing
 
 import pytest
 
-from graphkin_service.api.gate import Visit
-from graphkin_service.api.lanes import Call, Lanes
+from graphkin_service.api.http.lanes import Call, Lanes
+from graphkin_service.api.http.middleware import RequestContext
 from graphkin_service.errors import TimedOut
 from graphkin_service.settings import Settings
-from graphkin_service.store import open_store
+from graphkin_service.storage import open_store
 from tests.graphs import two_classes
 from tests.guards.calls import Guarded, answer_on
 from tests.servers import has_ended, wait_until
@@ -22,7 +22,8 @@ ENDLESS = {"graphs": two_classes(3, 60), "method": "wl", "folds": 30, "repeats":
 # The product's own loops stop when asked, so this server is given one that never does.
 STUCK_SERVER = """#!{python}
 import pathlib, numba, numpy
-from graphkin_service.api import lanes, routing
+from graphkin_service.api.http import lanes
+from graphkin_service.api.http import routing
 from graphkin_service.cli import app
 
 @numba.njit("void(int64[:])", nogil=True)
@@ -90,7 +91,7 @@ def test_a_query_is_answered_at_its_deadline_and_keeps_its_place_while_it_runs()
     async def scenario():
         release = threading.Event()
         with closing(Lanes(Settings(max_wait_seconds=0.5))) as lanes:
-            call = Call(lambda: release.wait(30), Visit({}), asyncio.Event().wait)
+            call = Call(lambda: release.wait(30), RequestContext({}), asyncio.Event().wait)
             with pytest.raises(TimedOut):
                 await lanes.run(call, 0, writes=False, quick=False)
             assert sum(lane.admitted for lane in lanes.threaded) == 1

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from graphkin_kernels import InvalidGraph
 from graphkin_service.errors import CannotStart, NotFound
-from graphkin_service.store import base
-from graphkin_service.store.base import Job, KeyTaken, StoredModel
-from graphkin_service.store.redis import RedisStore
-from graphkin_service.store.sqlite import SqliteStore
+from graphkin_service.storage import base
+from graphkin_service.storage.base import Job, KeyTaken, StoredModel
+from graphkin_service.storage.redis import RedisStore
+from graphkin_service.storage.sqlite import SqliteStore
 
 
 @pytest.fixture(params=["sqlite", "redis"])

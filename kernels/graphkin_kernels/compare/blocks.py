@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from graphkin_kernels.arrays import Floats
-from graphkin_kernels.remote import remote_for
 from graphkin_kernels.representations import Representation
-from graphkin_kernels.threads import map_ranges, map_threads
+from graphkin_kernels.runtime.remote import remote_for
+from graphkin_kernels.runtime.threads import map_ranges, map_threads
 
 Table = Callable[[Any, Any], Floats]
 Block = tuple[slice, slice]

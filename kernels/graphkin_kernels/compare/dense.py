@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from graphkin_kernels.arrays import Floats
-from graphkin_kernels.blas import one_blas_thread
 from graphkin_kernels.compare.base import Comparator, DistanceComparator, normalize_in_place
 from graphkin_kernels.compare.blocks import changed_in_place, tabulate_on_threads
 from graphkin_kernels.compiled import reassociating
 from graphkin_kernels.representations import DenseVectors
+from graphkin_kernels.runtime.blas import one_blas_thread
 
 _STEPS_PER_PRODUCT = 0.05
 _STEPS_PER_GAP = 0.5  # for close vectors, which `_to_distances` measures axis by axis

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.budget import Meter, metered, require, spend
 from graphkin_kernels.compare.metrics import Metric
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.hashing import combine, mix
 from graphkin_kernels.representations import DenseVectors, SparseMaps
-from graphkin_kernels.threads import map_ranges
+from graphkin_kernels.runtime.budget import Meter, metered, require, spend
+from graphkin_kernels.runtime.threads import map_ranges
 
 FOLDINGS: dict[Metric, str] = {
     "dot": "folded",

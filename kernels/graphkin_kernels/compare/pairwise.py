@@ -14,7 +14,7 @@ from graphkin_kernels.compare.base import (
     normalize_in_place,
 )
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.threads import map_ranges
+from graphkin_kernels.runtime.threads import map_ranges
 
 Prepared = TypeVar("Prepared")
 SomeScores = Callable[[GraphBatch, Ints], Floats]

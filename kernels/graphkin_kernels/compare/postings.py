@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Floats, Ints, Nodes
-from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compare.metrics import COSINE, RAW, scaled
 from graphkin_kernels.compiled import compiled, inlined
+from graphkin_kernels.numeric.tally import ID_BITS
 from graphkin_kernels.representations import SparseMaps
-from graphkin_kernels.tally import ID_BITS
+from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 _DENSE_BYTES = 48  # a feature is dense if that takes at most this much for each graph that has it
 _WORTH_SIFTING = 50_000

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphkin_kernels.algorithms.walks import arc_targets, walk_sums
 from graphkin_kernels.arrays import Array, Floats, Hashes, Ints, sizes_of
-from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compare.base import check_overflow
 from graphkin_kernels.compare.dense import DenseDot
 from graphkin_kernels.compare.pairwise import Pairwise, SomeScores, key_histograms
@@ -25,7 +25,7 @@ from graphkin_kernels.compare.vertex_kernel import vertex_kernel
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.representations import DenseVectors
-from graphkin_kernels.walks import arc_targets, walk_sums
+from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 _TOLERANCE = 1e-11
 _STRIP = 32  # arcs paired between counts of steps: a count for each would slow small graphs

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Hashes, Ints
-from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled, inlined
-from graphkin_kernels.ordering import sort_keys
+from graphkin_kernels.numeric.sorting import sort_keys
+from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 
 class Runs(NamedTuple):

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, Nodes
-from graphkin_kernels.budget import Meter, metered_if_long, spend
 from graphkin_kernels.compare.base import Comparator, check_overflow, mirror_rows
 from graphkin_kernels.compare.metrics import RAW, Metric, overlap, scaled, scaling_of, self_overlaps
 from graphkin_kernels.compare.postings import (
@@ -21,7 +20,8 @@ from graphkin_kernels.compare.postings import (
 )
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.representations import SparseMaps
-from graphkin_kernels.threads import map_ranges, map_threads
+from graphkin_kernels.runtime.budget import Meter, metered_if_long, spend
+from graphkin_kernels.runtime.threads import map_ranges, map_threads
 
 _FEW_ROWS = 3  # with no more on one side, merging pair by pair beats building postings
 _MOST_PASSES = 12  # unless one large map would be passed again for each of many small ones

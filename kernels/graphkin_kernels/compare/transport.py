@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphkin_kernels.algorithms.network_simplex import Plan, solve, solving_steps
 from graphkin_kernels.arrays import Floats, Ints, sum_runs
-from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compare.base import DistanceComparator, Rows, mirror_rows
 from graphkin_kernels.compare.blocks import changed_in_place
 from graphkin_kernels.compare.dense import Euclidean
-from graphkin_kernels.compare.simplex import Plan, solve, solving_steps
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import InvalidGraph
-from graphkin_kernels.points import (
+from graphkin_kernels.numeric.points import (
     as_columns,
     distinct_points,
     merge_points,
@@ -23,7 +22,8 @@ from graphkin_kernels.points import (
     squared_distances,
 )
 from graphkin_kernels.representations import DenseVectors, PointSets, SparseMaps
-from graphkin_kernels.threads import map_ranges
+from graphkin_kernels.runtime.budget import Meter, metered, spend
+from graphkin_kernels.runtime.threads import map_ranges
 
 _PAIRS_AT_ONCE = 1 << 18
 _STEPS_PER_STRIP = 1 << 16

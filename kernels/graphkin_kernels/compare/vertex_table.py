@@ -3,9 +3,9 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Hashes
-from graphkin_kernels.budget import Meter, spend
 from graphkin_kernels.compare.vertex_kernel import vertex_kernel
 from graphkin_kernels.compiled import compiled
+from graphkin_kernels.runtime.budget import Meter, spend
 
 
 @compiled

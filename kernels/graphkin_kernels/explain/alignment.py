@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphkin_kernels.algorithms.refinement import refine
 from graphkin_kernels.arrays import Array, Ints
-from graphkin_kernels.budget import require
 from graphkin_kernels.explain.growth import grow_alignment
 from graphkin_kernels.explain.isomorphism import find_isomorphism
 from graphkin_kernels.explain.neighbours import Neighbours, neighbours_of
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
-from graphkin_kernels.methods.parts.refinement import refine
+from graphkin_kernels.runtime.budget import require
 
 _ROUNDS = 8
 

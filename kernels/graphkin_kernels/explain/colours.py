@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Hashes, Ints
-from graphkin_kernels.budget import checkpoint, require
 from graphkin_kernels.compare.transport import HistogramTransport
 from graphkin_kernels.explain.alignment import Alignment, align
 from graphkin_kernels.explain.coupling import couple_in_turn
@@ -13,6 +12,7 @@ from graphkin_kernels.explain.findings import Findings, Part
 from graphkin_kernels.explain.wording import Wording
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.base import Method, NodeColours
+from graphkin_kernels.runtime.budget import checkpoint, require
 
 _MOST_SOLVED_PAIRS = 1_000_000  # the general solver is cubic
 _CURE = "use fewer iterations, or ask for the similarity alone"

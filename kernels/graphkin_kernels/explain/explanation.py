@@ -9,7 +9,6 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from graphkin_kernels.arrays import Ints
-from graphkin_kernels.budget import checkpoint, require
 from graphkin_kernels.compare.transport import Transport
 from graphkin_kernels.errors import InvalidParameter, NoExplanation
 from graphkin_kernels.explain.colours import by_colours
@@ -17,9 +16,9 @@ from graphkin_kernels.explain.findings import Findings
 from graphkin_kernels.explain.plans import by_references, by_transport
 from graphkin_kernels.explain.wording import Wording
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.graphs.compact import CompactGraph
-from graphkin_kernels.graphs.node_link import Fields
-from graphkin_kernels.graphs.reader import GraphReader
+from graphkin_kernels.graphs.io.compact import CompactGraph
+from graphkin_kernels.graphs.io.node_link import Fields
+from graphkin_kernels.graphs.io.reader import GraphReader
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.registry import (
     DEFAULT_METHOD,
@@ -27,15 +26,16 @@ from graphkin_kernels.methods.registry import (
     method_class,
     parse_method,
 )
-from graphkin_kernels.methods.wegl import WEGL
+from graphkin_kernels.methods.wasserstein.wegl import WEGL
 from graphkin_kernels.representations import (
     DenseVectors,
     PointSets,
     Representation,
     empty_map_warnings,
 )
-from graphkin_kernels.validation import validated
-from graphkin_kernels.warning import warn
+from graphkin_kernels.runtime.budget import checkpoint, require
+from graphkin_kernels.runtime.validation import validated
+from graphkin_kernels.runtime.warnings import warn
 
 MAX_SUBSTRUCTURES, MAX_NODES = 50, 1000
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Ints
-from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.explain.neighbours import Neighbours
+from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 _MOST_WITNESSES, _MOST_ANCHORS, _MOST_CANDIDATES = 16, 3, 32
 _MOST_ATTEMPTS, _ENTRIES_FOR_ATTEMPTS = 16, 100_000

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Hashes, Ints
-from graphkin_kernels.budget import Meter, metered, spend, steps_spent
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.explain.neighbours import Neighbours
 from graphkin_kernels.hashing import combine
-from graphkin_kernels.ordering import sort_keys
+from graphkin_kernels.numeric.sorting import sort_keys
+from graphkin_kernels.runtime.budget import Meter, metered, spend, steps_spent
 
 _STEPS_PER_VISIT = 30
 # Some regular graphs need exponential time, so the search gives up after this many visits.

@@ -16,8 +16,8 @@ from graphkin_kernels.explain.point_ties import PointTies
 from graphkin_kernels.explain.wording import Wording
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.base import Method
-from graphkin_kernels.methods.wegl import WEGL
-from graphkin_kernels.points import distinct_points
+from graphkin_kernels.methods.wasserstein.wegl import WEGL
+from graphkin_kernels.numeric.points import distinct_points
 from graphkin_kernels.representations import DenseVectors, PointSets
 
 

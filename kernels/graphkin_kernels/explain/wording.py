@@ -8,9 +8,9 @@ import msgspec
 
 from graphkin_kernels.arrays import Ints
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.graphs.compact import CompactGraph
+from graphkin_kernels.graphs.io.compact import CompactGraph
 from graphkin_kernels.graphs.labels import labels_by_hash
-from graphkin_kernels.lazy import lazy
+from graphkin_kernels.runtime.lazy import lazy
 
 _LONGEST_TEXT, _LONGEST_LABEL, _MOST_VISITS = 80, 24, 300
 _TIMES = "\N{MULTIPLICATION SIGN}"

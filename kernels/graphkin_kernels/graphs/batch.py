@@ -23,9 +23,9 @@ from graphkin_kernels.arrays import (
 from graphkin_kernels.errors import InvalidGraph
 from graphkin_kernels.graphs.carried import BIT, Data, from_bits, to_bits
 from graphkin_kernels.graphs.digests import digest_runs, lay_out
-from graphkin_kernels.graphs.edges import Adjacency, list_neighbours, tidy_edges
+from graphkin_kernels.graphs.edges import Adjacency, coalesce_edges, list_neighbours
 from graphkin_kernels.graphs.labels import LabelParts
-from graphkin_kernels.lazy import lazy
+from graphkin_kernels.runtime.lazy import lazy
 
 AttributeKind = Literal["node_attributes", "edge_attributes"]
 ATTRIBUTE_KINDS: tuple[AttributeKind, ...] = ("node_attributes", "edge_attributes")
@@ -58,7 +58,7 @@ class GraphBatch:
     @staticmethod
     def from_graphs(graphs: Iterable[Any], fields: Mapping[str, Any] | None = None) -> "GraphBatch":
         """Validate dicts in the compact or the node-link form, or NetworkX graphs."""
-        from graphkin_kernels.graphs.reader import read_batch  # which imports this module
+        from graphkin_kernels.graphs.io.reader import read_batch  # which imports this module
 
         return read_batch(graphs, fields)
 
@@ -218,7 +218,7 @@ class GraphBatch:
             else:
                 blanks[kind] = np.ones(count) if kind == "edge_weights" else np.zeros(count, "u8")
         batch = replace(self, **blanks)
-        return batch.tidied()[0] if "direction" in dropped else batch
+        return batch.coalesced()[0] if "direction" in dropped else batch
 
     def relabelled(self, node_labels: Hashes) -> Self:
         """These graphs with other node labels. Neighbour lists already built are shared."""
@@ -227,9 +227,9 @@ class GraphBatch:
             vars(batch)[name] = vars(self)[name]
         return batch
 
-    def tidied(self) -> tuple[Self, int]:
-        """The batch after `tidy_edges`, and the conflicting edge that it found."""
-        offsets, edges, origins, conflict = tidy_edges(
+    def coalesced(self) -> tuple[Self, int]:
+        """The batch after `coalesce_edges`, and the conflicting edge that it found."""
+        offsets, edges, origins, conflict = coalesce_edges(
             self.node_offsets,
             self.edge_offsets,
             self.edges,

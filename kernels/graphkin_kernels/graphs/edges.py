@@ -21,7 +21,7 @@ class Adjacency(NamedTuple):
 
 
 @compiled
-def tidy_edges(
+def coalesce_edges(
     node_offsets: Ints,
     edge_offsets: Ints,
     edges: Nodes,

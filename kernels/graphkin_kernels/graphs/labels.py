@@ -11,8 +11,8 @@ import numpy as np
 
 from graphkin_kernels.arrays import Array, Hashes, Ints
 from graphkin_kernels.compiled import compiled
-from graphkin_kernels.graphs.gradual import gradually
-from graphkin_kernels.graphs.pieces import item_bounds
+from graphkin_kernels.graphs.batching import gradually
+from graphkin_kernels.graphs.json_text import item_bounds
 from graphkin_kernels.hashing import hash_text, mix
 
 NO_LABEL = np.uint64(0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Hashes
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.warning import warn
+from graphkin_kernels.runtime.warnings import warn
 
 
 def label_vocabulary(batch: GraphBatch) -> Hashes:

@@ -16,16 +16,16 @@ from graphkin_kernels.errors import (
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
 from graphkin_kernels.graphs.vocabulary import label_vocabulary, warn_of_unknown_labels
-from graphkin_kernels.lazy import lazy
 from graphkin_kernels.learn import storage
 from graphkin_kernels.learn.blending import probabilities_of
-from graphkin_kernels.learn.parts import Part, Represent, Scorer, ensure
+from graphkin_kernels.learn.predictors.base import Predictor, Represent, Scorer, ensure
 from graphkin_kernels.learn.settings import Task
 from graphkin_kernels.learn.support import Support, anchors_needed
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import DenseVectors, Representation
-from graphkin_kernels.threads import map_threads
-from graphkin_kernels.warning import collect_warnings, warn
+from graphkin_kernels.runtime.lazy import lazy
+from graphkin_kernels.runtime.threads import map_threads
+from graphkin_kernels.runtime.warnings import collect_warnings, warn
 
 _CELLS_PER_CHUNK = 4_000_000  # of a matrix of new graphs against kept ones
 _MOST_PER_CHUNK = 2048
@@ -44,7 +44,7 @@ class Model:
     vocabulary: Hashes
     """The hashes of the training graphs' node labels; empty if the model learnt none."""
     support: Support
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Predictor, ...] = ()
     weights: Floats = field(default_factory=lambda: np.zeros(0))
     bias: Floats = field(default_factory=lambda: np.zeros(1))
 

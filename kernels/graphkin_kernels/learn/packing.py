@@ -7,15 +7,15 @@ import numpy as np
 
 from graphkin_kernels.arrays import Array, Hashes, Ints, offsets_of, sizes_of
 from graphkin_kernels.compiled import compiled
-from graphkin_kernels.counter import add, new_counter, reserve
 from graphkin_kernels.graphs.batch import ATTRIBUTE_KINDS, GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, from_bits
 from graphkin_kernels.graphs.labels import LabelParts
 from graphkin_kernels.hashing import mix
-from graphkin_kernels.learn.parts import ensure, within
+from graphkin_kernels.learn.predictors.base import ensure, within
 from graphkin_kernels.methods.base import Method, expect
+from graphkin_kernels.numeric.counter import add, new_counter, reserve
+from graphkin_kernels.numeric.tally import ID_BITS
 from graphkin_kernels.representations import DenseVectors, Embeddings, Representation, SparseMaps
-from graphkin_kernels.tally import ID_BITS
 
 Arrays = dict[str, Array]
 
@@ -116,6 +116,6 @@ def unpack_graphs(arrays: Arrays, widths: Mapping[str, int], label_parts: LabelP
         ids=[None] * count,
         targets=[None] * count,
     )
-    tidy, conflict = graphs.tidied()
+    tidy, conflict = graphs.coalesced()
     ensure(conflict < 0, "an edge is repeated")
     return tidy

@@ -25,7 +25,7 @@ from graphkin_kernels.methods.registry import parse_method
 
 Task = Literal["classification", "regression"]
 Scoring = Literal["accuracy", "balanced_accuracy", "roc_auc", "rmse", "r2"]
-Predictor = Literal["svm", "linear", "random_forest", "gradient_boosting", "knn", "komd"]
+PredictorName = Literal["svm", "linear", "random_forest", "gradient_boosting", "knn", "komd"]
 
 SCORINGS: dict[Task, tuple[Scoring, ...]] = {
     "classification": ("accuracy", "balanced_accuracy", "roc_auc"),
@@ -112,7 +112,7 @@ class Fit(_Settings):
         "auto",
         description="`rbf` wraps each kernel in a Gaussian. `auto` is `linear` for named methods",
     )
-    predictor: Literal["auto", Predictor, "none"] = Field(
+    predictor: Literal["auto", PredictorName, "none"] = Field(
         "auto", description="`none` fits the method alone, to embed and search, without targets"
     )
     task: Literal["auto", Task] = Field(

@@ -23,7 +23,7 @@ from graphkin_kernels.learn.packing import (
     unpack_embeddings,
     unpack_graphs,
 )
-from graphkin_kernels.learn.parts import KINDS, Part, ensure
+from graphkin_kernels.learn.predictors.base import KINDS, Predictor, ensure
 from graphkin_kernels.learn.settings import Task
 from graphkin_kernels.learn.support import Kept, Support, anchors_needed
 from graphkin_kernels.learn.targets import outputs_for
@@ -189,7 +189,9 @@ def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
     }
 
 
-def _support(parts: list[Part], graphs: GraphBatch, groups: dict[str, dict[str, Array]]) -> Support:
+def _support(
+    parts: list[Predictor], graphs: GraphBatch, groups: dict[str, dict[str, Array]]
+) -> Support:
     """The file has one row for each anchor that the predictors name, in rising order."""
     embedded, graph_anchors, _ = anchors_needed(parts)
     ensure(len(graph_anchors) == len(graphs), "the anchors and the graphs differ in number")

@@ -9,7 +9,7 @@ import numpy as np
 from graphkin_kernels.arrays import Ints
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
-from graphkin_kernels.learn.parts import KernelPart, Part
+from graphkin_kernels.learn.predictors.base import KernelPredictor, Predictor
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import Representation
 
@@ -31,7 +31,7 @@ class Support:
     @classmethod
     def gather(
         cls,
-        parts: Iterable[Part],
+        parts: Iterable[Predictor],
         batch: GraphBatch,
         embed: Callable[[Method, Ints], Representation],
     ) -> Self:
@@ -64,13 +64,13 @@ class Support:
         return kept.rows.take(kept.anchors.searchsorted(anchors))
 
 
-def anchors_needed(parts: Iterable[Part]) -> tuple[list[tuple[Method, Ints]], Ints, set[Data]]:
+def anchors_needed(parts: Iterable[Predictor]) -> tuple[list[tuple[Method, Ints]], Ints, set[Data]]:
     """The anchors of each distinct embedding; those needed as graphs, and the data read of them."""
     embedded: dict[str, tuple[Method, Ints]] = {}
     graph_anchors = none = np.zeros(0, np.int64)
     use: set[Data] = set()
     for part in parts:
-        if not isinstance(part, KernelPart):
+        if not isinstance(part, KernelPredictor):
             continue
         for method in part.methods:
             if method.has_embedding:

@@ -9,8 +9,8 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Floats, Ints
 from graphkin_kernels.errors import InvalidGraph, InvalidParameter, brief
 from graphkin_kernels.graphs.labels import canonical
-from graphkin_kernels.lazy import lazy
 from graphkin_kernels.learn.settings import SCORINGS, Fit, Scoring, Task
+from graphkin_kernels.runtime.lazy import lazy
 
 _FEW_CLASSES = 20
 _LARGEST_TARGET = 1e100
@@ -56,7 +56,7 @@ class Targets:
         return np.asarray(weights / weights.mean())
 
     @property
-    def cares_for_rare(self) -> bool:
+    def balanced(self) -> bool:
         return self.scoring in ("balanced_accuracy", "roc_auc")
 
     def folds(self, count: int, seed: int) -> list[tuple[Ints, Ints]]:

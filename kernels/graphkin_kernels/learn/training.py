@@ -8,13 +8,13 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.budget import current_budget
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.learn.outer import matrix_of
+from graphkin_kernels.learn.predictors.outer_kernel import matrix_of
 from graphkin_kernels.learn.targets import Targets
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import Representation
+from graphkin_kernels.runtime.budget import current_budget
 
 Value = TypeVar("Value")
 

@@ -10,7 +10,6 @@ import xxhash
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from graphkin_kernels.arrays import Array, Floats, Hashes, all_finite
-from graphkin_kernels.budget import Account, require
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.blocks import Table, tabulate
 from graphkin_kernels.compare.dense import Euclidean
@@ -26,7 +25,6 @@ from graphkin_kernels.errors import (
 )
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
-from graphkin_kernels.remote import remote_for
 from graphkin_kernels.representations import (
     Cacheable,
     DenseVectors,
@@ -35,9 +33,11 @@ from graphkin_kernels.representations import (
     SparseMaps,
     empty_map_warnings,
 )
-from graphkin_kernels.threads import cut_ranges, map_threads, split_ranges
-from graphkin_kernels.validation import validated
-from graphkin_kernels.warning import warn
+from graphkin_kernels.runtime.budget import Account, require
+from graphkin_kernels.runtime.remote import remote_for
+from graphkin_kernels.runtime.threads import cut_ranges, map_threads, split_ranges
+from graphkin_kernels.runtime.validation import validated
+from graphkin_kernels.runtime.warnings import warn
 
 State = Mapping[str, Array]
 Iterations = Annotated[int, Field(ge=0, le=100, strict=True, description="The depth")]

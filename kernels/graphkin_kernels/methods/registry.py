@@ -2,44 +2,44 @@
 
 from collections.abc import Mapping
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from graphkin_kernels.errors import InvalidParameter, brief, suggest
 from graphkin_kernels.methods.base import Method
-from graphkin_kernels.validation import validated
+from graphkin_kernels.runtime.validation import validated
 
 DEFAULT_METHOD = "wl_attributed"
 
-# Each lives in the module of its name, which is imported on first use.
+# Each module is imported on first use.
 _CLASSES = {
-    "vertex_histogram": "VertexHistogram",
-    "edge_histogram": "EdgeHistogram",
-    "wl": "WL",
-    "wl_attributed": "WLAttributed",
-    "wl_oa": "WLOptimalAssignment",
-    "wl_shortest_path": "WLShortestPath",
-    "shortest_path": "ShortestPath",
-    "hgk_wl": "HashGraphWL",
-    "hgk_sp": "HashGraphShortestPath",
-    "propagation": "Propagation",
-    "wwl": "WWL",
-    "sliced_wwl": "SlicedWWL",
-    "wegl": "WEGL",
-    "gap": "GAP",
-    "profile": "Profile",
-    "graphlet": "Graphlet",
-    "walk": "Walk",
-    "geometric_walk": "GeometricWalk",
-    "marginalized": "Marginalized",
-    "descriptor_matching": "DescriptorMatching",
-    "graphhopper": "GraphHopper",
-    "graph_invariant": "GraphInvariant",
-    "odd_st": "OddSubtrees",
-    "tck_st": "TreeContexts",
-    "wl_context": "WLContext",
-    "subgraph": "Subgraph",
-    "subgraph_matching": "SubgraphMatching",
+    "vertex_histogram": "wl.vertex_histogram:VertexHistogram",
+    "edge_histogram": "wl.edge_histogram:EdgeHistogram",
+    "wl": "wl.subtree:WL",
+    "wl_attributed": "wl.wl_attributed:WLAttributed",
+    "wl_oa": "wl.wl_oa:WLOptimalAssignment",
+    "wl_shortest_path": "paths.wl_shortest_path:WLShortestPath",
+    "shortest_path": "paths.shortest_path:ShortestPath",
+    "hgk_wl": "attributes.hgk_wl:HashGraphWL",
+    "hgk_sp": "attributes.hgk_sp:HashGraphShortestPath",
+    "propagation": "attributes.propagation:Propagation",
+    "wwl": "wasserstein.wwl:WWL",
+    "sliced_wwl": "wasserstein.sliced_wwl:SlicedWWL",
+    "wegl": "wasserstein.wegl:WEGL",
+    "gap": "wasserstein.gap:GAP",
+    "profile": "statistics.profile:Profile",
+    "graphlet": "subgraphs.graphlet:Graphlet",
+    "walk": "walks.walk:Walk",
+    "geometric_walk": "walks.geometric_walk:GeometricWalk",
+    "marginalized": "walks.marginalized:Marginalized",
+    "descriptor_matching": "attributes.descriptor_matching:DescriptorMatching",
+    "graphhopper": "attributes.graphhopper:GraphHopper",
+    "graph_invariant": "attributes.graph_invariant:GraphInvariant",
+    "odd_st": "subgraphs.odd_st:OddSubtrees",
+    "tck_st": "subgraphs.tck_st:TreeContexts",
+    "wl_context": "subgraphs.wl_context:WLContext",
+    "subgraph": "subgraphs.subgraph:Subgraph",
+    "subgraph_matching": "subgraphs.subgraph_matching:SubgraphMatching",
 }
 METHOD_NAMES = tuple(_CLASSES)
 
@@ -48,7 +48,7 @@ METHOD_NAMES = tuple(_CLASSES)
 def method_class(name: str) -> type[Method]:
     if name not in _CLASSES:
         raise InvalidParameter("", f"no method is called {brief(name)}", suggest(name, _CLASSES))
-    found: type[Method] = getattr(import_module(f"{__package__}.{name}"), _CLASSES[name])
+    found: type[Method] = resolve_name(f"{__package__}.{_CLASSES[name]}")
     return found
 
 

@@ -1,8 +1,8 @@
 """Indexes over representations: nearest neighbours and near-duplicates, while the rows change."""
 
 from graphkin_kernels.search.duplicates import Duplicates, find_duplicates
-from graphkin_kernels.search.facets import Filter, Range
 from graphkin_kernels.search.index import Found, Index, Neighbour
+from graphkin_kernels.search.payload_index import Filter, Range
 from graphkin_kernels.search.segments import Change, Clear, Deletes, Upserts
 
 __all__ = [

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.compare.base import Comparator, DistanceComparator, cosine
 from graphkin_kernels.compiled import reassociating
 from graphkin_kernels.representations import DenseVectors
-from graphkin_kernels.search.best import Best
-from graphkin_kernels.search.cells import Cells
+from graphkin_kernels.runtime.budget import checkpoint
+from graphkin_kernels.search.ivf import IVFIndex
 from graphkin_kernels.search.searcher import Arrays, Searcher, Terms, prefixed, under
+from graphkin_kernels.search.top_k import TopKHeap
 
 SCAN_LIMIT = 4_000_000
 """Up to this many numbers, a scan takes about a millisecond, and is what is done."""
@@ -29,13 +29,13 @@ class DenseSearcher(Searcher[DenseVectors]):
     def build(cls, comparator: Comparator[Any], rows: DenseVectors) -> Self:
         arrays = {"values": np.ascontiguousarray(rows.values, np.float64)}
         if rows.values.size > SCAN_LIMIT and len(rows) >= _FEWEST_CLUSTERED:
-            arrays |= prefixed("cells", Cells.train(_as_points(comparator, rows)))
+            arrays |= prefixed("cells", IVFIndex.train(_as_points(comparator, rows)))
         return cls(comparator, arrays)
 
     @cached_property
-    def _cells(self) -> Cells | None:
+    def _cells(self) -> IVFIndex | None:
         arrays = under("cells", self.arrays)
-        return Cells(arrays) if arrays else None
+        return IVFIndex(arrays) if arrays else None
 
     @property
     def nbytes(self) -> int:
@@ -50,7 +50,7 @@ class DenseSearcher(Searcher[DenseVectors]):
     def take(self, rows: Ints) -> DenseVectors:
         return DenseVectors(self._values[rows])
 
-    def find(self, queries: DenseVectors, terms: Terms, best: Best) -> bool:
+    def find(self, queries: DenseVectors, terms: Terms, best: TopKHeap) -> bool:
         cells, k = self._cells_for(terms), terms.k
         if cells is None:
             self._scan(queries.values, 0, np.flatnonzero(terms.allowed), best)
@@ -68,11 +68,11 @@ class DenseSearcher(Searcher[DenseVectors]):
             0.15 * share * len(queries) * np.count_nonzero(terms.allowed) * queries.values[:1].size
         )
 
-    def _cells_for(self, terms: Terms) -> Cells | None:
+    def _cells_for(self, terms: Terms) -> IVFIndex | None:
         numbers = np.count_nonzero(terms.allowed) * self._values.shape[1]
         return None if terms.exact or numbers <= SCAN_LIMIT // 2 else self._cells
 
-    def _scan(self, queries: Floats, first_query: int, rows: Ints, best: Best) -> None:
+    def _scan(self, queries: Floats, first_query: int, rows: Ints, best: TopKHeap) -> None:
         comparator = self.comparator
         by_distance = isinstance(comparator, DistanceComparator)
         for start in range(0, len(queries), _QUERIES_PER_PASS):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, offsets_of
-from graphkin_kernels.budget import Account, checkpoint, require
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.errors import TooExpensive, brief
+from graphkin_kernels.runtime.budget import Account, checkpoint, require
 from graphkin_kernels.search.hits import FIRST_K, Hits, Sweep
 from graphkin_kernels.search.index import Index, check_threshold
 from graphkin_kernels.search.searcher import Terms

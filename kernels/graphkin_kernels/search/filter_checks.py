@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from graphkin_kernels.errors import InvalidParameter, brief
 from graphkin_kernels.graphs.labels import canonical
-from graphkin_kernels.search.facets import NOTHING, NUMBERS, OBJECTS, WORDS, Condition
+from graphkin_kernels.search.payload_index import NOTHING, NUMBERS, OBJECTS, WORDS, Condition
 from graphkin_kernels.search.segments import Segment
 
 _MOST_COMPARED, _MOST_LISTED = 2000, 12

@@ -8,17 +8,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Ints
-from graphkin_kernels.budget import checkpoint, current_budget, require
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.errors import TooExpensive, brief
 from graphkin_kernels.representations import Representation, SparseMaps
-from graphkin_kernels.search.best import NO_ROW, Best
+from graphkin_kernels.runtime.budget import checkpoint, current_budget, require
+from graphkin_kernels.runtime.threads import THREADS, map_threads
+from graphkin_kernels.runtime.warnings import warn
 from graphkin_kernels.search.kinds import Kind
 from graphkin_kernels.search.searcher import Terms
 from graphkin_kernels.search.segments import Segment
 from graphkin_kernels.search.sparse import SparseSearcher
-from graphkin_kernels.threads import THREADS, map_threads
-from graphkin_kernels.warning import warn
+from graphkin_kernels.search.top_k import NO_ROW, TopKHeap
 
 FIRST_K, _K_GROWTH = 32, 8
 _SMALLEST_TASK, _LARGEST_TASK = 4e5, 1e8  # in steps
@@ -138,13 +138,13 @@ class Sweep(NamedTuple):
         return next(filter(None, (s.searcher.approximation for s in self.segments)), None)
 
     def _run(self, queries: Representation, start: int, terms: dict[int, Terms], k: int) -> Hits:
-        best = Best.above(self.kind.floor(self.min_similarity), len(queries), k)
+        best = TopKHeap.above(self.kind.floor(self.min_similarity), len(queries), k)
         scores = np.empty((len(terms), len(queries), k))
         rows = np.full(scores.shape, NO_ROW, np.int32)
         exact = True
         for step, (number, its_terms) in enumerate(terms.items()):
             checkpoint()
-            best = Best(best.scores, rows[step])
+            best = TopKHeap(best.scores, rows[step])
             exact &= self.segments[number].searcher.find(queries, its_terms, best)
             scores[step] = best.scores
         kept = (rows != NO_ROW) & (scores >= best.floors[:, None])

@@ -9,20 +9,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Hashes
-from graphkin_kernels.budget import Account, checkpoint
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.errors import InvalidParameter, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.representations import Representation, SparseMaps
-from graphkin_kernels.search.facets import Condition, Filter
+from graphkin_kernels.runtime.budget import Account, checkpoint
+from graphkin_kernels.runtime.warnings import warn
 from graphkin_kernels.search.filter_checks import check_condition
 from graphkin_kernels.search.hits import Sweep
 from graphkin_kernels.search.kinds import Kind, kind_for
 from graphkin_kernels.search.labels import warn_of_labels_outside
+from graphkin_kernels.search.payload_index import Condition, Filter
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Change, Clear, Deletes, Pending, Segment
-from graphkin_kernels.search.texts import hash_ids
-from graphkin_kernels.warning import warn
+from graphkin_kernels.search.string_array import hash_ids
 
 FORMAT_VERSION = 2
 """Of `to_arrays`. Raise it when any searcher's arrays change their meaning."""

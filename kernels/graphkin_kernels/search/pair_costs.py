@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from graphkin_kernels.arrays import Floats
-from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.compare.pairwise import Pairwise
 from graphkin_kernels.compare.product_walks import ProductWalks
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.threads import cut_ranges
+from graphkin_kernels.runtime.budget import checkpoint
+from graphkin_kernels.runtime.threads import cut_ranges
 
 _ITEMS_AT_ONCE = 100_000
 

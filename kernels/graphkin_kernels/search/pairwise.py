@@ -7,15 +7,15 @@ import msgspec
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Floats, Ints
-from graphkin_kernels.budget import STEPS_PER_SECOND, checkpoint, current_budget, require
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.transport import Transport
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.labels import LabelParts
-from graphkin_kernels.lazy import lazy
 from graphkin_kernels.representations import DenseVectors, PointSets
-from graphkin_kernels.search.best import Best
+from graphkin_kernels.runtime.budget import STEPS_PER_SECOND, checkpoint, current_budget, require
+from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.search.searcher import Arrays, Rows, Searcher, Terms, prefixed, under
+from graphkin_kernels.search.top_k import TopKHeap
 
 _ROWS_PER_PASS, _FIRST_PASS = 1024, 16
 _SCRATCH_PER_PASS = 2**28
@@ -42,7 +42,7 @@ class Scanner(Searcher[Rows]):
         taken: Rows = self._rows.take(rows)
         return taken
 
-    def find(self, queries: Rows, terms: Terms, best: Best) -> bool:
+    def find(self, queries: Rows, terms: Terms, best: TopKHeap) -> bool:
         for query in range(len(queries)):
             one = queries.take(slice(query, query + 1))
             self._score(one, query, np.flatnonzero(terms.allowed), best)
@@ -71,7 +71,7 @@ class Scanner(Searcher[Rows]):
     def _smallest(self) -> Rows:
         return self.take(np.array([_sizes(self._rows).argmin()]))
 
-    def _score(self, queries: Rows, first_query: int, rows: Ints, best: Best) -> Floats:
+    def _score(self, queries: Rows, first_query: int, rows: Ints, best: TopKHeap) -> Floats:
         passes = range(0, len(rows), _ROWS_PER_PASS)
         parts = [self._matrix(queries, self.take(rows[at : at + _ROWS_PER_PASS])) for at in passes]
         scores = np.hstack([np.zeros((len(queries), 0)), *parts])
@@ -102,7 +102,7 @@ class BoundedScanner(Scanner[PointSets]):
         centroids = {"centroids": comparator.centroids(rows).values}
         return cls(comparator, prefixed("rows", arrays_of(rows)) | centroids)
 
-    def find(self, queries: PointSets, terms: Terms, best: Best) -> bool:
+    def find(self, queries: PointSets, terms: Terms, best: TopKHeap) -> bool:
         transport, centroids = self.comparator, DenseVectors(self.arrays["centroids"])
         for query in range(len(queries)):
             checkpoint()

@@ -9,7 +9,7 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Flags, Ints
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.representations import Representation
-from graphkin_kernels.search.best import Best
+from graphkin_kernels.search.top_k import TopKHeap
 
 Rows = TypeVar("Rows", bound=Representation)
 Arrays = Mapping[str, Array]
@@ -41,7 +41,7 @@ class Searcher(ABC, Generic[Rows]):
         """These rows as they were given."""
 
     @abstractmethod
-    def find(self, queries: Rows, terms: Terms, best: Best) -> bool:
+    def find(self, queries: Rows, terms: Terms, best: TopKHeap) -> bool:
         """Put into `best` each allowed row that belongs there. False if some may be missed."""
 
     @abstractmethod

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Flags, Hashes, offsets_of
-from graphkin_kernels.budget import checkpoint
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.representations import Representation
-from graphkin_kernels.search.facets import Facets
+from graphkin_kernels.runtime.budget import checkpoint
 from graphkin_kernels.search.kinds import Kind
 from graphkin_kernels.search.labels import Labels
 from graphkin_kernels.search.pairwise import arrays_of
+from graphkin_kernels.search.payload_index import PayloadIndex
 from graphkin_kernels.search.searcher import Arrays, Searcher, prefixed, under
 from graphkin_kernels.search.sparse_layout import MOST_ROWS
-from graphkin_kernels.search.texts import Bytes, Directory, Texts
+from graphkin_kernels.search.string_array import Bytes, Directory, StringArray
 
 SEGMENT_ROWS = MOST_ROWS
 SEGMENT_BYTES = 2**28
@@ -30,7 +30,7 @@ class Upserts(NamedTuple):
 
     ids: Sequence[str]
     rows: Representation
-    facets: Facets
+    facets: PayloadIndex
     payloads: Sequence[Bytes]
     labels: Labels
 
@@ -53,7 +53,7 @@ class Upserts(NamedTuple):
         uneven = {len(fields), len(payloads)} - {0, len(rows)}
         if uneven or not len(ids) == len(labels.counts) == len(rows):
             raise ValueError("give ids, and any fields, payloads and graphs, one for each row")
-        return cls(ids, rows, Facets.of(fields), payloads or [b""] * len(ids), labels)
+        return cls(ids, rows, PayloadIndex.of(fields), payloads or [b""] * len(ids), labels)
 
     @property
     def nbytes(self) -> int:
@@ -76,10 +76,10 @@ Change = Upserts | Deletes | Clear
 class Segment:
     """Rows stand in the order of their ids, so the lower row wins a tie."""
 
-    ids: Texts
+    ids: StringArray
     directory: Directory
-    payloads: Texts
-    facets: Facets
+    payloads: StringArray
+    facets: PayloadIndex
     labels: Labels
     searcher: Searcher[Any]
     alive: Flags
@@ -91,9 +91,9 @@ class Segment:
         ids, rows, facets, payloads, labels = pending.sorted()
         checkpoint()
         return cls(
-            Texts.of(list(map(str.encode, ids))),
+            StringArray.of(list(map(str.encode, ids))),
             Directory.of(ids),
-            Texts.of(payloads),
+            StringArray.of(payloads),
             facets,
             labels,
             kind.searcher.build(kind.ranking, rows),
@@ -104,10 +104,10 @@ class Segment:
     @classmethod
     def from_arrays(cls, kind: Kind, arrays: Arrays) -> Self:
         return cls(
-            Texts(**under("ids", arrays)),
+            StringArray(**under("ids", arrays)),
             Directory(**under("directory", arrays)),
-            Texts(**under("payloads", arrays)),
-            Facets(**under("facets", arrays)),
+            StringArray(**under("payloads", arrays)),
+            PayloadIndex(**under("facets", arrays)),
             Labels(**under("labels", arrays)),
             kind.searcher(kind.ranking, under("searcher", arrays)),
             arrays["alive"],
@@ -148,7 +148,9 @@ class Segment:
 
     def contents(self) -> Upserts:
         rows = np.flatnonzero(self.alive)
-        facets = Facets.gather([self.facets], [np.where(self.alive, np.cumsum(self.alive) - 1, -1)])
+        facets = PayloadIndex.gather(
+            [self.facets], [np.where(self.alive, np.cumsum(self.alive) - 1, -1)]
+        )
         ids, payloads = self.ids.strings(rows), self.payloads.views(rows)
         return Upserts(ids, self.searcher.take(rows), facets, payloads, self.labels.take(rows))
 
@@ -192,7 +194,9 @@ class Pending:
         new_rows = np.full(self._rows, -1)
         new_rows[kept] = np.arange(len(kept))
         starts = offsets_of([len(part.ids) for part in self._parts])[1:-1]
-        facets = Facets.gather([part.facets for part in self._parts], np.split(new_rows, starts))
+        facets = PayloadIndex.gather(
+            [part.facets for part in self._parts], np.split(new_rows, starts)
+        )
         rows = type(self._parts[0].rows).concatenate([p.rows for p in self._parts if p.ids])
         payloads = [payload for part in self._parts for payload in part.payloads]
         labels = Labels.concatenate([part.labels for part in self._parts]).take(kept)
@@ -205,7 +209,7 @@ class Pending:
 def _slice(upserts: Upserts, start: int, stop: int) -> Upserts:
     new_rows = np.full(len(upserts.ids), -1)
     new_rows[start:stop] = np.arange(stop - start)
-    facets = Facets.gather([upserts.facets], [new_rows])
+    facets = PayloadIndex.gather([upserts.facets], [new_rows])
     kept = slice(start, stop)
     rows, labels = upserts.rows.take(kept), upserts.labels.take(kept)
     return Upserts(upserts.ids[kept], rows, facets, upserts.payloads[kept], labels)

@@ -6,18 +6,18 @@ from typing import Any, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Ints
-from graphkin_kernels.budget import current_budget
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.pairwise import Pairwise, SomeScores
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.wl_attributed import WLAttributed
+from graphkin_kernels.methods.wl.wl_attributed import WLAttributed
 from graphkin_kernels.representations import SparseMaps
-from graphkin_kernels.search.best import NO_ROW, Best
+from graphkin_kernels.runtime.budget import current_budget
+from graphkin_kernels.runtime.warnings import collect_warnings
 from graphkin_kernels.search.pair_costs import PairCosts, blocks_of
 from graphkin_kernels.search.pairwise import Scanner, arrays_of, require_for_search
 from graphkin_kernels.search.searcher import Arrays, Terms, prefixed, under
 from graphkin_kernels.search.sparse import SparseSearcher
-from graphkin_kernels.warning import collect_warnings
+from graphkin_kernels.search.top_k import NO_ROW, TopKHeap
 
 SCAN_STEPS = 5e7
 """A query that can be compared with a whole segment in this many steps is."""
@@ -59,13 +59,13 @@ class Shortlister(Scanner[GraphBatch]):
     def approximation(self) -> str:
         return "only a shortlist of graphs proposed by wl_attributed was scored"
 
-    def find(self, queries: GraphBatch, terms: Terms, best: Best) -> bool:
+    def find(self, queries: GraphBatch, terms: Terms, best: TopKHeap) -> bool:
         scanned = True
         for query in range(len(queries)):
             scanned &= self._find_one(queries.take(slice(query, query + 1)), query, terms, best)
         return scanned
 
-    def _find_one(self, graph: GraphBatch, query: int, terms: Terms, best: Best) -> bool:
+    def _find_one(self, graph: GraphBatch, query: int, terms: Terms, best: TopKHeap) -> bool:
         steps, costs = self._costs.against(graph, 1)
         waiting, length = terms.allowed.copy(), _first_length(terms.k)
         allowed, watched = int(np.count_nonzero(waiting)), max(terms.k, _FEWEST_WATCHED)
@@ -91,12 +91,12 @@ class Shortlister(Scanner[GraphBatch]):
         return not waiting.any()
 
     def _nearest(self, sketch: Any, among: Flags, count: int) -> Ints:
-        nearest = Best.above(-np.inf, 1, count)
+        nearest = TopKHeap.above(-np.inf, 1, count)
         self._sketches.find(sketch, Terms(among, count), nearest)
         return np.asarray(nearest.rows[nearest.rows != NO_ROW], np.int64)
 
     def _score_prepared(
-        self, queries: GraphBatch, first_query: int, rows: Ints, best: Best
+        self, queries: GraphBatch, first_query: int, rows: Ints, best: TopKHeap
     ) -> Floats:
         require_for_search(0, self.comparator.scratch(queries, self._smallest))
         scores = _prepared(self.comparator, self._rows)(queries, rows)

@@ -5,15 +5,15 @@ from typing import Any, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Ints, sizes_of
-from graphkin_kernels.budget import UNMETERED, metered
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.metrics import COSINE, scaling_of
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.representations import SparseMaps
-from graphkin_kernels.search.best import Best
+from graphkin_kernels.runtime.budget import UNMETERED, metered
 from graphkin_kernels.search.searcher import Arrays, Searcher, Terms
 from graphkin_kernels.search.sparse_layout import Layout, lay_out, maps_at
 from graphkin_kernels.search.sparse_scan import LARGEST, SMALLEST, count_in_range, scan
+from graphkin_kernels.search.top_k import TopKHeap
 
 _STEPS_PER_FEATURE, _STEPS_PER_CELL = 100, 0.01
 
@@ -41,7 +41,7 @@ class SparseSearcher(Searcher[SparseMaps]):
         positions[layout.rows] = np.arange(len(positions))
         return maps_at(layout, positions[rows].astype(np.int64))
 
-    def find(self, queries: SparseMaps, terms: Terms, best: Best) -> bool:
+    def find(self, queries: SparseMaps, terms: Terms, best: TopKHeap) -> bool:
         arguments: tuple[Any, ...] = (
             *(self._layout, self._bounded, queries.offsets, queries.ids, queries.values),
             *(self._by_minimum, self._scaling, terms.allowed, terms.one_way and self._symmetric),

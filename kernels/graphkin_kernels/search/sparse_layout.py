@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Floats, Ints, Nodes, offsets_of, sizes_of, take_runs
-from graphkin_kernels.budget import Meter, checkpoint, metered, spend
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.hashing import mix
+from graphkin_kernels.numeric.tally import ID_BITS
 from graphkin_kernels.representations import SparseMaps
-from graphkin_kernels.tally import ID_BITS
+from graphkin_kernels.runtime.budget import Meter, checkpoint, metered, spend
 
 BLOCK = 128
 """Positions that are bounded, and skipped, together."""

@@ -13,10 +13,9 @@ Sums are float32 and only ever used as upper bounds, with a margin for their rou
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes
-from graphkin_kernels.budget import Meter, spend
 from graphkin_kernels.compare.metrics import CONTAINMENT, COSINE, scaled
 from graphkin_kernels.compiled import compiled, inlined, reassociating
-from graphkin_kernels.search.best import beats, replace_worst
+from graphkin_kernels.runtime.budget import Meter, spend
 from graphkin_kernels.search.sparse_layout import (
     BLOCK,
     CODE_BITS,
@@ -26,6 +25,7 @@ from graphkin_kernels.search.sparse_layout import (
     bucket_of,
     value_of,
 )
+from graphkin_kernels.search.top_k import beats, replace_worst
 
 SMALLEST, LARGEST = 1e-15, 1e15
 """Values between these can be multiplied and added in float32."""

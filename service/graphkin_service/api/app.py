@@ -9,19 +9,20 @@ from functools import cache, partial
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from graphkin_service.about import VERSION
-from graphkin_service.access import Access
-from graphkin_service.api import about, collections, compute, explain, jobs, models, page, search
-from graphkin_service.api.cors import AllowedOrigins
-from graphkin_service.api.gate import Gate
-from graphkin_service.api.lanes import Lanes
-from graphkin_service.api.monitor import Monitor
+from graphkin_service.api.http.access import Access
+from graphkin_service.api.http.cors import AllowedOrigins
+from graphkin_service.api.http.lanes import Lanes
+from graphkin_service.api.http.middleware import RequestMiddleware
+from graphkin_service.api.http.problems import answer_with_problems
 from graphkin_service.api.openapi import openapi_document
-from graphkin_service.api.problems import answer_with_problems
+from graphkin_service.api.routes import about, collections, compute, explain, jobs, models, search
+from graphkin_service.api.routes import drawings as page
 from graphkin_service.engine import Engine
-from graphkin_service.logs import RequestLog, configure_logs
+from graphkin_service.observability.logs import RequestLog, configure_logs
+from graphkin_service.observability.monitor import Monitor
+from graphkin_service.runtime.warm_up import warm_up
+from graphkin_service.services.about import VERSION
 from graphkin_service.settings import Settings
-from graphkin_service.warm_up import warm_up
 
 _IN_PROCESS = {"api_key": None, "read_key": None, "host": "127.0.0.1", "log_level": "error"}
 
@@ -70,7 +71,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
     page.serve_page(app)
     answer_with_problems(app)
     access = Access(chosen)
-    app.add_middleware(Gate, access, log)
+    app.add_middleware(RequestMiddleware, access, log)
     if chosen.allowed_hosts:
         # Outside the gate: a preflight carries no key, and an app must be able to read refusals.
         app.add_middleware(AllowedOrigins, access)

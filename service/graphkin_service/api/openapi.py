@@ -9,11 +9,11 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
-from graphkin_kernels.graphs.compact import Attributes, CompactGraph, GraphId, Label, StoredGraph
-from graphkin_service.api.gate import PROBES
+from graphkin_kernels.graphs.io.compact import Attributes, CompactGraph, GraphId, Label, StoredGraph
+from graphkin_service.api.http.middleware import PROBES
+from graphkin_service.api.http.problems import MEDIA_TYPE
 from graphkin_service.api.portable_schemas import make_portable
-from graphkin_service.api.problems import MEDIA_TYPE
-from graphkin_service.schemas.common import Problem
+from graphkin_service.api.schemas.common import Problem
 
 _REF = "#/components/schemas/{name}"
 _KEY = {

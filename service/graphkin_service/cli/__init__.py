@@ -6,7 +6,8 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from graphkin_service.cli import comparing, keeping, learning, operations, server
+from graphkin_service.cli import comparing, learning, operations, server
+from graphkin_service.cli import data as keeping
 
 
 class _Commands(TyperGroup):

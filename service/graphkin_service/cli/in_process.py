@@ -11,7 +11,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from fastapi import FastAPI
 
 from graphkin import Client
-from graphkin_kernels.validation import validated
+from graphkin_kernels.runtime.validation import validated
 from graphkin_service.api.app import create_app
 from graphkin_service.settings import Settings
 

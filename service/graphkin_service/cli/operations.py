@@ -14,7 +14,7 @@ from graphkin_service.cli.options import FAILED, stop
 
 if TYPE_CHECKING:
     from graphkin_service.settings import Settings
-    from graphkin_service.store.base import Contents
+    from graphkin_service.storage.base import Contents
 
 commands = typer.Typer()
 
@@ -30,8 +30,8 @@ def backup(
     replace: Annotated[bool, Option("--replace", help="Overwrite the file if it exists")] = False,
 ) -> None:
     """Write all collections, models and jobs to a file. The service may keep running."""
-    from graphkin_service.backup import back_up, write_backup
-    from graphkin_service.store import open_store
+    from graphkin_service.storage import open_store
+    from graphkin_service.storage.backup import back_up, write_backup
 
     piped = _is_piped(file, sys.stdout)
     if piped and replace:
@@ -59,9 +59,9 @@ def restore(
     ] = False,
 ) -> None:
     """Add a backup to a store of either kind, all or nothing. The service may keep running."""
-    from graphkin_service.backup import restore as restore_file
-    from graphkin_service.backup import restore_from
-    from graphkin_service.store import open_store
+    from graphkin_service.storage import open_store
+    from graphkin_service.storage.backup import restore as restore_file
+    from graphkin_service.storage.backup import restore_from
 
     with _one_line_errors():
         settings = _settings(data_dir, store_url)
@@ -76,8 +76,8 @@ def restore(
 @commands.command("compile")
 def compile_kernels() -> None:
     """Compile every kernel now, so that no request or job waits for the compiler."""
-    from graphkin_kernels.kept_code import CACHE_ROOT
-    from graphkin_service.warm_up import compile_everything
+    from graphkin_kernels.runtime.jit_cache import CACHE_ROOT
+    from graphkin_service.runtime.warm_up import compile_everything
 
     with _one_line_errors():
         compile_everything(lambda step: typer.echo(f"Compiling {step}", err=True))
@@ -103,7 +103,7 @@ def _is_piped(file: Path, stream: TextIO) -> bool:
 def _settings(data_dir: Path | None, store_url: str | None) -> "Settings":
     """The store named on the command line, whatever kind the environment names."""
     from graphkin_kernels.errors import InvalidParameter
-    from graphkin_kernels.validation import validated
+    from graphkin_kernels.runtime.validation import validated
     from graphkin_service.settings import Settings
 
     if data_dir and store_url:

@@ -48,8 +48,8 @@ def serve(
         _refuse(str(error))
     import uvicorn
 
+    from graphkin_service.runtime.warm_up import compile_ahead
     from graphkin_service.settings import variable
-    from graphkin_service.warm_up import compile_ahead
 
     options = {name: value for name, value in context.params.items() if value is not None}
     # Through the environment, since that is what reaches every worker process.
@@ -62,12 +62,12 @@ def serve(
         compile_ahead()
     with _shared_metrics() if settings.workers > 1 else nullcontext():
         uvicorn.run(
-            "graphkin_service.serving:create_served_app",
+            "graphkin_service.runtime.serving:create_served_app",
             factory=True,
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
-            http="graphkin_service.api.connections:Connection",
+            http="graphkin_service.api.http.connections:Connection",
             ws="none",
             log_config=None,
             access_log=False,
@@ -88,13 +88,13 @@ def openapi() -> None:
 
 def _checked_settings(options: dict[str, Any]) -> "Settings":
     """Faults found here are one line; inside a worker they would be a traceback."""
-    from graphkin_service.access import Access
-    from graphkin_service.cache import open_cache
+    from graphkin_service.api.http.access import Access
     from graphkin_service.errors import CannotStart
     from graphkin_service.jobs.cluster import open_cluster
-    from graphkin_service.logs import configure_logs
+    from graphkin_service.observability.logs import configure_logs
     from graphkin_service.settings import Settings, unknown_variables
-    from graphkin_service.store import open_store
+    from graphkin_service.storage import open_store
+    from graphkin_service.storage.cache import open_cache
 
     settings, unknown = Settings(), unknown_variables()
     configure_logs(settings)

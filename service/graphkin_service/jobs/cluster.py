@@ -13,11 +13,17 @@ from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from graphkin_kernels.budget import STEPS_PER_SECOND, checkpoint, current_budget, metered, spend
-from graphkin_kernels.threads import map_threads
-from graphkin_kernels.warning import warn
+from graphkin_kernels.runtime.budget import (
+    STEPS_PER_SECOND,
+    checkpoint,
+    current_budget,
+    metered,
+    spend,
+)
+from graphkin_kernels.runtime.threads import map_threads
+from graphkin_kernels.runtime.warnings import warn
 from graphkin_service.errors import CannotStart, ClusterUnavailable, WorkerDied
-from graphkin_service.jobs.pieces import VERSION, Parcel, pack, run_piece
+from graphkin_service.jobs.tasks import VERSION, SharedPayload, pack, run_piece
 from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.settings import Settings
 
@@ -99,7 +105,7 @@ def _spread(
         with _connected(address, patience) as (client, portal):
             finished = 0
             while finished < len(items):
-                parcel = client.submit(Parcel, pack(work), pure=False)
+                parcel = client.submit(SharedPayload, pack(work), pure=False)
                 packed = list(map(pack, items[finished:]))
                 pieces = client.map(run_piece, packed, parcel=parcel, pure=False, **terms)
                 for piece in pieces:

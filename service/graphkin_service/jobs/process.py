@@ -14,13 +14,13 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
-from graphkin_kernels.budget import checkpoint, current_budget, limits
 from graphkin_kernels.errors import GraphkinError
-from graphkin_kernels.remote import use_remote
-from graphkin_kernels.warning import collect_warnings, warn
+from graphkin_kernels.runtime.budget import checkpoint, current_budget, limits
+from graphkin_kernels.runtime.remote import use_remote
+from graphkin_kernels.runtime.warnings import collect_warnings, warn
 from graphkin_service.errors import WorkerDied
 from graphkin_service.jobs.cluster import open_cluster
-from graphkin_service.logs import configure_logs
+from graphkin_service.observability.logs import configure_logs
 from graphkin_service.settings import Settings
 
 Result = TypeVar("Result")

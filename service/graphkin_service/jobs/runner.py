@@ -18,14 +18,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from graphkin_kernels.budget import checkpoint, limits
 from graphkin_kernels.errors import Cancelled, GraphkinError, brief
-from graphkin_kernels.warning import collect_warnings
+from graphkin_kernels.runtime.budget import checkpoint, limits
+from graphkin_kernels.runtime.warnings import collect_warnings
 from graphkin_service.errors import NotFound, Overloaded, ShuttingDown, StoreFull, StoreUnavailable
 from graphkin_service.jobs.leases import Leases
 from graphkin_service.jobs.process import Progress, job_settings
 from graphkin_service.settings import Settings
-from graphkin_service.store.base import FINISHED, Job, Store, StoredModel, listed
+from graphkin_service.storage.base import FINISHED, Job, Store, StoredModel, listed
 
 _log = logging.getLogger(__name__)
 

@@ -1,0 +1,198 @@
+"""From compact graphs to a GraphBatch, checking all that their types cannot."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+
+from graphkin_kernels.arrays import Floats, Hashes, Ints, offsets_of, sizes_of
+from graphkin_kernels.errors import InvalidGraph, TooExpensive, brief
+from graphkin_kernels.graphs.batch import AttributeKind, GraphBatch
+from graphkin_kernels.graphs.batching import gradually
+from graphkin_kernels.graphs.carried import BIT, Data
+from graphkin_kernels.graphs.io.compact import CompactGraph, tidy_text
+from graphkin_kernels.graphs.io.edge_text import ListedEdges, parse_edges
+from graphkin_kernels.graphs.labels import LabelParts, canonical, hash_labels
+from graphkin_kernels.runtime.budget import checkpoint, current_budget, require
+
+Locate = Callable[[int, str], str]
+"""Gives the caller's path to a field of the graph at a position."""
+
+_flat = chain.from_iterable
+
+
+def flatten(graphs: Sequence[CompactGraph], locate: Locate) -> GraphBatch:
+    return _Flattener(graphs, locate).batch()
+
+
+class _Flattener:
+    """Works a column at a time, so that Python loops over graphs and never over nodes."""
+
+    def __init__(self, graphs: Sequence[CompactGraph], locate: Locate) -> None:
+        self.graphs, self.locate = graphs, locate
+        self.carries = [BIT["direction"] if graph.directed else 0 for graph in graphs]
+        self.label_parts: LabelParts = {}
+        listed = parse_edges([graph.edges for graph in graphs]) or self._edges_one_by_one()
+        self.edge_offsets, self.edges, implied_nodes = listed
+        self.edge_counts: list[int] = sizes_of(self.edge_offsets).tolist()
+        self.node_counts = self._count_nodes(implied_nodes.tolist())
+
+    def batch(self) -> GraphBatch:
+        self._check_node_ids()
+        node_labels = self._labels("node_labels", self.node_counts)
+        node_attributes = self._attributes("node_attributes", self.node_counts)
+        edge_labels = self._labels("edge_labels", self.edge_counts)
+        edge_weights = self._weights()
+        edge_attributes = self._attributes("edge_attributes", self.edge_counts)
+        batch, conflict = GraphBatch(
+            offsets_of(self.node_counts),
+            node_labels,
+            node_attributes,
+            self.edge_offsets,
+            self.edges,
+            edge_labels,
+            edge_weights,
+            edge_attributes,
+            np.array(self.carries, np.uint8),
+            np.array([graph.multigraph for graph in self.graphs], np.bool_),
+            self.label_parts,
+            [graph.id for graph in self.graphs],
+            [graph.target for graph in self.graphs],
+        ).coalesced()
+        if conflict >= 0:
+            raise InvalidGraph(
+                self._locate_item(self.edge_offsets, conflict, "edges"),
+                "this edge is already listed with another label, weight or attributes",
+                'set "multigraph": true to keep both (or "directed": true if they are opposite)',
+            )
+        return batch
+
+    def _locate_item(self, offsets: Ints, item: int, key: str) -> str:
+        position = int(np.searchsorted(offsets, item, side="right")) - 1
+        return self.locate(position, f"{key}[{item - offsets[position]}]")
+
+    def _edges_one_by_one(self) -> ListedEdges:
+        for position, graph in enumerate(self.graphs):
+            checkpoint()
+            if parse_edges([graph.edges]):
+                continue
+            try:
+                graph.edges = tidy_text(graph.edges)
+            except InvalidGraph as error:
+                path = self.locate(position, error.field)
+                raise InvalidGraph(path, error.problem, error.cure) from None
+        listed = parse_edges([graph.edges for graph in self.graphs])
+        assert listed
+        return listed
+
+    def _count_nodes(self, counts: list[int]) -> list[int]:
+        """From the counts that the edges imply, where nothing else gives one."""
+        for position, graph in enumerate(self.graphs):
+            per_node = graph.node_labels or graph.node_attributes or graph.node_ids or ()
+            count = graph.num_nodes or len(per_node) or counts[position]
+            if count == 0:
+                raise InvalidGraph(
+                    self.locate(position, "edges"),
+                    "the graph has no nodes",
+                    "give an edge, `num_nodes` or `node_labels`",
+                )
+            if count < counts[position]:
+                highest = self.edges[self.edge_offsets[position] :].max(axis=1)
+                edge = int(np.argmax(highest >= count))
+                given = ("num_nodes", "node_labels", "node_attributes", "node_ids")
+                source = next(key for key in given if getattr(graph, key))
+                raise InvalidGraph(
+                    self.locate(position, f"edges[{edge}]"),
+                    f"node {highest[edge]} is not in the graph, as `{source}` gives it "
+                    f"{count} nodes",
+                    f"use node numbers 0 to {count - 1}, or add the missing nodes",
+                )
+            counts[position] = count
+        if sum(counts) > current_budget().nodes:
+            raise TooExpensive(
+                self.locate(counts.index(max(counts)), "num_nodes"),
+                f"the graphs have {sum(counts)} nodes, past the limit of {current_budget().nodes}",
+                "send fewer or smaller graphs, with nodes numbered from 0 without gaps",
+            )
+        return counts
+
+    def _column(self, key: str, counts: list[int]) -> list[Any]:
+        """Each graph's list under `key`, or None; the lengths are checked."""
+        column = [getattr(graph, key) for graph in self.graphs]
+        if column.count(None) == len(column):
+            return []
+        for position, values in enumerate(column):
+            if values is not None and len(values) != counts[position]:
+                item = key[:4]
+                raise InvalidGraph(
+                    self.locate(position, key),
+                    f"{len(values)} entries for {counts[position]} {item}s",
+                    f"give one entry per {item}",
+                )
+        return column
+
+    def _filled(self, key: Data, counts: list[int], blanks: tuple[Any, ...]) -> list[Any]:
+        """The column end to end, with None where a graph has none. Notes who carries it."""
+        column, bit = self._column(key, counts), BIT[key]
+        if not column:
+            return column
+        for position, values in enumerate(column):
+            if not values:
+                column[position] = repeat(None, counts[position])
+            elif values[0] not in blanks or sum(map(values.count, blanks)) < len(values):
+                self.carries[position] |= bit
+        return list(_flat(values for values in column))  # a generator lets other threads run
+
+    def _check_node_ids(self) -> None:
+        for position, node_ids in enumerate(self._column("node_ids", self.node_counts)):
+            seen = set()
+            for node, node_id in enumerate(node_ids or ()):
+                with suppress(TypeError):  # refused below, as the set has not grown
+                    seen.add(canonical(node_id))
+                if len(seen) <= node:
+                    raise InvalidGraph(
+                        self.locate(position, f"node_ids[{node}]"),
+                        f"{brief(node_id)} is repeated or is not an id",
+                        "give each node its own string, number or array",
+                    )
+
+    def _labels(self, key: Data, counts: list[int]) -> Hashes:
+        labels = self._filled(key, counts, (None,))
+        return hash_labels(labels, self.label_parts) if labels else np.zeros(sum(counts), np.uint64)
+
+    def _weights(self) -> Floats:
+        given = self._filled("edge_weights", self.edge_counts, (None, 1.0))
+        if not given:
+            return np.ones(len(self.edges))
+        # None turns into NaN, which the types have ruled out otherwise. Adding 0 turns -0 into 0.
+        return np.nan_to_num(np.array(given, np.float64), nan=1.0) + 0.0
+
+    def _attributes(self, key: AttributeKind, counts: list[int]) -> Floats:
+        column = self._column(key, counts)
+        width, first = None, 0
+        for position, rows in enumerate(column):
+            if not rows:
+                continue
+            if float in map(type, rows):
+                rows = column[position] = [[row] if type(row) is float else row for row in rows]
+            if width is None:
+                width, first = len(rows[0]), position
+            if set(map(len, rows)) != {width}:
+                odd = next(at for at, row in enumerate(rows) if len(row) != width)
+                raise InvalidGraph(
+                    self.locate(position, f"{key}[{odd}]"),
+                    f"{len(rows[odd])} numbers, but {self.locate(first, f'{key}[0]')} has {width}",
+                    "give all attributes one width",
+                )
+            self.carries[position] |= BIT[key] if width else 0
+        if not width:
+            return np.zeros((sum(counts), 0))
+        require(0, 8 * sum(counts) * width, work=f"holding {key}", cure="send fewer graphs")
+        blank = [0.0] * width
+        filled = zip(column, counts, strict=True)
+        all_rows = _flat(gradually(rows) if rows else repeat(blank, n) for rows, n in filled)
+        numbers = np.fromiter(_flat(all_rows), np.float64, sum(counts) * width)
+        numbers += 0.0  # which turns -0 into 0
+        return numbers.reshape(-1, width)

@@ -1,0 +1,200 @@
+"""The one way in for graphs, whatever their form and wherever in a request they stand."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sized
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from graphkin_kernels.errors import GraphkinError, InvalidGraph
+from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.graphs.io.compact import (
+    CompactGraph,
+    StoredGraph,
+    parse_fallback,
+    to_compact,
+    to_reference,
+)
+from graphkin_kernels.graphs.io.flatten import flatten
+from graphkin_kernels.graphs.io.node_link import (
+    DEFAULT_FIELDS,
+    Fields,
+    NodeLinkPaths,
+    from_networkx,
+    key_warnings,
+    translate,
+)
+from graphkin_kernels.graphs.json_text import (
+    PIECE_BYTES,
+    enclosed,
+    key_and_value,
+    split_list,
+    split_object,
+)
+from graphkin_kernels.runtime.budget import checkpoint
+from graphkin_kernels.runtime.validation import validated
+from graphkin_kernels.runtime.warnings import warn
+
+_one_compact = msgspec.json.Decoder(CompactGraph).decode
+_all_compact = msgspec.json.Decoder(list[CompactGraph]).decode
+_LARGE_BYTES = 4 * PIECE_BYTES
+
+
+class GraphReader:
+    """Gathers graphs in the compact form, remembering where each stood so errors can say.
+
+    Wherever it takes a graph or a list of them, it also takes their JSON as a `msgspec.Raw`.
+    Valid compact graphs, the bulk of all traffic, are then decoded many in one call. `admit` is
+    told how many graphs there will be, before they are decoded, and may raise.
+    """
+
+    def __init__(
+        self,
+        fields: Fields = DEFAULT_FIELDS,
+        fetch: Callable[[StoredGraph], CompactGraph] | None = None,
+        admit: Callable[[int], None] = lambda count: None,
+    ) -> None:
+        self.graphs: list[CompactGraph] = []
+        self.references: dict[int, StoredGraph] = {}
+        self._fields, self._fetch, self._admit = fields, fetch, admit
+        self._group_starts: list[int] = []
+        self._group_paths: list[str] = []
+        self._node_link_paths: dict[int, NodeLinkPaths] = {}
+        self._keys_seen: dict[str, set[str]] = {"graph": set(), "node": set(), "edge": set()}
+
+    def add(self, graph: Any, path: str) -> None:
+        self._start_group(path)
+        self._read(graph)
+
+    def extend(self, graphs: Any, path: str) -> int:
+        """Add a list of graphs, and say how many there were."""
+        start = self._start_group(path + "[{}]")
+        if isinstance(graphs, msgspec.Raw):
+            if len(graphs) > PIECE_BYTES and (split := split_list(memoryview(graphs))):
+                self._admit(start + split.items)
+                for run in split.pieces:
+                    if len(run) > _LARGE_BYTES:
+                        self._read(msgspec.Raw(run))
+                    else:
+                        self._read_all(_decode(enclosed(run, b"[]"), _all_compact, path))
+                return split.items
+            graphs = _decode(graphs, _all_compact, path)
+        if isinstance(graphs, Mapping | str) or not isinstance(graphs, Iterable) or _is_nx(graphs):
+            raise InvalidGraph(path, "not a list of graphs", "put even a single graph in a list")
+        if isinstance(graphs, Sized):
+            self._admit(start + len(graphs))
+        self._read_all(graphs)
+        return len(self.graphs) - start
+
+    def batch(self) -> GraphBatch:
+        return flatten(self.graphs, self.locate)
+
+    def warnings(self) -> list[str]:
+        if self._node_link_paths:
+            return key_warnings(self._fields, self._keys_seen)
+        unused = self._fields is not DEFAULT_FIELDS and self._fields != DEFAULT_FIELDS
+        return ["`fields` was not used, as no graph is in the node-link form"] if unused else []
+
+    def locate(self, position: int, field: str = "") -> str:
+        group = bisect_right(self._group_starts, position) - 1
+        path = self._group_paths[group].replace("{}", str(position - self._group_starts[group]))
+        if field and position in self._node_link_paths:
+            field = self._node_link_paths[position](field)
+        return f"{path}.{field}" if field else path
+
+    def _start_group(self, path: str) -> int:
+        self._group_starts.append(len(self.graphs))
+        self._group_paths.append(path)
+        return len(self.graphs)
+
+    def _read_all(self, graphs: Iterable[Any]) -> None:
+        checkpoint()
+        for graph in graphs:
+            if type(graph) is CompactGraph:
+                self.graphs.append(graph)
+            else:
+                checkpoint()
+                self._read(graph)
+
+    def _read(self, graph: Any) -> None:
+        try:
+            self.graphs.append(self._compact(graph))
+        except GraphkinError as error:
+            path = self.locate(len(self.graphs), error.field)
+            raise type(error)(path, error.problem, error.cure) from None
+
+    def _compact(self, graph: Any) -> CompactGraph:
+        if isinstance(graph, msgspec.Raw):
+            graph = (
+                _decode(graph, _one_compact) if len(graph) <= _LARGE_BYTES else _decode_large(graph)
+            )
+        if isinstance(graph, CompactGraph):
+            return graph
+        if _is_nx(graph):
+            graph = from_networkx(graph)
+        if not isinstance(graph, Mapping):
+            raise InvalidGraph("", "not a graph", 'write an object such as {"edges": [[0, 1]]}')
+        if "collection" in graph and self._fetch:
+            reference = self.references[len(self.graphs)] = to_reference(graph)
+            return self._fetch(reference)
+        if "nodes" in graph or "links" in graph:
+            graph, paths = translate(graph, self._fields, self._keys_seen)
+            self._node_link_paths[len(self.graphs)] = paths
+        return to_compact(graph)
+
+
+def read_batch(graphs: Iterable[Any], fields: Mapping[str, Any] | None = None) -> GraphBatch:
+    reader = GraphReader(validated(Fields, fields, "fields") if fields else DEFAULT_FIELDS)
+    reader.extend(graphs, "graphs")
+    batch = reader.batch()
+    warn(*reader.warnings())
+    return batch
+
+
+def _is_nx(graph: Any) -> bool:
+    return hasattr(graph, "is_multigraph")
+
+
+def _decode_large(text: msgspec.Raw) -> Any:
+    """One graph: first its outline, and then its long lists a run at a time."""
+    split = split_object(memoryview(text))
+    if not split or not split.pieces:
+        return _decode(text, _one_compact)
+    members: list[bytes | memoryview] = []
+    lists: dict[str, memoryview] = {}
+    for member in split.pieces:
+        key, value = key_and_value(member)
+        lists.pop(key, None)  # of a repeated key, the last counts
+        if len(value) > PIECE_BYTES and key.startswith(("node", "edge", "links")):
+            lists[key] = value
+        members.append(b'"%b":[]' % key.encode() if key in lists else member)
+    outline = b"{%b}" % b",".join(members)
+
+    with suppress(ValueError, msgspec.DecodeError):  # another form, or a fault
+        graph = _one_compact(outline)
+        for key, value in lists.items():
+            decode = msgspec.json.Decoder(CompactGraph.__annotations__[key]).decode
+            setattr(graph, key, msgspec.Raw(value) if key == "edges" else _in_runs(value, decode))
+        return graph
+    return parse_fallback(outline) | {
+        key: _in_runs(value, parse_fallback) for key, value in lists.items()
+    }
+
+
+def _in_runs(text: memoryview, decode: Callable[[bytes], Any]) -> Any:
+    split = split_list(text)
+    if split is None:
+        return decode(bytes(text))
+    items = []
+    for run in split.pieces:
+        checkpoint()
+        items += decode(enclosed(run, b"[]"))
+    return items
+
+
+def _decode(text: msgspec.Raw | bytes, as_compact: Callable[[Any], Any], path: str = "") -> Any:
+    try:
+        return as_compact(text)
+    except (ValueError, msgspec.DecodeError):
+        return parse_fallback(text, path)  # another form, or a fault

@@ -1,0 +1,1 @@
+"""The predictors: how each is trained, and the arrays that serve it."""

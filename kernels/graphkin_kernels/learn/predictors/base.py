@@ -1,0 +1,269 @@
+"""The trained predictors that a model adds up: plain arrays, served without scikit-learn."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes
+from graphkin_kernels.compare.dense import Euclidean
+from graphkin_kernels.compiled import compiled
+from graphkin_kernels.learn.predictors.features import as_columns, linearised
+from graphkin_kernels.learn.predictors.outer_kernel import kernel_of
+from graphkin_kernels.methods.base import Method, expect
+from graphkin_kernels.representations import Representation
+
+Represent = Callable[[Method], Representation]
+"""Some graphs, as any method represents them."""
+RepresentAnchors = Callable[[Method, Ints], Representation]
+"""The training graphs at some positions, likewise."""
+Scorer = Callable[[Represent], Floats]
+"""A row per graph and a column per output."""
+
+LEAF = -1
+_VOTE_FLOOR = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor(ABC):
+    """Every field after `methods` is an array."""
+
+    methods: tuple[Method, ...]
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+
+    @abstractmethod
+    def check(self, outputs: int) -> None:
+        """Raise ValueError unless these loaded arrays are safe to use."""
+
+    @abstractmethod
+    def scorer(self, kept: RepresentAnchors) -> Scorer:
+        """`kept` gives what the model keeps of its training graphs."""
+
+
+@dataclass(frozen=True, eq=False)
+class KernelPredictor(Predictor):
+    """A predictor that compares a graph with training graphs, its anchors."""
+
+    gammas: Floats
+    """Each method's outer Gaussian, or 0."""
+    anchors: Ints
+
+    def _check_kernels(self) -> int:
+        expect(self.arrays, "gammas", np.float64, len(self.methods))
+        (anchors,) = expect(self.arrays, "anchors", np.int64, None)
+        ensure(within(self.anchors, 0, np.inf) and anchors, "anchors are out of range")
+        ensure(within(self.gammas, 0, np.inf), "a gamma is negative")
+        return anchors
+
+    def _kernels(self, kept: RepresentAnchors) -> list[Callable[[Represent], Floats]]:
+        return [
+            _kernel_against(method, kept(method, self.anchors), gamma)
+            for method, gamma in zip(self.methods, self.gammas.tolist(), strict=True)
+        ]
+
+
+def _kernel_against(
+    method: Method, anchors: Representation, gamma: float
+) -> Callable[[Represent], Floats]:
+    comparator = method.comparator
+    if gamma and isinstance(comparator, Euclidean):
+        comparator, gamma = Euclidean(gamma), 0.0
+    if gamma and comparator.has_distance:
+        return lambda new: kernel_of(method, method.distances(new(method), anchors), gamma)
+    compare = comparator.against(anchors, normalize=True)
+    paid_once = comparator.steps(anchors.take(slice(0)), anchors)
+
+    def kernel(new: Represent) -> Floats:
+        rows = new(method)
+        method._require(
+            comparator.steps(rows, anchors) - paid_once, comparator.scratch(rows, anchors)
+        )
+        similarities = compare(rows)
+        return kernel_of(method, similarities, gamma) if gamma else similarities
+
+    return kernel
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMachine(KernelPredictor):
+    """A weighted sum of kernel values: svm, komd, and linear models on Nystroem features."""
+
+    kernel_weights: Floats
+    """A row per method and a column per output."""
+    coefficients: Floats
+    bias: Floats
+
+    def check(self, outputs: int) -> None:
+        expect(self.arrays, "coefficients", np.float64, self._check_kernels(), outputs)
+        expect(self.arrays, "kernel_weights", np.float64, len(self.methods), outputs)
+        expect(self.arrays, "bias", np.float64, outputs)
+
+    def scorer(self, kept: RepresentAnchors) -> Scorer:
+        terms = list(zip(self._kernels(kept), self.kernel_weights, strict=True))
+        return lambda new: sum(
+            ((kernel(new) @ self.coefficients) * weights for kernel, weights in terms), self.bias
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours(KernelPredictor):
+    """The mean goal of the most similar anchors."""
+
+    goals: Floats
+    count: Ints
+
+    def check(self, outputs: int) -> None:
+        expect(self.arrays, "goals", np.float64, self._check_kernels(), outputs)
+        expect(self.arrays, "count", np.int64, 1)
+        ensure(self.count[0] > 0, "no neighbours vote")
+
+    def scorer(self, kept: RepresentAnchors) -> Scorer:
+        kernels = self._kernels(kept)
+
+        def scores(new: Represent) -> Floats:
+            similarities = np.add.reduce([kernel(new) for kernel in kernels]) / len(kernels)
+            return neighbours_vote(similarities.astype(np.float32), self.goals, int(self.count[0]))
+
+        return scores
+
+
+def neighbours_vote(similarities: Floats, goals: Floats, count: int) -> Floats:
+    """All that tie for the last place vote, so the order of the anchors plays no part."""
+    last = max(similarities.shape[1] - count, 0)
+    voters = similarities >= np.partition(similarities, last, axis=1)[:, last, None]
+    return np.asarray((voters @ goals) / voters.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True, eq=False)
+class FeaturePart(Predictor):
+    """A predictor that reads one method's embedding."""
+
+    features: Ints
+    """The rising ids, or positions in a vector, that are its columns."""
+    bias: Floats
+
+    def _check_features(self, outputs: int) -> int:
+        (columns,) = expect(self.arrays, "features", np.int64, None)
+        expect(self.arrays, "bias", np.float64, outputs)
+        ensure(len(self.methods) == 1 and self.methods[0].has_embedding, "there is no embedding")
+        ensure(columns and (np.diff(self.features, prepend=-1) > 0).all(), "features do not rise")
+        return columns
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(FeaturePart):
+    coefficients: Floats
+
+    def check(self, outputs: int) -> None:
+        expect(self.arrays, "coefficients", np.float64, self._check_features(outputs), outputs)
+
+    def scorer(self, kept: RepresentAnchors) -> Scorer:
+        (method,) = self.methods
+        return lambda new: self.scores(*as_columns(linearised(method, new(method)), self.features))
+
+    def scores(self, offsets: Ints, columns: Ints, values: Floats) -> Floats:
+        return _multiply(offsets, columns, values, self.coefficients) + self.bias
+
+
+@dataclass(frozen=True, eq=False)
+class Trees(FeaturePart):
+    """The sum of one leaf from each tree. Nodes are in preorder: a left child comes next."""
+
+    roots: Nodes
+    nodes: Nodes
+    """Rows of (column, right child, the bits of a float32 threshold), or (LEAF, leaf, 0)."""
+    leaves: Floats
+    are_votes: Flags
+    """Whether the sum is a share of votes, to be turned into log odds."""
+
+    def check(self, outputs: int) -> None:
+        columns = self._check_features(outputs)
+        expect(self.arrays, "roots", np.int32, None)
+        expect(self.arrays, "are_votes", np.bool_, 1)
+        count, _ = expect(self.arrays, "nodes", np.int32, None, 3)
+        leaves, _ = expect(self.arrays, "leaves", np.float64, None, outputs)
+        column, link = self.nodes[:, 0], self.nodes[:, 1]
+        inner = np.flatnonzero(column != LEAF)
+        ensure(within(self.roots, 0, count) and within(column, LEAF, columns), "a tree is broken")
+        ensure(within(link[column == LEAF], 0, leaves), "a leaf is missing")
+        # Links only lead forwards, so every walk ends.
+        ensure(within(link[inner], inner + 1, count), "a branch leads nowhere")
+
+    def scorer(self, kept: RepresentAnchors) -> Scorer:
+        (method,) = self.methods
+        return lambda new: self.scores(*as_columns(new(method), self.features))
+
+    def scores(self, offsets: Ints, columns: Ints, values: Floats) -> Floats:
+        sums = self.bias + _walk_trees(
+            *(offsets, columns, values, len(self.features), self.roots),
+            *(self.nodes, self.nodes.view(np.float32), self.leaves),
+        )
+        return log_votes(sums) if self.are_votes[0] else sums
+
+
+def log_votes(shares: Floats) -> Floats:
+    """Shares of votes on the scale of the other predictors' scores."""
+    logs = np.log(np.maximum(shares, 0) + _VOTE_FLOOR)
+    if shares.shape[1] == 1:
+        logs -= np.log(np.maximum(1 - shares, 0) + _VOTE_FLOOR)
+    return np.asarray(logs)
+
+
+KINDS: dict[str, type[Predictor]] = {
+    "expansion": KernelMachine,
+    "neighbours": Neighbours,
+    "linear": Linear,
+    "trees": Trees,
+}
+
+
+def ensure(condition: Any, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def within(values: Array, start: Array | float, stop: Array | float) -> bool:
+    return bool(((values >= start) & (values < stop)).all())
+
+
+@compiled
+def _multiply(offsets: Ints, columns: Ints, values: Floats, coefficients: Floats) -> Floats:
+    sums = np.zeros((len(offsets) - 1, coefficients.shape[1]))
+    for row in range(len(sums)):
+        for entry in range(offsets[row], offsets[row + 1]):
+            for output in range(coefficients.shape[1]):
+                sums[row, output] += values[entry] * coefficients[columns[entry], output]
+    return sums
+
+
+@compiled
+def _walk_trees(
+    offsets: Ints,
+    columns: Ints,
+    values: Floats,
+    width: int,
+    roots: Nodes,
+    nodes: Nodes,
+    thresholds: Floats,
+    leaves: Floats,
+) -> Floats:
+    sums = np.zeros((len(offsets) - 1, leaves.shape[1]))
+    dense = np.zeros(width, np.float32)
+    for row in range(len(sums)):
+        for entry in range(offsets[row], offsets[row + 1]):
+            dense[columns[entry]] = values[entry]
+        for root in roots:
+            node = np.uint32(root)
+            while nodes[node, 0] != LEAF:
+                goes_left = dense[np.uint32(nodes[node, 0])] <= thresholds[node, 2]
+                node = np.uint32(node + 1 if goes_left else nodes[node, 1])
+            for output in range(leaves.shape[1]):
+                sums[row, output] += leaves[nodes[node, 1], output]
+        for entry in range(offsets[row], offsets[row + 1]):
+            dense[columns[entry]] = 0
+    return sums

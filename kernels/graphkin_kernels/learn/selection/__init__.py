@@ -1,0 +1,1 @@
+"""Choosing methods and predictors by cross-validation."""

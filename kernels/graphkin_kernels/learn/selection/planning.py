@@ -1,0 +1,172 @@
+"""From a fit's settings to the candidates to try, within its budget of time and memory."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from graphkin_kernels.errors import InvalidParameter, TooExpensive
+from graphkin_kernels.learn.predictors.linear import LANDMARKS
+from graphkin_kernels.learn.selection import auto
+from graphkin_kernels.learn.selection.candidates import Candidate
+from graphkin_kernels.learn.selection.costs import CostBreakdown, CostModel
+from graphkin_kernels.learn.settings import ON_EMBEDDINGS, Fit, PredictorName
+from graphkin_kernels.learn.training import Training
+from graphkin_kernels.methods.base import Method
+from graphkin_kernels.runtime.budget import STEPS_PER_SECOND, current_budget, require
+
+CHEAPER_FIT = "give a time_budget, or fewer methods, grid values or graphs"
+_BYTES_PER_CELL = 32  # a Gram matrix in float64, its float32 copies, and room to spare
+
+
+class Plan(NamedTuple):
+    groups: list[list[Candidate]]
+    """The best candidate of each group goes into the model."""
+    warnings: list[str]
+
+
+def most_for_gram() -> int:
+    return int((current_budget().memory / _BYTES_PER_CELL) ** 0.5)
+
+
+def working_memory(graphs: int, fit: Fit) -> float:
+    """The bytes of the matrices that one candidate works on."""
+    has_gram = fit.predictor not in ON_EMBEDDINGS and graphs <= most_for_gram()
+    return _BYTES_PER_CELL * graphs * (graphs if has_gram else LANDMARKS)
+
+
+def check_methods(graphs: int, fit: Fit) -> None:
+    """Refuse what the settings and the number of graphs alone rule out."""
+    needs_gram = fit.predictor in ("knn", "komd") or fit.combine == "easymkl"
+    if needs_gram and graphs > most_for_gram():
+        field = "combine" if fit.combine == "easymkl" else "predictor"
+        problem = (
+            f"{getattr(fit, field)} needs a Gram matrix, and memory allows one for "
+            f"{most_for_gram():,} graphs, not {graphs:,}"
+        )
+        raise TooExpensive(field, problem, "use svm, linear or random_forest, or fewer graphs")
+    forests_alone = fit.method == fit.predictor == "auto" and not fit.makes_one_kernel
+    if forests_alone and graphs > most_for_gram():
+        for field, given in (
+            ("outer", fit.outer == "rbf"),
+            ("tuning.C", "C" in fit.tuning.model_fields_set),
+        ):
+            if given:
+                problem = f"it has no effect: past {most_for_gram():,} graphs, auto grows forests"
+                raise InvalidParameter(field, problem, "leave it out, or use the predictor svm")
+    for method in fit.methods():
+        if fit.reads_embeddings:
+            method.require_embedding()
+        elif fit.predictor != "knn" and not method.comparator.symmetric:
+            problem = f"the metric {method.comparator.name} is not symmetric, so it is no kernel"
+            raise InvalidParameter("method", problem, "use another metric, or the predictor knn")
+
+
+def make_plan(training: Training, fit: Fit) -> Plan:
+    estimator, skipped = CostModel(training), 0
+    if fit.method == "auto":
+        groups, skipped = _automatic(training, fit, estimator)
+    else:
+        methods = fit.methods()
+        if fit.trials or fit.time_budget:
+            methods = _drawn(methods, training.seed)[: fit.trials]
+        groups = _named(methods, training, fit)
+        if fit.time_budget:
+            # A group's first candidates go before any group's later ones.
+            ranked = [each for rank in zip_longest(*groups) for each in rank if each]
+            kept = set(_affordable(ranked, estimator, fit.time_budget))
+            groups = [left for group in groups if (left := [c for c in group if c in kept])]
+            skipped = len(ranked) - len(kept)
+    warnings = []
+    if skipped:
+        warnings.append(f"{skipped} candidates were not tried, to keep within time_budget")
+    candidates = [candidate for group in groups for candidate in group]
+    if fit.time_budget and len(candidates) == 1:
+        seconds = estimator.total(candidates) / STEPS_PER_SECOND
+        if fit.time_budget < seconds < np.inf:
+            warnings.append(f"even the cheapest candidate takes {seconds:.2g} s, past time_budget")
+    if fit.predictor != "linear" and any(candidate.nystroem for candidate in candidates):
+        warnings.append(
+            f"there are too many graphs for a Gram matrix, so the kernel is approximated from "
+            f"{LANDMARKS:,} of them and the predictor is linear"
+        )
+    # A method that refuses these graphs says why itself, as soon as it is tried.
+    possible = [each for each in candidates if estimator.total([each]) < np.inf]
+    require(estimator.total(possible), 0, work="this fit", cure=CHEAPER_FIT)
+    return Plan(groups, warnings)
+
+
+def _automatic(
+    training: Training, fit: Fit, estimator: CostModel
+) -> tuple[list[list[Candidate]], int]:
+    """The groups, and how many candidates there was no time for."""
+    batch, within = training.batch, training.workspace.within
+    # Graphs that are held out will have to be represented too.
+    complete = auto.complete_data(within[0].batch if within else batch)
+    offers = auto.candidates(batch, fit, complete, many=len(batch) > most_for_gram())
+    if fit.reads_embeddings:
+        offers = [replace(each, gamma=0.0, nystroem=False, tuning=fit.tuning) for each in offers]
+    elif fit.predictor != "auto" or fit.makes_one_kernel:
+        offers = [each for each in offers if each.predictor == "svm"] or offers
+    if fit.predictor != "auto" and fit.predictor != "none":
+        nystroem = fit.predictor == "linear" and fit.outer == "rbf"
+        predictor: PredictorName = fit.predictor
+        offers = [replace(c, predictor=predictor, nystroem=c.nystroem or nystroem) for c in offers]
+    seconds = fit.time_budget or auto.default_budget(len(batch))
+    offers = list(dict.fromkeys(offers))[: fit.trials]
+    kept = _affordable(offers, estimator, seconds)
+    skipped = len(offers) - len(kept)
+    if fit.makes_one_kernel:
+        return _named(list(dict.fromkeys(each.methods[0] for each in kept)), training, fit), skipped
+    groups = [[each] for each in kept]
+    if "gamma" in fit.tuning.model_fields_set:
+        groups = [
+            [replace(each, gamma=gamma) for gamma in fit.tuning.gamma] if each.gamma else [each]
+            for each in dict.fromkeys(replace(each, gamma=float(each.gamma > 0)) for each in kept)
+        ]
+    if fit.combine == "select":
+        groups = [[each for group in groups for each in group]]
+    return groups, skipped
+
+
+def _drawn(methods: list[Method], seed: int) -> list[Method]:
+    return [methods[at] for at in np.random.default_rng(seed).permutation(len(methods))]
+
+
+def _named(methods: list[Method], training: Training, fit: Fit) -> list[list[Candidate]]:
+    kernels = [_blocks([method]) if fit.orthogonalize else (method,) for method in methods]
+    predictor: PredictorName = "svm" if fit.predictor in ("auto", "none") else fit.predictor
+    if fit.reads_embeddings:
+        singles = dict.fromkeys(method for kernel in kernels for method in kernel)
+        candidates = [Candidate((method,), predictor, fit.tuning) for method in singles]
+        together = fit.combine in ("mean", "stack") or fit.orthogonalize
+        return [[candidate] for candidate in candidates] if together else [candidates]
+    if fit.combine in ("mean", "easymkl"):
+        kernels = [_blocks(methods) if fit.orthogonalize else tuple(methods)]
+    nystroem = predictor == "linear" or len(training.batch) > most_for_gram()
+    easymkl = fit.combine == "easymkl"
+    groups = [
+        [
+            Candidate(kernel, predictor, fit.tuning, gamma, easymkl, nystroem)
+            for gamma in (fit.tuning.gamma if fit.outer == "rbf" else (0.0,))
+        ]
+        for kernel in kernels
+    ]
+    return groups if fit.combine == "stack" else [[each for group in groups for each in group]]
+
+
+def _blocks(methods: Sequence[Method]) -> tuple[Method, ...]:
+    return tuple(dict.fromkeys(block for method in methods for block in method.blocks()))
+
+
+def _affordable(ranked: list[Candidate], estimator: CostModel, seconds: float) -> list[Candidate]:
+    """Each in turn that still fits the time; failing all, the cheapest."""
+    kept, paid = [], CostBreakdown()
+    for candidate in ranked:
+        bill = paid | estimator.bill(candidate)
+        if sum(bill.values()) <= seconds * STEPS_PER_SECOND:
+            kept.append(candidate)
+            paid = bill
+    return kept or [min(ranked, key=lambda each: estimator.total([each]))]

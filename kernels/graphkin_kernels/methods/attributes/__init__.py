@@ -1,0 +1,1 @@
+"""Kernels for graphs with numeric attributes."""

@@ -1,1 +1,0 @@
-"""What methods are built from: shared bases, searches, counters and scalers."""

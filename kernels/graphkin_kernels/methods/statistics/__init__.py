@@ -1,0 +1,1 @@
+"""Methods that compare summary statistics of graphs."""

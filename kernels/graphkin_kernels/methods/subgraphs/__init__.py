@@ -1,0 +1,1 @@
+"""Kernels that count subgraphs and subtrees."""

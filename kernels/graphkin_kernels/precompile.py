@@ -1,0 +1,138 @@
+"""Using all of the library on a few small graphs, which makes numba compile and keep it.
+
+A method's other forms are found from its parameters, so a new method needs nothing here. A test
+fails when a compiled function is never reached.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, get_args
+
+import numpy as np
+
+from graphkin_kernels.errors import GraphkinError, InvalidParameter
+from graphkin_kernels.explain import explain
+from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.learn import Evaluation, Fit, Model, evaluate, fit_model
+from graphkin_kernels.learn.settings import PredictorName
+from graphkin_kernels.methods.base import Method
+from graphkin_kernels.methods.registry import METHOD_NAMES, make_method
+from graphkin_kernels.runtime.validation import validated
+from graphkin_kernels.runtime.warnings import collect_warnings
+from graphkin_kernels.search import Deletes, Index, Upserts, find_duplicates
+
+_GRAPHS, _MANY_NODES = 12, 50_000
+_BRIEF_TUNING: dict[str, dict[str, Any]] = {
+    "auto": {"C": [1]},
+    "svm": {"C": [1]},
+    "linear": {"C": [1]},
+    "random_forest": {"trees": 2},
+    "gradient_boosting": {"rounds": [2]},
+}
+_VALUES_BY_TYPE: dict[str, list[Any]] = {"boolean": [False, True], "null": [None]}
+_VALUES_IF_OPTIONAL: dict[str, list[Any]] = {"integer": [2], "number": [0.01]}
+
+
+def precompile(report: Callable[[str], None]) -> None:
+    with collect_warnings():  # they are about our graphs, not the user's
+        _use_everything(report)
+
+
+def _use_everything(report: Callable[[str], None]) -> None:
+    batches = [_batch(), _batch(labelled=True), _batch(labelled=True, rich=True)]
+    for name in METHOD_NAMES:
+        report(name)
+        for form in _forms(make_method(name)):
+            for batch in batches:
+                with suppress(GraphkinError):  # not every form suits every graph
+                    _use(form.fit(batch), batch)
+    report("explanations")
+    path, ring = {"edges": [[0, 1], [1, 2]]}, {"edges": [[0, 1], [1, 2], [2, 0]]}
+    for other in (path, ring):  # with an isomorphism and without
+        explain(path, other)
+    report("predictors")
+    _predict(batches[-1])
+    report("large inputs")
+    edges = np.random.default_rng(0).integers(_MANY_NODES, size=(_MANY_NODES, 2))
+    make_method().embed(GraphBatch.from_graphs([{"edges": edges.tolist()}]))
+
+
+def _forms(method: Method) -> Iterator[Method]:
+    """The method, and the method with each choice that one of its parameters offers."""
+    yield method
+    for key, schema in method.model_json_schema()["properties"].items():
+        for kind in schema.get("anyOf", [schema]):
+            by_type = _VALUES_BY_TYPE | (_VALUES_IF_OPTIONAL if "anyOf" in schema else {})
+            for value in kind.get("enum") or by_type.get(kind.get("type"), []):
+                if value != method.parameters[key]:
+                    with suppress(GraphkinError):  # some choices need others beside them
+                        yield make_method(method.name, **{key: value})
+
+
+def _use(method: Method, batch: GraphBatch) -> None:
+    pair = batch.take(slice(2))
+    method.gram(batch)
+    method.gram(pair, batch)
+    method.gram(pair.take(slice(1)), pair.take(slice(1, 2)), normalize=False)
+    if method.has_embedding:
+        method.embed(batch, normalize=True)
+    if method.name in ("wl_oa", "wl_attributed"):
+        method.embed(batch, dimensions=8)
+    _search(method, batch)
+
+
+def _search(method: Method, batch: GraphBatch) -> None:
+    rows, ids = method.represent(batch), list(map(str, range(len(batch))))
+    index = Index(method.comparator).updated([Upserts.of(ids, rows)])
+    for exact in (False, True):
+        index.search(rows.take(slice(1)), 2, exact=exact)
+    find_duplicates(index.updated([Deletes(ids[:6])]).compacted(), 0.5)
+
+
+def _predict(batch: GraphBatch) -> None:
+    fits: list[dict[str, Any]] = [{}, {"method": ["wl", "shortest_path"], "combine": "easymkl"}]
+    fits += [
+        {"method": method, "predictor": predictor, "outer": outer}
+        for method in ("wl", "gap")
+        for predictor in get_args(PredictorName)
+        for outer in ("linear", "rbf")
+    ]
+    for settings in fits:
+        for task in ("classification", "regression"):
+            with suppress(InvalidParameter):  # not every combination is offered
+                fit = validated(Fit, _brief(settings) | {"task": task})
+                Model.from_bytes(fit_model(batch, fit).to_bytes())
+    evaluate(batch, validated(Evaluation, _brief({"method": "wl", "folds": 2})))
+
+
+def _brief(settings: dict[str, Any]) -> dict[str, Any]:
+    """With the least tuning, and none that the predictor would refuse as having no effect."""
+    predictor = settings.get("predictor", "auto")
+    tuning = dict(_BRIEF_TUNING.get(predictor, {}))
+    if "method" not in settings:
+        tuning["trees"] = 2
+    if settings.get("outer") == "rbf":
+        tuning["gamma"] = [1]
+    folds = {} if predictor == "random_forest" else {"inner_folds": 2}
+    return settings | {"tuning": tuning} | folds
+
+
+def _batch(*, labelled: bool = False, rich: bool = False) -> GraphBatch:
+    rng = np.random.default_rng(0)
+    graphs = []
+    for number in range(_GRAPHS):
+        nodes = 5 + number % 4
+        edges = [[node, (node + 1) % nodes] for node in range(nodes)] + [[0, 2]]
+        graph: dict[str, Any] = {"edges": edges}
+        if labelled:
+            graph["node_labels"] = rng.integers(3, size=nodes).tolist()
+        if rich:
+            graph |= {
+                "directed": number % 4 == 0,
+                "node_attributes": rng.random((nodes, 2)).tolist(),
+                "edge_labels": rng.integers(2, size=len(edges)).tolist(),
+                "edge_weights": (1 + rng.random(len(edges))).tolist(),
+                "edge_attributes": rng.random((len(edges), 1)).tolist(),
+            }
+        graphs.append(graph | {"target": number % 2})
+    return GraphBatch.from_graphs(graphs)

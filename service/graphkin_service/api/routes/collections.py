@@ -1,0 +1,90 @@
+from typing import Any
+
+from msgspec import Raw
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from graphkin_service.api.http.bodies import NDJSON
+from graphkin_service.api.http.routing import TheEngine, new_router
+from graphkin_service.api.routes.paging import Cursor, Limit, next_cursor
+from graphkin_service.api.schemas.collections import (
+    CollectionAnswer,
+    CollectionPage,
+    GraphPage,
+    UpsertAnswer,
+    UpsertRequest,
+)
+from graphkin_service.api.schemas.common import Graph, Name
+from graphkin_service.services import collections
+
+router = new_router("collections")
+
+
+class _Anything(PathConvertor):
+    regex = "(?s:.*)"  # an id may hold line breaks as well as slashes
+
+
+register_url_convertor("anything", _Anything())
+
+_ALSO_NDJSON = {
+    "requestBody": {
+        "content": {NDJSON: {"schema": {"type": "string"}, "example": '{"edges": [[0, 1]]}\n'}}
+    },
+    "parameters": [
+        {"name": name, "in": "query", "schema": {"type": kind}, "description": description}
+        for name, kind, description in (
+            ("fields", "string", "With an NDJSON body only: the JSON of `fields`"),
+            ("replace", "boolean", "With an NDJSON body only: as `replace` in a JSON body"),
+        )
+    ],
+}
+
+
+@router.get("/collections")
+def list_collections(engine: TheEngine, cursor: Cursor = "", limit: Limit = 100) -> CollectionPage:
+    """Collections in the order of their names."""
+    found = engine.store.collections(cursor, limit + 1)
+    return {
+        "collections": collections.describe_all(engine, found[:limit]),
+        "next_cursor": next_cursor([each.name for each in found], limit),
+    }
+
+
+@router.get("/collections/{name}")
+def get_collection(engine: TheEngine, name: Name) -> CollectionAnswer:
+    """A collection's size and revision, and the indexes that this process holds for it."""
+    return collections.get(engine, name)
+
+
+@router.delete("/collections/{name}", status_code=204)
+def delete_collection(engine: TheEngine, name: Name) -> None:
+    """Delete a collection and its graphs. Models fitted on it stay."""
+    collections.delete(engine, name)
+
+
+@router.put("/collections/{name}/graphs", openapi_extra=_ALSO_NDJSON)
+def upsert_graphs(engine: TheEngine, name: Name, body: UpsertRequest) -> UpsertAnswer:
+    """Add graphs, or replace those with the same ids: all or nothing, and durable once answered.
+
+    This creates the collection. With NDJSON, `fields` and `replace` are query parameters.
+    """
+    return collections.upsert(engine, name, body)
+
+
+@router.get("/collections/{name}/graphs")
+def list_graphs(
+    engine: TheEngine, name: Name, cursor: Cursor = "", limit: Limit = 100
+) -> GraphPage:
+    """Graphs in the compact form, in the order of their last change."""
+    return collections.list_graphs(engine, name, cursor, limit)
+
+
+@router.get("/collections/{name}/graphs/{id:anything}", response_model=Graph)
+def get_graph(engine: TheEngine, name: Name, id: str) -> Any:
+    """One graph, in the compact form."""
+    return Raw(engine.stored_graph(name, id))
+
+
+@router.delete("/collections/{name}/graphs/{id:anything}", status_code=204)
+def delete_graph(engine: TheEngine, name: Name, id: str) -> None:
+    """Delete one graph."""
+    collections.delete_graph(engine, name, id)

@@ -1,0 +1,77 @@
+"""Positions for drawing graphs and collections."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from graphkin_service.api.schemas.common import (
+    ETHANOL,
+    ManyGraphs,
+    MethodChoice,
+    Name,
+    Provenance,
+    WithGraphs,
+    example,
+)
+
+
+class LayoutRequest(WithGraphs):
+    model_config = example({"graphs": [ETHANOL]})
+
+    graphs: ManyGraphs
+    max_nodes: int = Field(
+        150, ge=1, le=500, description="Of a larger graph, the part around its hub is drawn"
+    )
+
+
+class DrawnNode(TypedDict):
+    id: Any
+    label: Any
+    x: float
+    y: float
+
+
+class DrawnEdge(TypedDict):
+    """Its ends are positions in `nodes`."""
+
+    source: int
+    target: int
+    label: Any
+    weight: float | None
+
+
+class Drawing(TypedDict):
+    """`num_nodes` and `num_edges` count the whole graph, drawn or not."""
+
+    id: Any
+    target: Any
+    directed: bool
+    num_nodes: int
+    num_edges: int
+    nodes: list[DrawnNode]
+    edges: list[DrawnEdge]
+
+
+class LayoutAnswer(TypedDict):
+    drawings: list[Drawing]
+    warnings: list[str]
+
+
+class MapRequest(MethodChoice):
+    model_config = example({"collection": "compounds", "max_graphs": 3})
+
+    collection: Name
+    max_graphs: int = Field(500, ge=1, le=2000, description="A larger collection is sampled")
+
+
+class MapPoint(TypedDict):
+    id: Any
+    target: Any
+    x: float
+    y: float
+
+
+class MapAnswer(Provenance):
+    count: Annotated[int, Field(description="Of all graphs in the collection")]
+    points: list[MapPoint]

@@ -1,0 +1,49 @@
+"""Fitting, evaluating and describing models."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+from typing_extensions import TypedDict
+
+from graphkin_kernels import InvalidParameter
+from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS
+from graphkin_kernels.learn import Evaluation, Fit
+from graphkin_service.api.schemas.common import ManyGraphs, Name, Page, WithGraphs, example
+
+
+class TrainingData(WithGraphs):
+    collection: Name | None = None
+    graphs: ManyGraphs | None = Field(None, description="In place of `collection`")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.collection is None) == (self.graphs is None):
+            problem = "missing" if self.graphs is None else "`graphs` is given too"
+            raise InvalidParameter("collection", problem, "give either `collection` or `graphs`")
+        if self.collection is not None and self.fields != DEFAULT_FIELDS:
+            problem = "it has no effect on a collection, whose graphs were read when stored"
+            raise InvalidParameter("fields", problem, "send it when storing the graphs")
+        return self
+
+
+class FitRequest(TrainingData, Fit):
+    model_config = example({"collection": "compounds", "method": "wl_oa", "predictor": "svm"})
+
+
+class EvaluateRequest(TrainingData, Evaluation):
+    model_config = example({"collection": "compounds", "folds": 5})
+
+
+class ModelAnswer(TypedDict):
+    name: str
+    version: str
+    task: Literal["classification", "regression"] | None
+    classes: list[Any]
+    method: dict[str, Any]
+    collection: str | None
+    revision: int | None
+    report: dict[str, Any]
+
+
+class ModelPage(Page):
+    models: list[ModelAnswer]

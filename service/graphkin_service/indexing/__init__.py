@@ -1,0 +1,1 @@
+"""The search indexes of a process, kept up to date from the store."""

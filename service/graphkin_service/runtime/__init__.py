@@ -1,0 +1,1 @@
+"""All that changes the process as a whole. Only `graphkin serve` calls it."""

@@ -1,1 +1,0 @@
-"""Searching collections: their indexes, and the use cases on them."""

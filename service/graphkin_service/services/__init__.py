@@ -1,0 +1,1 @@
+"""What each request does, as plain functions of the engine and the request."""

@@ -1,0 +1,194 @@
+"""The use cases that write and read collections."""
+
+import math
+import re
+from typing import Any
+
+import msgspec
+import xxhash
+
+from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter
+from graphkin_kernels.errors import brief
+from graphkin_kernels.graphs.io.compact import CompactGraph
+from graphkin_kernels.graphs.io.reader import GraphReader
+from graphkin_kernels.graphs.labels import canonical
+from graphkin_service.api.schemas.collections import (
+    CollectionAnswer,
+    GraphPage,
+    UpsertAnswer,
+    UpsertRequest,
+)
+from graphkin_service.engine import Engine
+from graphkin_service.errors import IdTaken, TooLarge
+from graphkin_service.storage.base import Collection, KeyTaken, Version, no_collection
+
+_encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_LONGEST_ID = 2048
+_LARGEST_PAGE_BYTES = 32 * 2**20
+
+
+def upsert(engine: Engine, name: str, request: UpsertRequest) -> UpsertAnswer:
+    reader, batch = engine.read(request.graphs, request.fields)
+    for position, graph in enumerate(reader.graphs):
+        graph.edges = msgspec.Raw(msgspec.json.format(graph.edges, indent=-1))  # without blanks
+        if graph.metadata or graph.node_ids:
+            _check_free_form(graph, reader, position, engine.settings.max_nesting)
+    derived = derive_missing_ids(reader.graphs, batch)
+    ids: list[Any] = [graph.id for graph in reader.graphs]
+    keys = list(map(canonical, ids))
+    documents = dict(zip(keys, map(_encode, reader.graphs), strict=True))
+    warnings = reader.warnings()
+    if len(documents) < len(keys) or max(map(len, keys), default=0) > _LONGEST_ID:
+        _check_ids(keys, derived, reader)
+        warnings.append(
+            f"{len(keys) - len(documents)} graphs without ids equal others and were stored once; "
+            "give them ids to keep each"
+        )
+    unnamed = {keys[position] for position in derived}
+    documents |= _stored_equals(engine, name, {key: documents[key] for key in unnamed})
+    try:
+        written = engine.store.upsert(name, documents, batch.widths, replace=request.replace)
+    except KeyTaken as taken:
+        position = keys.index(taken.key)
+        problem = f"another stored graph has the id {brief(ids[position])}"
+        cure = "use another, or replace it"
+        raise IdTaken(reader.locate(position, "id"), problem, cure) from None
+    if repeated := len(unnamed.intersection(written.unchanged)):
+        warnings.append(
+            f"{repeated} graphs without ids equal ones already stored and were not added again; "
+            "give them ids to keep each"
+        )
+    return {
+        "upserted": len(documents),
+        "replaced": written.replaced,
+        "unchanged": len(written.unchanged),
+        "ids": ids,
+        "revision": written.collection.revision,
+        "warnings": warnings,
+    }
+
+
+def describe_all(engine: Engine, collections: list[Collection]) -> list[CollectionAnswer]:
+    return [
+        {"name": each.name, "count": each.count, "revision": each.revision, "indexes": indexes}
+        for each, indexes in zip(collections, engine.indexes.statuses(collections), strict=True)
+    ]
+
+
+def describe(engine: Engine, collection: Collection) -> CollectionAnswer:
+    return describe_all(engine, [collection])[0]
+
+
+def get(engine: Engine, name: str) -> CollectionAnswer:
+    collection = engine.store.collection(name)
+    if collection is None:
+        raise no_collection(name)
+    return describe(engine, collection)
+
+
+def delete(engine: Engine, name: str) -> None:
+    if not engine.store.delete_collection(name):
+        raise no_collection(name)
+    engine.indexes.forget(name)
+
+
+def delete_graph(engine: Engine, name: str, graph_id: str) -> None:
+    if not engine.store.delete_graph(name, canonical(graph_id)):
+        raise engine.no_graph(name, graph_id)
+
+
+def list_graphs(engine: Engine, name: str, cursor: str, limit: int) -> GraphPage:
+    """In the order of their last change, so one that is replaced meanwhile may come twice."""
+    graphs: list[msgspec.Raw] = []
+    size, (position, since) = 0, _read_cursor(cursor)
+    while True:
+        page = engine.store.changes(name, position, min(limit + 1, 256), since)
+        if page is None:
+            raise no_collection(name)
+        if page.restart and since:
+            problem = "the collection was replaced, restored or long written to since it was given"
+            raise InvalidParameter("cursor", problem, "list the graphs again from the start")
+        if not page.changes:
+            return {"graphs": graphs, "next_cursor": None}
+        since = page.collection.version
+        for number, _, graph in page.changes:
+            if graph is not None:
+                if len(graphs) == limit or size > _LARGEST_PAGE_BYTES:
+                    next_cursor = f"{position}-{since.writes}-{since.stamp}"
+                    return {"graphs": graphs, "next_cursor": next_cursor}
+                graphs.append(msgspec.Raw(graph))
+                size += len(graph)
+            position = number
+
+
+def _read_cursor(cursor: str) -> tuple[int, Version | None]:
+    """A position in the log, and the state of the collection in which it has its meaning."""
+    if not cursor:
+        return 0, None
+    if parts := re.fullmatch("([0-9]{1,15})-([0-9]{1,15})-([0-9a-z]+)", cursor):
+        return int(parts[1]), Version(int(parts[2]), parts[3])
+    raise InvalidParameter(
+        "cursor", "not one of this listing", "send the last `next_cursor` as it is"
+    )
+
+
+def derive_missing_ids(graphs: list[CompactGraph], batch: GraphBatch) -> set[int]:
+    """From all that is stored, so that no graph replaces one with another target or metadata."""
+    positions = {position for position, graph in enumerate(graphs) if graph.id is None}
+    digests = batch.digests() if positions else []
+    for position in positions:
+        graph = graphs[position]
+        rest = _encode_sorted((canonical(graph.target), graph.metadata or None, graph.node_ids))
+        graph.id = xxhash.xxh3_128_hexdigest(digests[position] + rest)
+    return positions
+
+
+def _stored_equals(engine: Engine, name: str, unnamed: dict[str, bytes]) -> dict[str, bytes]:
+    """The stored graphs that differ from these only in writing, such as the order of the edges."""
+    if not unnamed:
+        return {}
+    stored = zip(unnamed, engine.store.graphs(name, list(unnamed)), strict=True)
+    others = {key: graph for key, graph in stored if graph and graph != unnamed[key]}
+    if not others:
+        return {}
+    reader = GraphReader()
+    reader.extend(list(map(msgspec.Raw, others.values())), "graphs")
+    batch = reader.batch()
+    for graph in reader.graphs:
+        graph.id = None
+    derive_missing_ids(reader.graphs, batch)
+    return {key: others[key] for key, g in zip(others, reader.graphs, strict=True) if g.id == key}
+
+
+def _check_ids(keys: list[str], derived: set[int], reader: GraphReader) -> None:
+    first_with: dict[str, int] = {}
+    for position, key in enumerate(keys):
+        if len(key) > _LONGEST_ID:
+            problem = f"it is longer than {_LONGEST_ID} characters"
+            raise TooLarge(reader.locate(position, "id"), problem, "put long text in `metadata`")
+        first = first_with.setdefault(key, position)
+        if first != position and not {first, position} <= derived:
+            raise InvalidGraph(
+                reader.locate(position, "id"),
+                f"{brief(key)} is already the id of {reader.locate(first)}",
+                "give each graph of a request its own id",
+            )
+
+
+def _check_free_form(graph: CompactGraph, reader: GraphReader, position: int, depth: int) -> None:
+    """Refuse what could be stored but not given back as it came."""
+    for key, value in (("metadata", graph.metadata), ("node_ids", graph.node_ids)):
+        level: list[Any] = [value]
+        for _ in range(depth + 1):
+            if any(type(item) is float and not math.isfinite(item) for item in level):
+                raise InvalidGraph(
+                    reader.locate(position, key), "holds NaN or infinity", "use null"
+                )
+            nested = [item for item in level if isinstance(item, dict | list)]
+            if not nested:
+                break
+            level = [x for item in nested for x in (item.values() if type(item) is dict else item)]
+        else:
+            problem = f"nested more than {depth} deep"
+            raise TooLarge(reader.locate(position, key), problem, "flatten it")

@@ -1,0 +1,171 @@
+"""The use cases that fit, evaluate, describe and move models."""
+
+from typing import Any, Generic, NamedTuple, TypeVar, cast
+
+from graphkin_kernels import GraphBatch, InvalidParameter, limits
+from graphkin_kernels.learn import (
+    Evaluation,
+    Fit,
+    Model,
+    check_fit,
+    check_targets,
+    fit_model,
+    storage,
+)
+from graphkin_kernels.learn import evaluate as cross_validate
+from graphkin_kernels.learn.effects import refuse_unused
+from graphkin_service.api.schemas.models import (
+    EvaluateRequest,
+    FitRequest,
+    ModelAnswer,
+    TrainingData,
+)
+from graphkin_service.engine import Engine, no_model
+from graphkin_service.jobs.process import Progress, run_in_process
+from graphkin_service.jobs.runner import Outcome
+from graphkin_service.services.training_data import Snapshot, bytes_of, named_by_id
+from graphkin_service.storage.base import Collection, Job, StoredModel
+
+Plan = TypeVar("Plan", bound=Fit)
+
+_BYTES_PER_SETTING_CHARACTER = 10  # the ids of splits, as Python objects
+
+
+class _Accepted(NamedTuple, Generic[Plan]):
+    """All that a job holds while it waits. The request itself is let go."""
+
+    graphs: GraphBatch | Snapshot
+    plan: Plan
+    source: Collection | None
+    warnings: list[str]
+
+    @property
+    def size(self) -> int:
+        graphs = self.graphs.size if isinstance(self.graphs, Snapshot) else bytes_of(self.graphs)
+        return graphs + _BYTES_PER_SETTING_CHARACTER * len(self.plan.model_dump_json())
+
+    def batch(self) -> GraphBatch:
+        """In the job's process."""
+        if isinstance(self.graphs, GraphBatch):
+            return self.graphs
+        batch = self.graphs.decode()
+        self.graphs.graphs.clear()
+        with named_by_id(batch.ids):
+            check_fit(batch, self.plan)
+        return batch
+
+
+def fit(engine: Engine, name: str, request: FitRequest) -> Job:
+    accepted = _accept(engine, request, Fit)
+
+    def work(progress: Progress) -> Outcome:
+        stored, data = run_in_process(_fit, name, accepted, progress=progress)
+        warnings = _merged(accepted.warnings, stored.summary["report"]["warnings"])
+        return Outcome({**describe(stored), "warnings": warnings}, model=(stored, data))
+
+    return engine.jobs.submit("fit", work, accepted.size)
+
+
+def evaluate(engine: Engine, request: EvaluateRequest) -> Job:
+    accepted = _accept(engine, request, Evaluation)
+
+    def work(progress: Progress) -> Outcome:
+        result = run_in_process(_evaluate, accepted, progress=progress)
+        result["warnings"] = _merged(accepted.warnings, result["warnings"])
+        return Outcome(result | _origin(accepted.source))
+
+    return engine.jobs.submit("evaluate", work, accepted.size)
+
+
+def describe(stored: StoredModel) -> ModelAnswer:
+    return cast(ModelAnswer, {"name": stored.name, "version": stored.version, **stored.summary})
+
+
+def get(engine: Engine, name: str) -> ModelAnswer:
+    stored = engine.store.model(name)
+    if stored is None:
+        raise no_model(name)
+    return describe(stored)
+
+
+def delete(engine: Engine, name: str) -> None:
+    if not engine.store.delete_model(name):
+        raise no_model(name)
+
+
+def export_file(engine: Engine, name: str, *, include_graphs: bool) -> bytes:
+    data = engine.store.model_data(name)
+    if data is None:
+        raise no_model(name)
+    if not storage.holds_graphs(data):
+        return data
+    # A file of the first format has graphs even where their embeddings would do.
+    with limits(seconds=engine.settings.max_job_seconds):
+        model = Model.from_bytes(data)
+    if model.holds_graphs and not include_graphs:
+        problem = (
+            f"the file would hold {len(model.support.graphs)} of the training graphs, "
+            "since the model compares with them by a method that has no embedding"
+        )
+        cure = (
+            "send include_graphs=true (on the command line, --include-graphs) to export them, "
+            "or fit with a method such as wl"
+        )
+        raise InvalidParameter("include_graphs", problem, cure)
+    return model.to_bytes()
+
+
+def import_file(engine: Engine, name: str, data: bytes) -> ModelAnswer:
+    stored = _record(name, Model.from_bytes(data), None)
+    engine.store.put_model(stored, data)
+    return describe(stored)
+
+
+def _accept(
+    engine: Engine, request: FitRequest | EvaluateRequest, kind: type[Plan]
+) -> _Accepted[Plan]:
+    """Set the graphs aside as they are now, and answer the faults that are cheap to see."""
+    given = request.model_fields_set - TrainingData.model_fields.keys()
+    plan = kind.model_validate(request.model_dump(mode="json", include=given))
+    refuse_unused(plan)
+    engine.jobs.require_room()
+    if request.collection is None:
+        reader, batch = engine.read(request.graphs, request.fields)
+        check_fit(batch, plan)
+        return _Accepted(batch, plan, None, reader.warnings())
+    snapshot = Snapshot.take(engine, request.collection)
+    # The job checks the targets of more graphs than a request could have brought.
+    if len(snapshot.graphs) <= engine.settings.max_graphs:
+        ids, targets = snapshot.ids_and_targets()
+        with named_by_id(ids):
+            check_targets(ids, targets, plan)
+    return _Accepted(snapshot, plan, snapshot.collection, [])
+
+
+def _fit(name: str, accepted: _Accepted[Fit], progress: Progress) -> tuple[StoredModel, bytes]:
+    data = fit_model(accepted.batch(), accepted.plan, progress).to_bytes()
+    # Loading it proves that it can be served before it replaces a model that could.
+    return _record(name, Model.from_bytes(data), accepted.source), data
+
+
+def _evaluate(accepted: _Accepted[Evaluation], progress: Progress) -> dict[str, Any]:
+    return cross_validate(accepted.batch(), accepted.plan, progress)
+
+
+def _merged(first: list[str], second: list[str]) -> list[str]:
+    return list(dict.fromkeys(first + second))
+
+
+def _origin(source: Collection | None) -> dict[str, Any]:
+    return {"collection": source and source.name, "revision": source and source.revision}
+
+
+def _record(name: str, model: Model, source: Collection | None) -> StoredModel:
+    summary = {
+        "task": model.task,
+        "classes": list(model.classes),
+        "method": model.method.parameters,
+        **_origin(source),
+        "report": model.report,
+    }
+    return StoredModel(name, model.version, summary)

@@ -1,0 +1,119 @@
+"""The use cases that find neighbours and build indexes."""
+
+import re
+
+import numpy as np
+
+from graphkin_kernels import GraphBatch, InvalidParameter, Method, TooExpensive
+from graphkin_kernels.graphs.io.reader import GraphReader
+from graphkin_kernels.graphs.labels import canonical
+from graphkin_kernels.representations import empty_map_warnings
+from graphkin_kernels.search import Neighbour as Hit
+from graphkin_service.api.schemas.common import MethodChoice
+from graphkin_service.api.schemas.search import Neighbour, SearchAnswer, SearchRequest
+from graphkin_service.engine import Chosen, Engine
+from graphkin_service.indexing.updater import ESTIMATED, BuildTooLong, Indexed, read_payload
+from graphkin_service.jobs.process import Progress
+from graphkin_service.jobs.runner import Outcome
+from graphkin_service.services.collections import derive_missing_ids
+from graphkin_service.services.features import represent
+from graphkin_service.storage.base import Job, no_collection
+
+_BYTES_PER_NUMBER = 20  # in an answer's JSON
+_NUMBERS_PER_NEIGHBOUR = 4
+
+
+def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
+    reader, batch = engine.read(request.graphs, request.fields)
+    chosen = engine.choose(request)
+    chosen.require_fitted(batch)
+    name = request.collection or _collection_of_model(engine, request.model)
+    indexed = _current_index(engine, name, chosen.method)
+    collection = indexed.collection
+    batch.check_widths(collection.widths, "the collection's")
+    engine.check_answer_size(len(batch) * min(request.k, collection.count) * _NUMBERS_PER_NEIGHBOUR)
+    rows = represent(engine.cache, chosen.method, batch)
+    warnings = reader.warnings() + chosen.method.warnings(batch) + empty_map_warnings(rows)
+    warnings += [*indexed.warnings, *[ESTIMATED] * (not chosen.method.is_exact(batch))]
+    try:
+        found, exact = indexed.index.search(
+            rows,
+            request.k + request.exclude_self,
+            min_similarity=-np.inf if request.min_similarity is None else request.min_similarity,
+            where=request.filter,
+            exact=request.exact,
+            graphs=batch.restricted(chosen.method.use),
+        )
+    except InvalidParameter as error:  # the library calls a filter `where`
+        field = re.sub(r"^where\b", "filter", error.field)
+        raise InvalidParameter(field, error.problem, error.cure) from None
+    if request.exclude_self:
+        pairs = zip(found, _own_keys(reader, batch, name), strict=True)
+        found = [[hit for hit in hits if hit.id != own][: request.k] for hits, own in pairs]
+    payload_bytes = sum(len(hit.payload) for hits in found for hit in hits)
+    engine.check_answer_size(payload_bytes // _BYTES_PER_NUMBER)
+    return {
+        "results": [list(map(_neighbour, hits)) for hits in found],
+        "exact": exact and ESTIMATED not in warnings,
+        "revision": collection.revision,
+        **chosen.provenance(warnings),
+    }
+
+
+def build_index(engine: Engine, name: str, request: MethodChoice) -> Job:
+    chosen = choose_for_job(engine, name, request)
+
+    def work(progress: Progress) -> Outcome:
+        indexed = engine.indexes.build(name, chosen.method, progress)
+        collection, index = indexed.collection, indexed.index
+        result = {"collection": name, "revision": collection.revision, "count": len(index)}
+        return Outcome(
+            {**result, "bytes": index.nbytes, **chosen.provenance(list(indexed.warnings))}
+        )
+
+    return engine.jobs.submit("index", work)
+
+
+def choose_for_job(engine: Engine, name: str, request: MethodChoice) -> Chosen:
+    """Answers at once the faults that can be known without reading the collection."""
+    chosen = engine.choose(request)
+    chosen.require_fitted(GraphBatch.from_graphs([{"edges": [], "num_nodes": 1}]))
+    if engine.store.collection(name) is None:
+        raise no_collection(name)
+    return chosen
+
+
+def _current_index(engine: Engine, name: str, method: Method) -> Indexed:
+    try:
+        return engine.indexes.current(name, method)
+    except BuildTooLong as error:
+        cure, seconds = error.cure, engine.settings.max_job_seconds
+        if seconds > engine.settings.max_request_seconds:
+            job = f"POST /collections/{name}/indexes, which may take {seconds:g} s"
+            cure = f"build it as a job with {job}, or {cure}"
+        raise TooExpensive(error.field, error.problem, cure) from None
+
+
+def _collection_of_model(engine: Engine, model: str | None) -> str:
+    stored = engine.store.model(model) if model else None
+    name: str | None = stored.summary["collection"] if stored else None
+    if name is None:
+        raise InvalidParameter("collection", "missing", "name the collection to search")
+    return name
+
+
+def _own_keys(reader: GraphReader, batch: GraphBatch, name: str) -> list[str | None]:
+    """The key that each query has in the collection, or would get if it were upserted."""
+    derive_missing_ids(reader.graphs, batch)
+    foreign = {at for at, stored in reader.references.items() if stored.collection != name}
+    return [None if at in foreign else canonical(g.id) for at, g in enumerate(reader.graphs)]
+
+
+def _neighbour(hit: Hit) -> Neighbour:
+    stored = read_payload(hit.payload)
+    return {
+        "id": stored.id,
+        "similarity": hit.similarity,
+        "target": stored.target,
+        "metadata": stored.metadata,
+    }

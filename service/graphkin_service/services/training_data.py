@@ -1,0 +1,98 @@
+"""The graphs of a fit or an evaluation: what the request sets aside, and what the job decodes."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from graphkin_kernels import GraphBatch, InvalidGraph, limits
+from graphkin_kernels.errors import TooExpensive, brief
+from graphkin_kernels.runtime.budget import checkpoint, current_budget, require
+from graphkin_service.engine import Engine
+from graphkin_service.storage.base import Collection
+
+_GRAPHS_PER_DECODE = 2048
+_BYTES_PER_OBJECT = 100
+_BYTES_PER_NODE = 8
+_STEPS_PER_BYTE = 30
+_CURE = "fit on a smaller collection, or raise the service's limits"
+
+
+class _Heading(msgspec.Struct, gc=False):
+    """Decoding this skips over the rest of a graph."""
+
+    id: Any = None
+    target: Any = None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A collection's graphs as of one revision, as the store holds them.
+
+    The store keeps no earlier revisions, so a job that waits its turn needs this copy.
+    """
+
+    collection: Collection
+    graphs: list[bytes]
+    size: int
+
+    @classmethod
+    def take(cls, engine: Engine, name: str) -> Self:
+        """Gives up as soon as the copy passes a limit."""
+        by_key: dict[str, bytes] = {}
+        size, most = 0, engine.settings.max_memory_bytes
+        for page in engine.store.follow(name):
+            checkpoint()
+            if page.restart:
+                by_key, size = {}, 0
+            for _, key, graph in page.changes:
+                if key in by_key:
+                    size -= len(by_key.pop(key)) + _BYTES_PER_OBJECT
+                if graph is not None:
+                    by_key[key] = graph
+                    size += len(graph) + _BYTES_PER_OBJECT
+            if size > most:
+                raise TooExpensive("collection", f"it passes the limit of {most} bytes", _CURE)
+            engine.jobs.require_room(size)
+        # By id, so that folds depend on the contents alone; shorter first puts numbers in order.
+        return cls(page.collection, [by_key[key] for key in sorted(sorted(by_key), key=len)], size)
+
+    def ids_and_targets(self) -> tuple[list[Any], list[Any]]:
+        headings = list(map(msgspec.json.Decoder(_Heading).decode, self.graphs))
+        return [each.id for each in headings], [each.target for each in headings]
+
+    def decode(self) -> GraphBatch:
+        """In parts, since graphs take ten times the room as Python objects."""
+        parts: list[GraphBatch] = []
+        size, most_nodes = 0, int(current_budget().memory / _BYTES_PER_NODE)
+        for start in range(0, max(len(self.graphs), 1), _GRAPHS_PER_DECODE):
+            graphs = map(msgspec.Raw, self.graphs[start : start + _GRAPHS_PER_DECODE])
+            with limits(nodes=most_nodes):
+                parts.append(GraphBatch.from_graphs(graphs))
+            size += bytes_of(parts[-1])
+            # Twice, since joining the parts copies them.
+            require(_STEPS_PER_BYTE * self.size, 2 * size, work="reading the graphs", cure=_CURE)
+        return GraphBatch.concatenate(parts)
+
+
+def bytes_of(batch: GraphBatch) -> int:
+    arrays = sum(value.nbytes for value in vars(batch).values() if isinstance(value, np.ndarray))
+    texts = sum(len(str(value)) for value in (*batch.ids, *batch.targets))
+    return arrays + texts + _BYTES_PER_OBJECT * (len(batch) + len(batch.label_parts))
+
+
+@contextmanager
+def named_by_id(ids: list[Any]) -> Iterator[None]:
+    """Reword faults in a collection's graphs: the caller sent no `graphs`, and knows only ids."""
+    try:
+        yield
+    except InvalidGraph as error:
+        match = re.fullmatch(r"graphs(?:\[(\d+)\]\.(.+))?", error.field)
+        if not match:
+            raise
+        where = f"in the {match[2]} of its graph {brief(ids[int(match[1])])}, " if match[1] else ""
+        raise InvalidGraph("collection", where + error.problem, error.cure) from None

@@ -1,0 +1,229 @@
+"""The deployed store: a Redis with an append-only file, shared by any number of replicas."""
+
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import TypeVar
+
+from msgspec import json
+
+from graphkin_service.errors import CannotStart
+from graphkin_service.storage import redis_scripts as scripts
+from graphkin_service.storage.base import (
+    FINISHED,
+    FORMAT_VERSION,
+    PAGE_BYTES,
+    REMEMBERED_WRITES,
+    Change,
+    Collection,
+    Contents,
+    Job,
+    KeyTaken,
+    Saved,
+    Store,
+    StoredModel,
+    Upserted,
+    check_format,
+    new_stamp,
+)
+from graphkin_service.storage.redis_connection import Command, RedisConnection, Word
+from graphkin_service.storage.redis_durability import require_durable
+from graphkin_service.storage.redis_layout import (
+    COLLECTIONS,
+    FORMAT,
+    JOBS,
+    MODELS,
+    collection_keys,
+    in_slices,
+    job_fields,
+    job_key,
+    model_fields,
+    model_key,
+)
+from graphkin_service.storage.redis_restore import Staging
+
+Record = TypeVar("Record")
+
+
+class RedisStore(Store):
+    kind = "redis"
+
+    def __init__(
+        self, url: str, seconds: float = 5.0, *, create: bool = True, allow_volatile: bool = False
+    ) -> None:
+        self._redis = RedisConnection(url, seconds)
+        self._redis.run("return 0", ())  # a Redis that forbids scripts fails now, not at a write
+        if create:
+            require_durable(self._redis, allow_volatile=allow_volatile)
+            if self._redis.call("GET", FORMAT) is None:
+                self._redis.call("SETNX", FORMAT, FORMAT_VERSION)
+        elif not self._redis.call("EXISTS", FORMAT, COLLECTIONS, MODELS, JOBS):
+            cure = "name the service's Redis and database number"
+            raise CannotStart("--store-url", "there is no store in this Redis", cure)
+        # A Redis that came back empty under a running service has data but no format.
+        check_format(int(self._redis.call("GET", FORMAT) or FORMAT_VERSION))
+
+    def ping(self) -> None:
+        self._redis.call("GET", FORMAT)  # PING fails on a full disk, when reading still works
+
+    def close(self) -> None:
+        self._redis.close()
+
+    def collection(self, name: str) -> Collection | None:
+        return _decoded(self._redis.call("GET", collection_keys(name).record), Collection)
+
+    def collections(self, after: str, limit: int) -> list[Collection]:
+        return self._page(COLLECTIONS, after, limit, Collection, collection_keys("").record)
+
+    def upsert(
+        self,
+        name: str,
+        graphs: Mapping[str, bytes],
+        widths: Mapping[str, int],
+        *,
+        replace: bool = True,
+    ) -> Upserted:
+        keys_and_graphs: Iterable[Word] = chain.from_iterable(graphs.items())
+        outcome, found, *counted = self._redis.run(
+            scripts.UPSERT,
+            (*collection_keys(name), COLLECTIONS),
+            json.encode(Collection(name, uuid.uuid4().hex)),
+            json.encode(dict(widths)),
+            int(replace),
+            new_stamp(),
+            REMEMBERED_WRITES,
+            *keys_and_graphs,
+        )
+        if outcome == b"taken":
+            raise KeyTaken(found.decode())
+        collection = json.decode(found, type=Collection)
+        if outcome == b"widths":
+            collection.after_upsert(len(graphs), 0, 0, widths)
+            raise AssertionError("the script refused widths that fit")
+        replaced, unchanged = counted
+        return Upserted(collection, replaced, [key.decode() for key in unchanged])
+
+    def delete_graph(self, name: str, key: str) -> bool:
+        keys = collection_keys(name)
+        while True:
+            record = self._redis.call("GET", keys.record)
+            if record is None or not self._redis.call("HEXISTS", keys.graphs, key):
+                return False
+            before = json.decode(record, type=Collection)
+            after = before.after_delete()
+            writes: list[Command] = [("HDEL", keys.graphs, key)]
+            if after.deletions:
+                writes += [("ZADD", keys.log, after.revision, key), ("SADD", keys.deletions, key)]
+            else:
+                forgotten = [key, *self._redis.call("SMEMBERS", keys.deletions)]
+                writes += [*in_slices("ZREM", keys.log, forgotten), ("UNLINK", keys.deletions)]
+            place = before.writes % REMEMBERED_WRITES
+            writes.append(("HSET", keys.stamps, place, before.version.stamp))
+            writes.append(("SET", keys.record, json.encode(after)))
+            if self._redis.commit(writes, [(("GET", keys.record), record)]):
+                return True
+
+    def delete_collection(self, name: str) -> bool:
+        keys = collection_keys(name)
+        writes = [("UNLINK", *keys), ("ZREM", COLLECTIONS, name)]
+        return self._redis.commit(writes, [(("EXISTS", keys.record), 1)])
+
+    def graphs(self, name: str, keys: Sequence[str]) -> list[bytes | None]:
+        return list(self._redis.call("HMGET", collection_keys(name).graphs, *keys)) if keys else []
+
+    def _read_log(
+        self, name: str, after: int, limit: int, writes: int
+    ) -> tuple[Collection, list[Change], str | None] | None:
+        place = writes % REMEMBERED_WRITES
+        found = self._redis.run(
+            scripts.CHANGES, collection_keys(name), after, limit, PAGE_BYTES, place
+        )
+        if not found:
+            return None
+        record, log, graphs, stamp = found
+        changes = zip(map(int, log[1::2]), map(bytes.decode, log[::2]), graphs, strict=False)
+        return (
+            json.decode(record, type=Collection),
+            list(changes),
+            stamp.decode() if stamp else None,
+        )
+
+    def put_model(self, model: StoredModel, data: bytes) -> None:
+        self._redis.commit(_putting(model, data))
+
+    def model_version(self, name: str) -> str | None:
+        version = self._field(model_key(name), "version")
+        return None if version is None else version.decode()
+
+    def model(self, name: str) -> StoredModel | None:
+        return _decoded(self._field(model_key(name), "record"), StoredModel)
+
+    def model_data(self, name: str) -> bytes | None:
+        return self._field(model_key(name), "data")
+
+    def models(self, after: str, limit: int) -> list[StoredModel]:
+        return self._page(MODELS, after, limit, StoredModel, model_key(""), "record")
+
+    def delete_model(self, name: str) -> bool:
+        writes = [("UNLINK", model_key(name)), ("ZREM", MODELS, name)]
+        return self._redis.commit(writes, [(("EXISTS", model_key(name)), 1)])
+
+    def add_job(self, job: Job) -> None:
+        fields = job_fields(job, None, finished=False)
+        self._redis.commit([("HSET", job_key(job.id), *fields), ("ZADD", JOBS, 0, job.id)])
+
+    def save_job(
+        self,
+        job: Job,
+        *,
+        model: tuple[StoredModel, bytes] | None = None,
+        attachment: bytes | None = None,
+    ) -> bool:
+        key = job_key(job.id)
+        writes: list[Command] = []
+        if job.status != "succeeded":
+            # Removing first gets past maxmemory, so that a full store can still renew and end jobs.
+            writes.append(("HDEL", key, "record"))
+        fields = job_fields(job, attachment, finished=job.status in FINISHED)
+        writes += [("HSET", key, *fields), *(_putting(*model) if model else [])]
+        return self._redis.commit(writes, [(("EXISTS", key), 1), (("HGET", key, "finished"), "")])
+
+    def job(self, job_id: str) -> Job | None:
+        return _decoded(self._field(job_key(job_id), "record"), Job)
+
+    def job_attachment(self, job_id: str) -> bytes | None:
+        return self._field(job_key(job_id), "attachment")
+
+    def jobs(self, after: str, limit: int) -> list[Job]:
+        return self._page(JOBS, after, limit, Job, job_key(""), "record")
+
+    def delete_job(self, job_id: str) -> None:
+        self._redis.commit([("UNLINK", job_key(job_id)), ("ZREM", JOBS, job_id)])
+
+    def restore(self, contents: Contents, entries: Iterable[Saved], *, replace: bool) -> None:
+        if not replace:
+            self.refuse_overwriting(contents)
+        with Staging(self._redis) as staging:
+            for entry in entries:
+                staging.add(entry)
+            while not staging.publish(replace=replace):
+                self.refuse_overwriting(contents)
+
+    def _field(self, key: str, field: str) -> bytes | None:
+        value: bytes | None = self._redis.call("HGET", key, field)
+        return value
+
+    def _page(
+        self, names: str, after: str, limit: int, kind: type[Record], prefix: str, *field: str
+    ) -> list[Record]:
+        records = self._redis.run(scripts.PAGE, [names], after, limit, prefix, *field)
+        return [json.decode(record, type=kind) for record in records]
+
+
+def _putting(model: StoredModel, data: bytes) -> list[Command]:
+    fields = model_fields(model, data)
+    return [("HSET", model_key(model.name), *fields), ("ZADD", MODELS, 0, model.name)]
+
+
+def _decoded(record: bytes | None, kind: type[Record]) -> Record | None:
+    return None if record is None else json.decode(record, type=kind)
