@@ -2,6 +2,7 @@
 
 from graphkin_kernels.algorithms.assignment import optimal_assignment
 from graphkin_kernels.errors import (
+    Cancelled,
     GraphkinError,
     InvalidGraph,
     InvalidModel,
@@ -12,14 +13,23 @@ from graphkin_kernels.errors import (
     TooExpensive,
 )
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.base import Method
-from graphkin_kernels.methods.registry import METHOD_NAMES, make_method
+from graphkin_kernels.methods.base import Cost, Method
+from graphkin_kernels.methods.registry import (
+    DEFAULT_METHOD,
+    METHOD_NAMES,
+    make_method,
+    method_class,
+    parse_method,
+)
 from graphkin_kernels.representations import DenseVectors, PointSets, SparseMaps
 from graphkin_kernels.runtime.budget import limits
 from graphkin_kernels.runtime.warnings import GraphkinWarning
 
 __all__ = [
+    "DEFAULT_METHOD",
     "METHOD_NAMES",
+    "Cancelled",
+    "Cost",
     "DenseVectors",
     "GraphBatch",
     "GraphkinError",
@@ -36,5 +46,7 @@ __all__ = [
     "TooExpensive",
     "limits",
     "make_method",
+    "method_class",
     "optimal_assignment",
+    "parse_method",
 ]

@@ -8,18 +8,16 @@ from cachetools import LRUCache
 
 from graphkin_kernels import GraphBatch, Method, NotFitted, limits, make_method
 from graphkin_kernels.errors import brief
+from graphkin_kernels.graphs.batch import GraphReader
 from graphkin_kernels.graphs.io.compact import CompactGraph, StoredGraph
 from graphkin_kernels.graphs.io.node_link import Fields
-from graphkin_kernels.graphs.io.reader import GraphReader
 from graphkin_kernels.graphs.labels import canonical
 from graphkin_kernels.learn import Model
 from graphkin_kernels.runtime.budget import require
-from graphkin_kernels.runtime.remote import use_remote
 from graphkin_kernels.runtime.warnings import collected_warnings
 from graphkin_service.api.schemas.common import MethodChoice, Provenance
 from graphkin_service.errors import NotFound, TooLarge
 from graphkin_service.indexing.indexes import Indexes
-from graphkin_service.jobs.cluster import open_cluster
 from graphkin_service.jobs.runner import JobRunner
 from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.settings import Settings
@@ -61,7 +59,6 @@ class Chosen(NamedTuple):
 class Engine:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        use_remote(open_cluster(settings))
         self.cache = open_cache(settings)
         self.store = open_store(settings)
         self.jobs = JobRunner(self.store, settings)

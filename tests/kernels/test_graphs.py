@@ -17,8 +17,8 @@ from graphkin_kernels import (
     make_method,
 )
 from graphkin_kernels.errors import Cancelled
+from graphkin_kernels.graphs.batch import GraphReader
 from graphkin_kernels.graphs.io.node_link import Fields
-from graphkin_kernels.graphs.io.reader import GraphReader
 from graphkin_kernels.graphs.labels import hash_labels
 from tests.graphs import SIX_CYCLE, TWO_TRIANGLES, arcs, awkward_graphs
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Floats
 from graphkin_kernels.representations import Representation
-from graphkin_kernels.runtime.remote import remote_for
+from graphkin_kernels.runtime.budget import remote_for
 from graphkin_kernels.runtime.threads import map_ranges, map_threads
 
 Table = Callable[[Any, Any], Floats]

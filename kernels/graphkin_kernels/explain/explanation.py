@@ -15,10 +15,9 @@ from graphkin_kernels.explain.colours import by_colours
 from graphkin_kernels.explain.findings import Findings
 from graphkin_kernels.explain.plans import by_references, by_transport
 from graphkin_kernels.explain.wording import Wording
-from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.graphs.batch import GraphBatch, GraphReader
 from graphkin_kernels.graphs.io.compact import CompactGraph
 from graphkin_kernels.graphs.io.node_link import Fields
-from graphkin_kernels.graphs.io.reader import GraphReader
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.registry import (
     DEFAULT_METHOD,

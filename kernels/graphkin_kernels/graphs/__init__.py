@@ -1,1 +1,20 @@
 """The JSON forms of a graph, their validation, and GraphBatch."""
+
+from graphkin_kernels.graphs.batch import GraphBatch, GraphReader
+from graphkin_kernels.graphs.io.compact import Attributes, CompactGraph, GraphId, Label, StoredGraph
+from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS, Fields
+from graphkin_kernels.graphs.labels import canonical, labels_by_hash
+
+__all__ = [
+    "DEFAULT_FIELDS",
+    "Attributes",
+    "CompactGraph",
+    "Fields",
+    "GraphBatch",
+    "GraphId",
+    "GraphReader",
+    "Label",
+    "StoredGraph",
+    "canonical",
+    "labels_by_hash",
+]

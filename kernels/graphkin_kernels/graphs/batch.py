@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,14 +21,23 @@ from graphkin_kernels.arrays import (
     take_runs,
 )
 from graphkin_kernels.errors import InvalidGraph
-from graphkin_kernels.graphs.carried import BIT, Data, from_bits, to_bits
+from graphkin_kernels.graphs.carried import (
+    ATTRIBUTE_KINDS,
+    BIT,
+    AttributeKind,
+    Data,
+    from_bits,
+    to_bits,
+)
 from graphkin_kernels.graphs.digests import digest_runs, lay_out
 from graphkin_kernels.graphs.edges import Adjacency, coalesce_edges, list_neighbours
+from graphkin_kernels.graphs.io.flatten import Flattener
+from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS, Fields
+from graphkin_kernels.graphs.io.reader import CompactReader
 from graphkin_kernels.graphs.labels import LabelParts
 from graphkin_kernels.runtime.lazy import lazy
-
-AttributeKind = Literal["node_attributes", "edge_attributes"]
-ATTRIBUTE_KINDS: tuple[AttributeKind, ...] = ("node_attributes", "edge_attributes")
+from graphkin_kernels.runtime.validation import validated
+from graphkin_kernels.runtime.warnings import warn
 
 
 @dataclass(eq=False, repr=False)
@@ -57,10 +66,16 @@ class GraphBatch:
 
     @staticmethod
     def from_graphs(graphs: Iterable[Any], fields: Mapping[str, Any] | None = None) -> "GraphBatch":
-        """Validate dicts in the compact or the node-link form, or NetworkX graphs."""
-        from graphkin_kernels.graphs.io.reader import read_batch  # which imports this module
+        """Check `graphs` and return them as a batch. A bad graph raises `InvalidGraph`.
 
-        return read_batch(graphs, fields)
+        Each is a dict in the compact or the node-link form, or any object that the SDK takes, such
+        as a NetworkX graph. `fields` names the keys that hold labels, attributes and weights.
+        """
+        reader = GraphReader(validated(Fields, fields, "fields") if fields else DEFAULT_FIELDS)
+        reader.extend(graphs, "graphs")
+        batch = reader.batch()
+        warn(*reader.warnings())
+        return batch
 
     def __len__(self) -> int:
         return len(self.carries)
@@ -278,3 +293,15 @@ class GraphBatch:
                 self.edge_attributes.view(np.uint64),
             )
         )
+
+
+class GraphReader(CompactReader):
+    """Gathers graphs from anywhere in a request into one batch."""
+
+    def batch(self) -> GraphBatch:
+        """All the graphs added so far, checked."""
+        flattener = Flattener(self.graphs, self.locate)
+        batch, conflict = GraphBatch(**flattener.columns()).coalesced()
+        if conflict >= 0:
+            raise flattener.conflict(conflict)
+        return batch

@@ -8,6 +8,8 @@ Data = Literal[
     "node_labels", "edge_labels", "node_attributes", "edge_attributes", "edge_weights", "direction"
 ]
 ALL_DATA: tuple[Data, ...] = get_args(Data)
+AttributeKind = Literal["node_attributes", "edge_attributes"]
+ATTRIBUTE_KINDS: tuple[AttributeKind, ...] = ("node_attributes", "edge_attributes")
 BIT: dict[Data, int] = {kind: 1 << position for position, kind in enumerate(ALL_DATA)}
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from graphkin_kernels.arrays import Array, Hashes, Ints, offsets_of, sizes_of
 from graphkin_kernels.compiled import compiled
-from graphkin_kernels.graphs.batch import ATTRIBUTE_KINDS, GraphBatch
-from graphkin_kernels.graphs.carried import ALL_DATA, from_bits
+from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.graphs.carried import ALL_DATA, ATTRIBUTE_KINDS, from_bits
 from graphkin_kernels.graphs.labels import LabelParts
 from graphkin_kernels.hashing import mix
 from graphkin_kernels.learn.predictors.base import ensure, within

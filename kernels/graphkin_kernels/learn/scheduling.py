@@ -6,8 +6,7 @@ from threading import Lock
 from typing import Any, TypeVar
 
 from graphkin_kernels.runtime.blas import one_blas_thread
-from graphkin_kernels.runtime.budget import checkpoint, current_budget
-from graphkin_kernels.runtime.remote import remote_for
+from graphkin_kernels.runtime.budget import checkpoint, current_budget, remote_for
 from graphkin_kernels.runtime.threads import THREADS, map_threads
 
 Item = TypeVar("Item")

@@ -14,8 +14,8 @@ from safetensors import SafetensorError
 
 from graphkin_kernels.arrays import Array, all_finite
 from graphkin_kernels.errors import GraphkinError, InvalidModel, TooExpensive
-from graphkin_kernels.graphs.batch import ATTRIBUTE_KINDS, GraphBatch
-from graphkin_kernels.graphs.carried import ALL_DATA, Data
+from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.graphs.carried import ALL_DATA, ATTRIBUTE_KINDS, Data
 from graphkin_kernels.graphs.vocabulary import label_vocabulary
 from graphkin_kernels.learn.packing import (
     pack_embeddings,

@@ -33,8 +33,7 @@ from graphkin_kernels.representations import (
     SparseMaps,
     empty_map_warnings,
 )
-from graphkin_kernels.runtime.budget import Account, require
-from graphkin_kernels.runtime.remote import remote_for
+from graphkin_kernels.runtime.budget import Account, remote_for, require
 from graphkin_kernels.runtime.threads import cut_ranges, map_threads, split_ranges
 from graphkin_kernels.runtime.validation import validated
 from graphkin_kernels.runtime.warnings import warn

@@ -15,18 +15,18 @@ It returns rather than raises because numba leaks the arrays of a function that 
 """
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from threading import Lock
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from numba import types
 from numba.extending import intrinsic
 
-from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import Cancelled, TooExpensive
+from graphkin_kernels.runtime.jit_cache import cached_jit
 
 STEPS_PER_SECOND = 1e9
 """Work is counted in steps, each about a nanosecond of one core. Estimates never use a clock."""
@@ -34,6 +34,17 @@ _STEPS_BETWEEN_CHECKS, _BRIEF_STEPS = 10_000_000, 100_000
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+
+class Remote(Protocol):
+    """Other machines, which take chunks of work in place of this process's threads."""
+
+    @property
+    def least_steps(self) -> float:
+        """Less work than this is done sooner than it is sent."""
+
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterable[Any]:
+        """Like the built-in `map`. The function, the items and the results can all be pickled."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,8 @@ class Budget:
     nodes: int = 200_000_000
     """Nodes in one batch, since a few bytes of JSON can claim any `num_nodes`."""
     cancelled: Callable[[], bool] = lambda: False
+    """Asked now and then; once it answers True, the work raises `Cancelled`."""
+    remote: Remote | None = None
 
 
 _current = ContextVar("budget", default=Budget())  # noqa: B039 - frozen
@@ -61,6 +74,12 @@ def limits(**changes: Any) -> Iterator[None]:
         _current.reset(token)
 
 
+def remote_for(steps: float = float("inf")) -> Remote | None:
+    """The budget's other machines, if it has any and this much work is worth sending."""
+    remote = _current.get().remote
+    return remote if remote and steps >= remote.least_steps else None
+
+
 def require(steps: float, memory: float, *, work: str, cure: str) -> None:
     """Refuse `work` (a phrase such as "graphlet on these graphs") if it is past the budget."""
     budget = _current.get()
@@ -75,6 +94,7 @@ def require(steps: float, memory: float, *, work: str, cure: str) -> None:
 
 
 def checkpoint() -> None:
+    """Raise `Cancelled` if the caller no longer wants the result."""
     if _current.get().cancelled():
         raise Cancelled
 
@@ -175,7 +195,7 @@ def _readings_at(_: Any, meter: Any) -> Any:
     return types.CPointer(types.int64)(types.int64), generate
 
 
-@compiled
+@cached_jit
 def spend(meter: Meter, steps: int) -> bool:
     """Count steps, and say whether to stop. Once true it stays so: callers can ask with 0."""
     if meter == UNMETERED:
@@ -191,7 +211,7 @@ def spend(meter: Meter, steps: int) -> bool:
     return bool(yielded == 0)
 
 
-@compiled
+@cached_jit
 def steps_spent(meter: Meter) -> int:
     """In this call, for a search that has an allowance of its own."""
     return 0 if meter == UNMETERED else int(_readings_at(meter)[_SPENT])

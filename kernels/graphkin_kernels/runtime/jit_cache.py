@@ -12,10 +12,11 @@ import pickle
 import re
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 import numba
@@ -29,6 +30,8 @@ from numba.core.serialize import dumps
 
 from graphkin_kernels.runtime.fingerprint import Opaque, fingerprint
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 CACHE_ROOT = Path(os.environ.get("GRAPHKIN_KERNEL_DIR") or platformdirs.user_cache_dir("graphkin"))
 
 _CHECKSUM_BYTES = 8
@@ -36,9 +39,12 @@ _UNUSED_SECONDS = 30 * 24 * 3600
 _is_ours = re.compile(r"([\w<>]+-)?[0-9a-f]{16,48}\.(code|part)|complete-[0-9a-f]{16}").fullmatch
 
 
-def keep_on_disk(dispatcher: Any) -> None:
-    """Make a numba function save what it compiles, and look for that before it compiles again."""
-    dispatcher._cache = _DiskCache(dispatcher)
+def cached_jit(function: Function, **options: Any) -> Function:
+    """`numba.njit` with these options, keeping the code on disk. Kernels use `compiled` instead."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if Path(function.__code__.co_filename).is_file():  # not one typed at a prompt
+        dispatcher._cache = _DiskCache(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def remove_unused_code() -> None:

@@ -40,10 +40,6 @@ _WORTH_SHARING_BYTES = 2**23
 _SECONDS_BETWEEN_CHECKS = 0.05
 _CHUNKS_PER_THREAD = 6  # more would even the load, but each one queues for the GIL many times
 
-# Once glibc has freed a block this large, it reuses smaller ones instead of asking the system for
-# new pages each time, which takes a third of a linear method's time. The block is never touched.
-np.empty(30_000_000, np.uint8)
-
 _pool = ThreadPoolExecutor(max(THREADS - 1, 1), thread_name_prefix="graphkin-kernels")
 
 

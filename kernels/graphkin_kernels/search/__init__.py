@@ -3,9 +3,12 @@
 from graphkin_kernels.search.duplicates import Duplicates, find_duplicates
 from graphkin_kernels.search.index import Found, Index, Neighbour
 from graphkin_kernels.search.payload_index import Filter, Range
+from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Change, Clear, Deletes, Upserts
+from graphkin_kernels.search.string_array import StringArray
 
 __all__ = [
+    "Arrays",
     "Change",
     "Clear",
     "Deletes",
@@ -15,6 +18,9 @@ __all__ = [
     "Index",
     "Neighbour",
     "Range",
+    "StringArray",
     "Upserts",
     "find_duplicates",
+    "prefixed",
+    "under",
 ]

@@ -10,8 +10,8 @@ import numpy as np
 
 from graphkin_kernels import GraphBatch, GraphkinError, Method, NotFitted, TooExpensive
 from graphkin_kernels.errors import brief
+from graphkin_kernels.graphs.batch import GraphReader
 from graphkin_kernels.graphs.io.compact import CompactGraph
-from graphkin_kernels.graphs.io.reader import GraphReader
 from graphkin_kernels.methods.base import Cost
 from graphkin_kernels.runtime.budget import (
     STEPS_PER_SECOND,

@@ -16,7 +16,6 @@ from typing import Any, TypeVar
 
 from graphkin_kernels.errors import GraphkinError
 from graphkin_kernels.runtime.budget import checkpoint, current_budget, limits
-from graphkin_kernels.runtime.remote import use_remote
 from graphkin_kernels.runtime.warnings import collect_warnings, warn
 from graphkin_service.errors import WorkerDied
 from graphkin_service.jobs.cluster import open_cluster
@@ -89,8 +88,8 @@ def _defer_to_parent(niceness: int) -> None:
 
 def _serve(parent: Connection, settings: Settings, seconds: float, memory: float) -> None:
     _defer_to_parent(settings.job_niceness)
-    if cluster := open_cluster(settings):
-        use_remote(cluster.for_jobs())
+    cluster = open_cluster(settings)
+    remote = cluster.for_jobs() if cluster else None
     sending = threading.Lock()
 
     def send(kind: str, value: Any) -> None:
@@ -99,7 +98,7 @@ def _serve(parent: Connection, settings: Settings, seconds: float, memory: float
 
     function, arguments = parent.recv()
     try:
-        with limits(seconds=seconds, memory=memory), collect_warnings() as warnings:
+        with limits(seconds=seconds, memory=memory, remote=remote), collect_warnings() as warnings:
             result = function(*arguments, lambda done: send("progress", done))
         send("warnings", warnings)
         send("result", result)

@@ -9,8 +9,8 @@ import xxhash
 
 from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter
 from graphkin_kernels.errors import brief
+from graphkin_kernels.graphs.batch import GraphReader
 from graphkin_kernels.graphs.io.compact import CompactGraph
-from graphkin_kernels.graphs.io.reader import GraphReader
 from graphkin_kernels.graphs.labels import canonical
 from graphkin_service.api.schemas.collections import (
     CollectionAnswer,

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from graphkin_kernels import GraphBatch, InvalidParameter, Method, TooExpensive
-from graphkin_kernels.graphs.io.reader import GraphReader
+from graphkin_kernels.graphs.batch import GraphReader
 from graphkin_kernels.graphs.labels import canonical
 from graphkin_kernels.representations import empty_map_warnings
 from graphkin_kernels.search import Neighbour as Hit

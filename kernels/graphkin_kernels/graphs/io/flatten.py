@@ -1,4 +1,4 @@
-"""From compact graphs to a GraphBatch, checking all that their types cannot."""
+"""From compact graphs to a GraphBatch's arrays, checking all that their types cannot."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Hashes, Ints, offsets_of, sizes_of
+from graphkin_kernels.arrays import Floats, Hashes, offsets_of, sizes_of
 from graphkin_kernels.errors import InvalidGraph, TooExpensive, brief
-from graphkin_kernels.graphs.batch import AttributeKind, GraphBatch
 from graphkin_kernels.graphs.batching import gradually
-from graphkin_kernels.graphs.carried import BIT, Data
+from graphkin_kernels.graphs.carried import BIT, AttributeKind, Data
 from graphkin_kernels.graphs.io.compact import CompactGraph, tidy_text
 from graphkin_kernels.graphs.io.edge_text import ListedEdges, parse_edges
 from graphkin_kernels.graphs.labels import LabelParts, canonical, hash_labels
@@ -23,11 +22,7 @@ Locate = Callable[[int, str], str]
 _flat = chain.from_iterable
 
 
-def flatten(graphs: Sequence[CompactGraph], locate: Locate) -> GraphBatch:
-    return _Flattener(graphs, locate).batch()
-
-
-class _Flattener:
+class Flattener:
     """Works a column at a time, so that Python loops over graphs and never over nodes."""
 
     def __init__(self, graphs: Sequence[CompactGraph], locate: Locate) -> None:
@@ -39,39 +34,33 @@ class _Flattener:
         self.edge_counts: list[int] = sizes_of(self.edge_offsets).tolist()
         self.node_counts = self._count_nodes(implied_nodes.tolist())
 
-    def batch(self) -> GraphBatch:
+    def columns(self) -> dict[str, Any]:
+        """The fields of a GraphBatch, with the edges still in the order given."""
         self._check_node_ids()
-        node_labels = self._labels("node_labels", self.node_counts)
-        node_attributes = self._attributes("node_attributes", self.node_counts)
-        edge_labels = self._labels("edge_labels", self.edge_counts)
-        edge_weights = self._weights()
-        edge_attributes = self._attributes("edge_attributes", self.edge_counts)
-        batch, conflict = GraphBatch(
-            offsets_of(self.node_counts),
-            node_labels,
-            node_attributes,
-            self.edge_offsets,
-            self.edges,
-            edge_labels,
-            edge_weights,
-            edge_attributes,
-            np.array(self.carries, np.uint8),
-            np.array([graph.multigraph for graph in self.graphs], np.bool_),
-            self.label_parts,
-            [graph.id for graph in self.graphs],
-            [graph.target for graph in self.graphs],
-        ).coalesced()
-        if conflict >= 0:
-            raise InvalidGraph(
-                self._locate_item(self.edge_offsets, conflict, "edges"),
-                "this edge is already listed with another label, weight or attributes",
-                'set "multigraph": true to keep both (or "directed": true if they are opposite)',
-            )
-        return batch
+        return {
+            "node_offsets": offsets_of(self.node_counts),
+            "node_labels": self._labels("node_labels", self.node_counts),
+            "node_attributes": self._attributes("node_attributes", self.node_counts),
+            "edge_offsets": self.edge_offsets,
+            "edges": self.edges,
+            "edge_labels": self._labels("edge_labels", self.edge_counts),
+            "edge_weights": self._weights(),
+            "edge_attributes": self._attributes("edge_attributes", self.edge_counts),
+            "carries": np.array(self.carries, np.uint8),
+            "multigraph": np.array([graph.multigraph for graph in self.graphs], np.bool_),
+            "label_parts": self.label_parts,
+            "ids": [graph.id for graph in self.graphs],
+            "targets": [graph.target for graph in self.graphs],
+        }
 
-    def _locate_item(self, offsets: Ints, item: int, key: str) -> str:
-        position = int(np.searchsorted(offsets, item, side="right")) - 1
-        return self.locate(position, f"{key}[{item - offsets[position]}]")
+    def conflict(self, edge: int) -> InvalidGraph:
+        """The error for an edge, numbered among all, that repeats another with different data."""
+        position = int(np.searchsorted(self.edge_offsets, edge, side="right")) - 1
+        return InvalidGraph(
+            self.locate(position, f"edges[{edge - self.edge_offsets[position]}]"),
+            "this edge is already listed with another label, weight or attributes",
+            'set "multigraph": true to keep both (or "directed": true if they are opposite)',
+        )
 
     def _edges_one_by_one(self) -> ListedEdges:
         for position, graph in enumerate(self.graphs):

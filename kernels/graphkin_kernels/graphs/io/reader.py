@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from graphkin_kernels.errors import GraphkinError, InvalidGraph
-from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.io.compact import (
     CompactGraph,
     StoredGraph,
@@ -16,7 +15,6 @@ from graphkin_kernels.graphs.io.compact import (
     to_compact,
     to_reference,
 )
-from graphkin_kernels.graphs.io.flatten import flatten
 from graphkin_kernels.graphs.io.node_link import (
     DEFAULT_FIELDS,
     Fields,
@@ -33,15 +31,13 @@ from graphkin_kernels.graphs.json_text import (
     split_object,
 )
 from graphkin_kernels.runtime.budget import checkpoint
-from graphkin_kernels.runtime.validation import validated
-from graphkin_kernels.runtime.warnings import warn
 
 _one_compact = msgspec.json.Decoder(CompactGraph).decode
 _all_compact = msgspec.json.Decoder(list[CompactGraph]).decode
 _LARGE_BYTES = 4 * PIECE_BYTES
 
 
-class GraphReader:
+class CompactReader:
     """Gathers graphs in the compact form, remembering where each stood so errors can say.
 
     Wherever it takes a graph or a list of them, it also takes their JSON as a `msgspec.Raw`.
@@ -86,9 +82,6 @@ class GraphReader:
             self._admit(start + len(graphs))
         self._read_all(graphs)
         return len(self.graphs) - start
-
-    def batch(self) -> GraphBatch:
-        return flatten(self.graphs, self.locate)
 
     def warnings(self) -> list[str]:
         if self._node_link_paths:
@@ -142,14 +135,6 @@ class GraphReader:
             graph, paths = translate(graph, self._fields, self._keys_seen)
             self._node_link_paths[len(self.graphs)] = paths
         return to_compact(graph)
-
-
-def read_batch(graphs: Iterable[Any], fields: Mapping[str, Any] | None = None) -> GraphBatch:
-    reader = GraphReader(validated(Fields, fields, "fields") if fields else DEFAULT_FIELDS)
-    reader.extend(graphs, "graphs")
-    batch = reader.batch()
-    warn(*reader.warnings())
-    return batch
 
 
 def _is_nx(graph: Any) -> bool:

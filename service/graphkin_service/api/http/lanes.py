@@ -27,6 +27,7 @@ from graphkin_kernels.runtime.threads import THREADS
 from graphkin_service.api.http.memory_limiter import SMALL_BYTES, MemoryLimiter
 from graphkin_service.api.http.middleware import RequestContext
 from graphkin_service.errors import Overloaded, TimedOut
+from graphkin_service.jobs.cluster import open_cluster
 from graphkin_service.quick_lane import NeedsThread, in_quick_lane
 from graphkin_service.settings import Settings
 
@@ -52,6 +53,7 @@ class Call(Generic[Result]):
 class Lanes:
     def __init__(self, settings: Settings) -> None:
         full = Budget(settings.max_request_seconds, settings.max_memory_bytes, settings.max_nodes)
+        full = replace(full, remote=open_cluster(settings))
         many, few = settings.max_queued_requests, settings.max_queued_heavy_requests
         self._quick = _within(_QUICK, full)
         self._light = Lane(
@@ -245,5 +247,8 @@ def _run_quickly(work: Callable[[], Result], budget: Budget) -> Result:
 
 def _within(lane: Budget, full: Budget) -> Budget:
     return Budget(
-        min(lane.seconds, full.seconds), min(lane.memory, full.memory), min(lane.nodes, full.nodes)
+        min(lane.seconds, full.seconds),
+        min(lane.memory, full.memory),
+        min(lane.nodes, full.nodes),
+        remote=full.remote,
     )
