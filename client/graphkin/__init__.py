@@ -3,7 +3,8 @@
 from graphkin.convert import to_graph
 from graphkin.errors import ConversionError, GraphkinError, ReadError, ReadWarning, UnusedOption
 from graphkin.readers import read_graphs
-from graphkin.sdk.clients import AsyncClient, Client
+from graphkin.sdk.async_client import AsyncClient
+from graphkin.sdk.clients import Client
 from graphkin.sdk.errors import (
     InvalidGraph,
     InvalidRequest,

@@ -1,10 +1,12 @@
 """Every call, through Client and through AsyncClient, against a real server."""
 
+import asyncio
 import threading
 import tracemalloc
 from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import httpx
 import networkx as nx
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ import scipy.sparse
 
 import graphkin
 from graphkin import AsyncClient, Client
-from graphkin.sdk import chunks, session
+from graphkin.sdk import chunks, clients
 from graphkin_kernels import GraphBatch, make_method
 from tests.graphs import PATH_ABA, TRIANGLE_ABA, two_classes
 from tests.servers import Graphkin, free_port
@@ -49,7 +51,7 @@ def test_similarity_takes_graphs_of_many_kinds(client):
 
 
 def test_a_body_sent_in_pieces_arrives_whole(client, monkeypatch):
-    monkeypatch.setattr(session, "_PIECE_BYTES", 7)
+    monkeypatch.setattr(clients, "_WRITE_BYTES", 7)
     assert client.similarity(PATH_ABA, TRIANGLE_ABA, method={"name": "wl", "iterations": 1}) == 0.6
 
 
@@ -229,3 +231,24 @@ def test_only_what_is_safe_is_retried(connect):
     assert not nobody.ready()
     with pytest.raises(graphkin.Unavailable, match="graphkin serve"):
         nobody.info()
+
+
+def test_cancelling_an_async_call_stops_its_requests():
+    async def main():
+        asked = asyncio.Queue()
+
+        async def never_done(request):
+            asked.put_nowait(request)
+            state = {"status": "running", "kind": "fit", "progress": 0, "result": None}
+            return httpx.Response(200, json=state)
+
+        async with AsyncClient(transport=httpx.MockTransport(never_done)) as client:
+            waiting = asyncio.create_task(client.wait("job"))
+            await asked.get()
+            waiting.cancel()
+            await asyncio.wait([waiting])
+            before = asked.qsize()
+            await asyncio.sleep(0.3)
+            return asked.qsize() - before
+
+    assert asyncio.run(main()) == 0

@@ -1,7 +1,7 @@
 """Sending any number of graphs, in chunks that the service accepts."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Raw, Struct, to_builtins
@@ -116,16 +116,14 @@ def chunks_of(graphs: Iterable[Encoded]) -> Iterator[list[Encoded]]:
     yield chunk
 
 
-async def send_in_chunks(
-    graphs: Iterable[Encoded], send: Callable[[list[Encoded]], Awaitable[None]]
-) -> None:
+def send_in_chunks(graphs: Iterable[Encoded], send: Callable[[list[Encoded]], None]) -> None:
     """In order. A chunk that the service finds too large is halved, whatever its limits are."""
     start, most = 0, _CHUNK_GRAPHS
     for pending in chunks_of(graphs):
         while True:
             chunk = pending[:most]
             try:
-                await send(chunk)
+                send(chunk)
             except ServiceError as error:
                 if not isinstance(error, TooLarge) or len(chunk) <= 1:
                     raise error.shifted(graphs=start) from error.__cause__

@@ -1,7 +1,8 @@
-"""Client and AsyncClient: the same calls, carried out by httpx with and without `await`."""
+"""Client, and what it shares with AsyncClient."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
@@ -15,13 +16,14 @@ from graphkin.sdk.session import Json, Session
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-Call = Callable[Concatenate[Session, Arguments], Coroutine[Any, Any, Result]]
+Call = Callable[Concatenate[Session, Arguments], Result]
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+_WRITE_BYTES = 2 * 2**20
 
 
-class _Connection(Generic[Http]):
+class Connection(Generic[Http]):
     _http_class: type[Http]
 
     def __init__(
@@ -34,9 +36,15 @@ class _Connection(Generic[Http]):
         progress: bool | None = None,
         transport: Any = None,
     ) -> None:
-        """`url` and `api_key` default to GRAPHKIN_URL and GRAPHKIN_API_KEY.
+        """Connect lazily: nothing is sent until the first call.
 
-        `timeout` is in seconds per request. By default, progress bars show only at a terminal.
+        Args:
+            url: The service; by default GRAPHKIN_URL, or else port 8000 of this machine.
+            api_key: By default GRAPHKIN_API_KEY.
+            timeout: Seconds to wait for each answer, or None for no limit.
+            retries: How often to send a request again where that is safe.
+            progress: Whether to show progress bars; by default only at a terminal.
+            transport: An httpx transport, for tests and proxies.
         """
         url = url or os.environ.get("GRAPHKIN_URL") or DEFAULT_URL
         api_key = os.environ.get("GRAPHKIN_API_KEY") if api_key is None else api_key
@@ -48,7 +56,7 @@ class _Connection(Generic[Http]):
             timeout=httpx.Timeout(timeout, connect=min(timeout or 10.0, 10.0)),
             transport=transport,
         )
-        self._session = Session(self._http, retries, progress)
+        self._retries, self._progress = retries, progress
 
 
 def _base_url(text: str) -> httpx.URL:
@@ -59,70 +67,74 @@ def _base_url(text: str) -> httpx.URL:
     raise InvalidRequest(f"url: not an HTTP URL; write one like {DEFAULT_URL}", field="url")
 
 
-def _blocking(call: Call[Arguments, Result]) -> Callable[Concatenate["Client", Arguments], Result]:
+def in_parts(body: bytes) -> Iterator[bytes]:
+    """httpx copies the rest of a part after each partial write, so one large part is slow.
+
+    It also keeps each request until the next garbage collection, but not a spent iterator's bytes.
+    """
+    for start in range(0, len(body), _WRITE_BYTES):
+        yield body[start : start + _WRITE_BYTES]
+
+
+def _method(call: Call[Arguments, Result]) -> Callable[Concatenate["Client", Arguments], Result]:
     @wraps(call)
     def method(self: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        try:
-            call(self._session, *args, **kwargs).send(None)
-        except StopIteration as finished:
-            result: Result = finished.value
-            return result
-        raise AssertionError("a call may await only its session")
+        url = self._http.base_url
+        return call(
+            Session(url, self._send, time.sleep, self._retries, self._progress), *args, **kwargs
+        )
 
     return method
 
 
-def _awaitable(
-    call: Call[Arguments, Result],
-) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, Result]]:
-    @wraps(call)
-    async def method(
-        self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Result:
-        return await call(self._session, *args, **kwargs)
+class Client(Connection[httpx.Client]):
+    """A connection to a Graphkin service. It can be shared between threads.
 
-    return method
-
-
-class Client(_Connection[httpx.Client]):
-    """A connection to a Graphkin service. It can be shared between threads."""
+    Arguments that several calls share:
+        graphs: Dicts in either JSON form, references to stored graphs, or objects that `to_graph`
+            takes. Any iterable will do, and is sent in chunks.
+        method: A method's name, or a dict of its `name` and parameters.
+        model: The name of a fitted model, in place of `method`.
+        fields: The keys that hold the labels, attributes and weights of node-link graphs.
+        wait: If false, return the job at once instead of its result.
+    """
 
     _http_class = httpx.Client
 
-    similarity = _blocking(queries.similarity)
-    similarity_matrix = _blocking(queries.similarity_matrix)
-    explain = _blocking(queries.explain)
-    embed = _blocking(queries.embed)
-    search = _blocking(queries.search)
-    classify = _blocking(queries.classify)
-    predict = _blocking(queries.predict)
-    layout = _blocking(queries.layout)
-    collection_map = _blocking(queries.collection_map)
-    upsert = _blocking(upserts.upsert)
-    collection = _blocking(resources.collection)
-    collections = _blocking(resources.collections)
-    delete_collection = _blocking(resources.delete_collection)
-    graph = _blocking(resources.graph)
-    graph_page = _blocking(resources.graph_page)
-    delete_graph = _blocking(resources.delete_graph)
-    build_index = _blocking(resources.build_index)
-    duplicates = _blocking(resources.duplicates)
-    fit = _blocking(resources.fit)
-    evaluate = _blocking(resources.evaluate)
-    model = _blocking(resources.model)
-    models = _blocking(resources.models)
-    delete_model = _blocking(resources.delete_model)
-    export_model = _blocking(resources.export_model)
-    import_model = _blocking(resources.import_model)
-    jobs = _blocking(resources.jobs)
-    job = _blocking(job_calls.job)
-    wait = _blocking(job_calls.wait)
-    cancel = _blocking(job_calls.cancel)
-    delete_job = _blocking(job_calls.delete_job)
-    page = _blocking(resources.page)
-    methods = _blocking(resources.methods)
-    info = _blocking(resources.info)
-    ready = _blocking(resources.ready)
+    similarity = _method(queries.similarity)
+    similarity_matrix = _method(queries.similarity_matrix)
+    explain = _method(queries.explain)
+    embed = _method(queries.embed)
+    search = _method(queries.search)
+    classify = _method(queries.classify)
+    predict = _method(queries.predict)
+    layout = _method(queries.layout)
+    collection_map = _method(queries.collection_map)
+    upsert = _method(upserts.upsert)
+    collection = _method(resources.collection)
+    collections = _method(resources.collections)
+    delete_collection = _method(resources.delete_collection)
+    graph = _method(resources.graph)
+    graph_page = _method(resources.graph_page)
+    delete_graph = _method(resources.delete_graph)
+    build_index = _method(resources.build_index)
+    duplicates = _method(resources.duplicates)
+    fit = _method(resources.fit)
+    evaluate = _method(resources.evaluate)
+    model = _method(resources.model)
+    models = _method(resources.models)
+    delete_model = _method(resources.delete_model)
+    export_model = _method(resources.export_model)
+    import_model = _method(resources.import_model)
+    jobs = _method(resources.jobs)
+    job = _method(job_calls.job)
+    wait = _method(job_calls.wait)
+    cancel = _method(job_calls.cancel)
+    delete_job = _method(job_calls.delete_job)
+    page = _method(resources.page)
+    methods = _method(resources.methods)
+    info = _method(resources.info)
+    ready = _method(resources.ready)
 
     def graphs(self, collection: str) -> Iterator[Json]:
         """All graphs of a collection, a page at a time."""
@@ -141,61 +153,8 @@ class Client(_Connection[httpx.Client]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-
-class AsyncClient(_Connection[httpx.AsyncClient]):
-    """Client for asyncio."""
-
-    _http_class = httpx.AsyncClient
-
-    similarity = _awaitable(queries.similarity)
-    similarity_matrix = _awaitable(queries.similarity_matrix)
-    explain = _awaitable(queries.explain)
-    embed = _awaitable(queries.embed)
-    search = _awaitable(queries.search)
-    classify = _awaitable(queries.classify)
-    predict = _awaitable(queries.predict)
-    layout = _awaitable(queries.layout)
-    collection_map = _awaitable(queries.collection_map)
-    upsert = _awaitable(upserts.upsert)
-    collection = _awaitable(resources.collection)
-    collections = _awaitable(resources.collections)
-    delete_collection = _awaitable(resources.delete_collection)
-    graph = _awaitable(resources.graph)
-    graph_page = _awaitable(resources.graph_page)
-    delete_graph = _awaitable(resources.delete_graph)
-    build_index = _awaitable(resources.build_index)
-    duplicates = _awaitable(resources.duplicates)
-    fit = _awaitable(resources.fit)
-    evaluate = _awaitable(resources.evaluate)
-    model = _awaitable(resources.model)
-    models = _awaitable(resources.models)
-    delete_model = _awaitable(resources.delete_model)
-    export_model = _awaitable(resources.export_model)
-    import_model = _awaitable(resources.import_model)
-    jobs = _awaitable(resources.jobs)
-    job = _awaitable(job_calls.job)
-    wait = _awaitable(job_calls.wait)
-    cancel = _awaitable(job_calls.cancel)
-    delete_job = _awaitable(job_calls.delete_job)
-    page = _awaitable(resources.page)
-    methods = _awaitable(resources.methods)
-    info = _awaitable(resources.info)
-    ready = _awaitable(resources.ready)
-
-    async def graphs(self, collection: str) -> AsyncIterator[Json]:
-        """All graphs of a collection, a page at a time."""
-        cursor = ""
-        while cursor is not None:
-            page = await self.graph_page(collection, cursor=cursor)
-            for graph in page["graphs"]:
-                yield graph
-            cursor = page["next_cursor"]
-
-    async def aclose(self) -> None:
-        await self._http.aclose()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
+    def _send(
+        self, verb: str, path: str, options: Json, body: bytes | None
+    ) -> tuple[httpx.Response, bytes]:
+        with self._http.stream(verb, path, content=body and in_parts(body), **options) as reply:
+            return reply, b"".join(reply.iter_bytes())

@@ -7,34 +7,34 @@ from graphkin.sdk.paths import job_path
 from graphkin.sdk.session import Json, Session, call, pass_on_warnings
 
 
-async def job(session: Session, job_id: str) -> Json:
+def job(session: Session, job_id: str) -> Json:
     """A job's `status` and `progress`, and in the end its `result` or `error`."""
-    state = await call(session, "GET", job_path(job_id))
+    state = call(session, "GET", job_path(job_id))
     pass_on_warnings((state["result"] or {}).get("warnings", ()))
     return state
 
 
-async def cancel(session: Session, job_id: str) -> Json:
+def cancel(session: Session, job_id: str) -> Json:
     """Cancel a job, unless it has finished."""
-    return await call(session, "DELETE", job_path(job_id))
+    return call(session, "DELETE", job_path(job_id))
 
 
-async def delete_job(session: Session, job_id: str) -> None:
+def delete_job(session: Session, job_id: str) -> None:
     """Remove a job and its result, cancelling it if need be. A model that it made stays."""
-    await call(session, "DELETE", job_path(job_id), query={"remove": True}, repeatable=False)
+    call(session, "DELETE", job_path(job_id), query={"remove": True}, repeatable=False)
 
 
-async def wait(session: Session, job_id: str, *, timeout: float | None = None) -> Json:
+def wait(session: Session, job_id: str, *, timeout: float | None = None) -> Json:
     """A job's result, once it has one. Past `timeout`, raise TimeoutError and leave it running."""
     started, pause = time.monotonic(), 0.02
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
     with session.progress_bar(total=1.0, bar_format=layout) as bar:
-        while (state := await job(session, job_id))["status"] in ("queued", "running"):
+        while (state := job(session, job_id))["status"] in ("queued", "running"):
             bar.n = state["progress"]
             bar.set_description_str(f"{state['kind']} {state['status']}")
             if timeout is not None and time.monotonic() - started > timeout:
                 raise TimeoutError(f"job {job_id} is still {state['status']}")
-            await session.sleep(pause)
+            session.sleep(pause)
             pause = min(1.3 * pause, 0.5)
     if state["status"] != "succeeded":
         error = state["error"] or {"code": "cancelled", "detail": f"job {job_id} was cancelled"}
@@ -43,7 +43,7 @@ async def wait(session: Session, job_id: str, *, timeout: float | None = None) -
     return result
 
 
-async def start(session: Session, verb: str, path: str, body: Json, *, then_wait: bool) -> Json:
+def start(session: Session, verb: str, path: str, body: Json, *, then_wait: bool) -> Json:
     """The result of a new job, or without waiting the job itself."""
-    started = await call(session, verb, path, body, repeatable=False)
-    return await wait(session, started["id"]) if then_wait else started
+    started = call(session, verb, path, body, repeatable=False)
+    return wait(session, started["id"]) if then_wait else started

@@ -1,6 +1,6 @@
 """The calls that compute: scores, embeddings, neighbours and predictions."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -32,7 +32,7 @@ _MOST_NEIGHBOURS = 10_000
 Method = str | Mapping[str, Any] | None
 
 
-async def similarity(
+def similarity(
     session: Session,
     a: Graph,
     b: Graph,
@@ -42,15 +42,15 @@ async def similarity(
     normalize: bool = True,
     fields: Fields = None,
 ) -> Score:
-    """How alike two graphs are: 1 for equal graphs, when normalised."""
+    """The score of graphs `a` and `b`. With `normalize`, equal graphs score 1."""
     body = {"method": method, "model": model, "normalize": normalize}
-    answer = await _ask(session, "/similarity", body | _pair(a, b, fields))
+    answer = _ask(session, "/similarity", body | _pair(a, b, fields))
     score = Score(answer.similarity).described_by(_checked([answer]))
     score.distance = answer.distance
     return score
 
 
-async def explain(
+def explain(
     session: Session,
     a: Graph,
     b: Graph,
@@ -62,7 +62,10 @@ async def explain(
     max_nodes: int | None = None,
     fields: Fields = None,
 ) -> Json:
-    """The node matching behind a score, and the shared substructures that add up to it."""
+    """Why `a` and `b` score as they do: a dict of matching nodes and shared substructures.
+
+    `max_substructures` and `max_nodes` limit the lengths of its lists.
+    """
     body = {
         "method": method,
         "model": model,
@@ -70,10 +73,10 @@ async def explain(
         "max_substructures": max_substructures,
         "max_nodes": max_nodes,
     }
-    return await call(session, "POST", "/explain", body | _pair(a, b, fields))
+    return call(session, "POST", "/explain", body | _pair(a, b, fields))
 
 
-async def similarity_matrix(
+def similarity_matrix(
     session: Session,
     graphs: Iterable[Graph],
     others: Iterable[Graph] | None = None,
@@ -83,7 +86,7 @@ async def similarity_matrix(
     normalize: bool = True,
     fields: Fields = None,
 ) -> "Array":
-    """A row for each of `graphs`, and a column for each of `others` (default: `graphs`)."""
+    """Scores, with a row for each of `graphs` and a column for each of `others` (or `graphs`)."""
     import numpy as np
 
     from graphkin.sdk.arrays import Array
@@ -105,7 +108,7 @@ async def similarity_matrix(
             "fields": fields_for(down + across, fields),
         }
         try:
-            answer = await _ask(session, "/similarity/matrix", body | options)
+            answer = _ask(session, "/similarity/matrix", body | options)
         except ServiceError as error:
             if not isinstance(error, TooLarge) or max(bottom - top, right - left) <= 1:
                 raise error.shifted(graphs=top, others=left) from error.__cause__
@@ -128,7 +131,7 @@ async def similarity_matrix(
     return matrix.view(Array).described_by(_checked(answers))
 
 
-async def embed(
+def embed(
     session: Session,
     graphs: Iterable[Graph],
     *,
@@ -138,10 +141,13 @@ async def embed(
     dimensions: int | None = None,
     fields: Fields = None,
 ) -> Any:
-    """A row per graph: a NumPy array, or for count maps a SciPy matrix (see FeatureMatrix)."""
+    """A row for each graph: a NumPy array, or for count maps a sparse `FeatureMatrix`.
+
+    `normalize` scales each row to length 1. `dimensions` folds count maps into dense rows.
+    """
     body = {"method": method, "model": model, "normalize": normalize, "dimensions": dimensions}
     body["encoding"] = "base64"
-    answers = await _for_each(session, "/embed", graphs, fields, body)
+    answers = _for_each(session, "/embed", graphs, fields, body)
     rows = [row for answer in answers for row in answer.embeddings]
     if rows and rows[0].indices:
         from graphkin.sdk.feature_matrix import FeatureMatrix
@@ -152,7 +158,7 @@ async def embed(
     return unpack(rows).reshape(len(rows), -1 if rows else 0).view(Array).described_by(answers)
 
 
-async def search(
+def search(
     session: Session,
     collection: str | None,
     graphs: Iterable[Graph],
@@ -166,7 +172,16 @@ async def search(
     exact: bool | None = None,
     fields: Fields = None,
 ) -> Results[list[Neighbour]]:
-    """For each graph, its nearest in the collection (None: the model's), best first."""
+    """For each graph, a list of its nearest stored graphs, best first.
+
+    Args:
+        collection: Where to search; None means the collection that `model` was fitted on.
+        k: The most neighbours for each graph.
+        min_similarity: Leave out lower scores.
+        filter: Values, lists or ranges that a neighbour's `target` or metadata must match.
+        exclude_self: Leave out the stored graph that is the query itself.
+        exact: Never search approximately, whatever that costs.
+    """
     body = {
         "collection": collection,
         "k": k,
@@ -178,35 +193,35 @@ async def search(
         "exact": exact,
     }
 
-    async def ask(chunk: list[Encoded]) -> Answer:
+    def ask(chunk: list[Encoded]) -> Answer:
         request = body | body_of(chunk, fields)
         if not exclude_self or not any(isinstance(graph.id, MadeUpId) for graph in chunk):
-            return await _ask(session, "/search", request)
+            return _ask(session, "/search", request)
         # The service goes by ids alone, so it is not told the made-up ones.
         request["graphs"] = [Raw(graph.content) for graph in chunk]
         request["k"] = k + 1 if 0 < k < _MOST_NEIGHBOURS else k
-        answer = await _ask(session, "/search", request)
-        name = collection or (await call(session, "GET", model_path(model or "")))["collection"]
+        answer = _ask(session, "/search", request)
+        name = collection or call(session, "GET", model_path(model or ""))["collection"]
         answer.results = [
-            (await without_self(session, name, query, hits))[:k]
+            without_self(session, name, query, hits)[:k]
             for query, hits in zip(chunk, answer.results, strict=True)
         ]
         return answer
 
-    answers = await _in_chunks(graphs, fields, ask)
+    answers = _in_chunks(graphs, fields, ask)
     return Results(hits for answer in answers for hits in answer.results).described_by(answers)
 
 
-async def classify(
+def classify(
     session: Session, model: str, graphs: Iterable[Graph], *, fields: Fields = None
 ) -> Results[Prediction]:
     """For each graph, its class and the probability of every class."""
-    answers = await _for_each(session, "/classify", graphs, fields, {"model": model})
+    answers = _for_each(session, "/classify", graphs, fields, {"model": model})
     found = [prediction for answer in answers for prediction in answer.predictions]
     return Results(msgspec.convert(found, list[Prediction])).described_by(answers)
 
 
-async def predict(
+def predict(
     session: Session, model: str, graphs: Iterable[Graph], *, fields: Fields = None
 ) -> "Array":
     """Each graph's value under a regression model."""
@@ -214,12 +229,12 @@ async def predict(
 
     from graphkin.sdk.arrays import Array
 
-    answers = await _for_each(session, "/predict", graphs, fields, {"model": model})
+    answers = _for_each(session, "/predict", graphs, fields, {"model": model})
     values = [prediction["value"] for answer in answers for prediction in answer.predictions]
     return np.array(values, np.float64).view(Array).described_by(answers)
 
 
-async def layout(
+def layout(
     session: Session,
     graphs: Iterable[Graph],
     *,
@@ -227,11 +242,11 @@ async def layout(
     fields: Fields = None,
 ) -> Results[Json]:
     """For each graph, its `nodes` with a position each and its `edges`, ready to draw."""
-    answers = await _for_each(session, "/layout", graphs, fields, {"max_nodes": max_nodes})
+    answers = _for_each(session, "/layout", graphs, fields, {"max_nodes": max_nodes})
     return Results(each for answer in answers for each in answer.drawings).described_by(answers)
 
 
-async def collection_map(
+def collection_map(
     session: Session,
     collection: str,
     *,
@@ -241,7 +256,7 @@ async def collection_map(
 ) -> Json:
     """A collection, or a sample of it, as `points` on a plane where similar graphs lie close."""
     body = {"collection": collection, "method": method, "model": model, "max_graphs": max_graphs}
-    return await call(session, "POST", "/map", body)
+    return call(session, "POST", "/map", body)
 
 
 def _pair(a: Graph, b: Graph, fields: Fields) -> Json:
@@ -252,34 +267,34 @@ def _pair(a: Graph, b: Graph, fields: Fields) -> Json:
     return {"a": first.as_json(), "b": second.as_json(), "fields": fields}
 
 
-async def _for_each(
+def _for_each(
     session: Session, path: str, graphs: Iterable[Graph], fields: Fields, body: Json
 ) -> list[Answer]:
     """Call a route that answers with one item per graph."""
-    return await _in_chunks(
+    return _in_chunks(
         graphs, fields, lambda chunk: _ask(session, path, body | body_of(chunk, fields))
     )
 
 
-async def _in_chunks(
-    graphs: Iterable[Graph], fields: Fields, ask: Callable[[list[Encoded]], Awaitable[Answer]]
+def _in_chunks(
+    graphs: Iterable[Graph], fields: Fields, ask: Callable[[list[Encoded]], Answer]
 ) -> list[Answer]:
     answers: list[Answer] = []
     start = 0
 
-    async def send(chunk: list[Encoded]) -> None:
+    def send(chunk: list[Encoded]) -> None:
         nonlocal start
-        answer = await ask(chunk)
+        answer = ask(chunk)
         answer.warnings = [shift_positions(text, graphs=start) for text in answer.warnings]
         answers.append(answer)
         start += len(chunk)
 
-    await send_in_chunks(encode_graphs(graphs, fields), send)
+    send_in_chunks(encode_graphs(graphs, fields), send)
     return _checked(answers)
 
 
-async def _ask(session: Session, path: str, body: Json) -> Answer:
-    return msgspec.json.decode(await exchange(session, "POST", path, body), type=Answer)
+def _ask(session: Session, path: str, body: Json) -> Answer:
+    return msgspec.json.decode(exchange(session, "POST", path, body), type=Answer)
 
 
 def _checked(answers: list[Answer]) -> list[Answer]:

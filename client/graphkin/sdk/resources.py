@@ -15,39 +15,37 @@ from graphkin.sdk.queries import Method
 from graphkin.sdk.session import Json, Session, call, exchange
 
 
-async def collection(session: Session, name: str) -> Json:
+def collection(session: Session, name: str) -> Json:
     """A collection's `count`, `revision` and `indexes`."""
-    return await _get(session, collection_path(name))
+    return _get(session, collection_path(name))
 
 
-async def collections(session: Session) -> list[Json]:
+def collections(session: Session) -> list[Json]:
     """All collections."""
-    return await _listing(session, "collections")
+    return _listing(session, "collections")
 
 
-async def delete_collection(session: Session, name: str) -> None:
+def delete_collection(session: Session, name: str) -> None:
     """Delete a collection and its graphs. Models fitted on it stay."""
-    await _delete(session, collection_path(name))
+    _delete(session, collection_path(name))
 
 
-async def graph(session: Session, collection: str, graph_id: GraphId) -> Json:
+def graph(session: Session, collection: str, graph_id: GraphId) -> Json:
     """A stored graph, in the compact form."""
-    return await _get(session, graph_path(collection, graph_id))
+    return _get(session, graph_path(collection, graph_id))
 
 
-async def graph_page(
-    session: Session, collection: str, *, cursor: str = "", limit: int = 1000
-) -> Json:
+def graph_page(session: Session, collection: str, *, cursor: str = "", limit: int = 1000) -> Json:
     """Some `graphs` of a collection, and the `next_cursor`. `graphs()` goes through them all."""
-    return await _get(session, graphs_path(collection), cursor=cursor, limit=limit)
+    return _get(session, graphs_path(collection), cursor=cursor, limit=limit)
 
 
-async def delete_graph(session: Session, collection: str, graph_id: GraphId) -> None:
+def delete_graph(session: Session, collection: str, graph_id: GraphId) -> None:
     """Delete one graph."""
-    await _delete(session, graph_path(collection, graph_id))
+    _delete(session, graph_path(collection, graph_id))
 
 
-async def build_index(
+def build_index(
     session: Session,
     collection: str,
     *,
@@ -57,10 +55,10 @@ async def build_index(
 ) -> Json:
     """Build a search index now, which spares the first search that time."""
     path = f"{collection_path(collection)}/indexes"
-    return await start(session, "POST", path, {"method": method, "model": model}, then_wait=wait)
+    return start(session, "POST", path, {"method": method, "model": model}, then_wait=wait)
 
 
-async def duplicates(
+def duplicates(
     session: Session,
     collection: str,
     min_similarity: float,
@@ -72,14 +70,14 @@ async def duplicates(
     """All `pairs` of stored graphs that are at least this alike, and the `clusters` they form."""
     path = f"{collection_path(collection)}/duplicates"
     body = {"min_similarity": min_similarity, "method": method, "model": model, "exact": exact}
-    job = await start(session, "POST", path, body, then_wait=False)
-    found = await wait_for(session, job["id"])
+    job = start(session, "POST", path, body, then_wait=False)
+    found = wait_for(session, job["id"])
     for kind in ("pairs", "clusters"):
-        found[kind] = await _listing(session, kind, f"{path}/{job['id']}")
+        found[kind] = _listing(session, kind, f"{path}/{job['id']}")
     return found
 
 
-async def fit(
+def fit(
     session: Session,
     /,
     name: str,
@@ -95,10 +93,10 @@ async def fit(
     `options` are those of PUT /models/{name}, such as `method`, `predictor` and `time_budget`.
     """
     body = _training_data(collection, graphs, fields) | options
-    return await start(session, "PUT", model_path(name), body, then_wait=wait)
+    return start(session, "PUT", model_path(name), body, then_wait=wait)
 
 
-async def evaluate(
+def evaluate(
     session: Session,
     /,
     collection: str | None = None,
@@ -110,31 +108,31 @@ async def evaluate(
 ) -> Json:
     """Cross-validate a fit. `options` are those of `fit`, plus `folds`, `splits` and so on."""
     body = _training_data(collection, graphs, fields) | options
-    return await start(session, "POST", "/evaluate", body, then_wait=wait)
+    return start(session, "POST", "/evaluate", body, then_wait=wait)
 
 
-async def model(session: Session, name: str) -> Json:
+def model(session: Session, name: str) -> Json:
     """A model's `version`, `classes` and `report`."""
-    return await _get(session, model_path(name))
+    return _get(session, model_path(name))
 
 
-async def models(session: Session) -> list[Json]:
+def models(session: Session) -> list[Json]:
     """All models."""
-    return await _listing(session, "models")
+    return _listing(session, "models")
 
 
-async def delete_model(session: Session, name: str) -> None:
+def delete_model(session: Session, name: str) -> None:
     """Delete a model."""
-    await _delete(session, model_path(name))
+    _delete(session, model_path(name))
 
 
-async def export_model(
+def export_model(
     session: Session, name: str, path: str | PathLike[str], *, include_graphs: bool = False
 ) -> None:
     """Write a model to one file. One that holds training graphs needs `include_graphs`."""
     query = {"include_graphs": True} if include_graphs else None
     try:
-        data = await exchange(session, "GET", f"{model_path(name)}/export", query=query)
+        data = exchange(session, "GET", f"{model_path(name)}/export", query=query)
     except ServiceError as error:
         if error.field == "include_graphs":
             error.add_note("Pass include_graphs=True to export it with its graphs.")
@@ -142,17 +140,17 @@ async def export_model(
     Path(path).write_bytes(data)
 
 
-async def import_model(session: Session, name: str, path: str | PathLike[str]) -> Json:
+def import_model(session: Session, name: str, path: str | PathLike[str]) -> Json:
     """Store an exported model under this name."""
-    return await call(session, "PUT", f"{model_path(name)}/import", Path(path).read_bytes())
+    return call(session, "PUT", f"{model_path(name)}/import", Path(path).read_bytes())
 
 
-async def jobs(session: Session) -> list[Json]:
+def jobs(session: Session) -> list[Json]:
     """All jobs, oldest first."""
-    return await _listing(session, "jobs")
+    return _listing(session, "jobs")
 
 
-async def page(
+def page(
     session: Session,
     kind: Literal["collections", "models", "jobs"],
     *,
@@ -162,23 +160,23 @@ async def page(
     """Some collections, models or jobs, under that key, and the `next_cursor`."""
     if kind not in ("collections", "models", "jobs"):
         raise InvalidRequest("kind: use collections, models or jobs", "invalid_parameter", "kind")
-    return await _get(session, f"/{kind}", cursor=cursor, limit=limit)
+    return _get(session, f"/{kind}", cursor=cursor, limit=limit)
 
 
-async def methods(session: Session) -> list[Json]:
+def methods(session: Session) -> list[Json]:
     """Each method's parameters, and what it reads."""
-    return list((await _get(session, "/methods"))["methods"])
+    return list(_get(session, "/methods")["methods"])
 
 
-async def info(session: Session) -> Json:
+def info(session: Session) -> Json:
     """The service's version and limits."""
-    return await _get(session, "/info")
+    return _get(session, "/info")
 
 
-async def ready(session: Session) -> bool:
+def ready(session: Session) -> bool:
     """Whether the service can serve requests now."""
     try:
-        await _get(dataclasses.replace(session, retries=0), "/readyz")
+        _get(dataclasses.replace(session, retries=0), "/readyz")
     except ServiceError:
         return False
     return True
@@ -193,19 +191,19 @@ def _training_data(collection: str | None, graphs: Iterable[Graph] | None, field
     return {"collection": collection}
 
 
-async def _get(session: Session, path: str, **query: Any) -> Json:
-    return await call(session, "GET", path, query=query)
+def _get(session: Session, path: str, **query: Any) -> Json:
+    return call(session, "GET", path, query=query)
 
 
-async def _delete(session: Session, path: str) -> None:
+def _delete(session: Session, path: str) -> None:
     # A second try after a lost answer would report that there was nothing to delete.
-    await exchange(session, "DELETE", path, repeatable=False)
+    exchange(session, "DELETE", path, repeatable=False)
 
 
-async def _listing(session: Session, kind: str, parent: str = "") -> list[Json]:
+def _listing(session: Session, kind: str, parent: str = "") -> list[Json]:
     items, cursor = [], ""
     while cursor is not None:
-        found = await _get(session, f"{parent}/{kind}", cursor=cursor, limit=1000)
+        found = _get(session, f"{parent}/{kind}", cursor=cursor, limit=1000)
         items += found[kind]
         cursor = found["next_cursor"]
     return items

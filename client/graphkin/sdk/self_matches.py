@@ -12,7 +12,7 @@ from graphkin.sdk.session import Session, call
 _NOT_STRUCTURE = frozenset({"id", "target", "metadata"})
 
 
-async def without_self(
+def without_self(
     session: Session, collection: str, query: Encoded, hits: list[Neighbour]
 ) -> list[Neighbour]:
     """Leave out the hit that has an id which an upsert could give the query, and its content."""
@@ -20,14 +20,14 @@ async def without_self(
         return hits
     found = {hit.id for hit in hits}
     for name in reversed(dict.fromkeys(query.id.spellings(query.content))):
-        if name in found and await _is_stored(session, collection, name, query):
+        if name in found and _is_stored(session, collection, name, query):
             return [hit for hit in hits if hit.id != name]
     return hits
 
 
-async def _is_stored(session: Session, collection: str, name: str, query: Encoded) -> bool:
+def _is_stored(session: Session, collection: str, name: str, query: Encoded) -> bool:
     try:
-        stored = await call(session, "GET", graph_path(collection, name))
+        stored = call(session, "GET", graph_path(collection, name))
     except NotFound:  # it was deleted since the search
         return False
     graph = json.loads(query.content)

@@ -1,12 +1,10 @@
-"""Requests with retries. Every call is written once, as a coroutine over a `Session`."""
+"""Requests with retries. Every call is written once, as a plain function of a `Session`."""
 
-import asyncio
 import inspect
 import math
 import random
-import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,41 +24,22 @@ Json = dict[str, Any]
 
 _NEVER_ARRIVED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _LONGEST_PAUSE = 30.0
-_PIECE_BYTES = 2 * 2**20
 
 
-class _InPieces(httpx.ByteStream):
-    """httpx copies the rest of a piece after each partial write, so one large piece is slow."""
-
-    def __iter__(self) -> Iterator[bytes]:
-        for body in super().__iter__():
-            for start in range(0, len(body), _PIECE_BYTES):
-                yield body[start : start + _PIECE_BYTES]
+Send = Callable[[str, str, dict[str, Any], bytes | None], tuple[httpx.Response, bytes]]
+"""From a verb, a path, httpx's options and a body, to the response and its body."""
 
 
 @dataclass(frozen=True)
 class Session:
-    """Over httpx's blocking client nothing here suspends, so a call needs no event loop."""
+    """How a call reaches the service, and how it waits."""
 
-    http: httpx.Client | httpx.AsyncClient
+    url: httpx.URL
+    send: Send
+    sleep: Callable[[float], None]
     retries: int
     progress: bool | None
     """None shows progress bars only at a terminal."""
-
-    async def send(self, request: httpx.Request) -> httpx.Response:
-        request.stream = _InPieces(request.content)
-        sent = self.http.send(request)
-        response = sent if isinstance(sent, httpx.Response) else await sent
-        # httpx's own stream refers back to the response: that cycle would keep every chunk
-        # of a long upload in memory until the next garbage collection.
-        response.stream = httpx.ByteStream(b"")
-        return response
-
-    async def sleep(self, seconds: float) -> None:
-        if isinstance(self.http, httpx.Client):
-            time.sleep(seconds)
-        else:
-            await asyncio.sleep(seconds)
 
     def progress_bar(self, **layout: Any) -> Any:
         from tqdm import tqdm
@@ -78,7 +57,7 @@ def builtin(value: Any) -> Any:
 encode = msgspec.json.Encoder(enc_hook=builtin).encode
 
 
-async def exchange(
+def exchange(
     session: Session,
     verb: str,
     path: str,
@@ -100,14 +79,15 @@ async def exchange(
             if key not in ("graphs", "others"):
                 _refuse_non_finite(value, key)
         body = encode({key: value for key, value in body.items() if value is not None})
-    request = session.http.build_request(verb, path, content=body, headers=headers, params=query)
+    if body is not None:
+        headers["Content-Length"] = str(len(body))
     error: ServiceError
     for attempt in range(session.retries + 1):
         pause = 0.25 * 2**attempt * random.uniform(0.5, 1.5)
         try:
-            reply = await session.send(request)
+            reply, content = session.send(verb, path, {"headers": headers, "params": query}, body)
         except httpx.TransportError as failure:
-            problem = f"no answer from {request.url.netloc.decode()} ({failure!r})"
+            problem = f"no answer from {session.url.netloc.decode()} ({failure!r})"
             error = Unavailable(f"{problem}; is `graphkin serve` running there?", "unreachable")
             # After a read timeout the server may still be working, and a retry would add to that.
             slow = isinstance(failure, httpx.ReadTimeout)
@@ -115,23 +95,25 @@ async def exchange(
                 raise error from failure
         else:
             if reply.is_success:
-                return reply.content
+                return content
             is_problem = "problem+json" in reply.headers.get("content-type", "")
-            error = error_from(reply.status_code, reply.json() if is_problem else {})
+            error = error_from(
+                reply.status_code, msgspec.json.decode(content) if is_problem else {}
+            )
             if not (error.status == 429 or (repeatable and error.status in (502, 503))):
                 raise error
             asked = reply.headers.get("retry-after", "")
             pause += int(asked) if asked.isdecimal() else 0
         if attempt < session.retries:
-            await session.sleep(min(pause, _LONGEST_PAUSE))
+            session.sleep(min(pause, _LONGEST_PAUSE))
     raise error
 
 
-async def call(
+def call(
     session: Session, verb: str, path: str, body: Json | bytes | None = None, **options: Any
 ) -> Json:
     """An `exchange` whose answer is a JSON object. Its warnings are passed on."""
-    answer = msgspec.json.decode(await exchange(session, verb, path, body, **options), type=Json)
+    answer = msgspec.json.decode(exchange(session, verb, path, body, **options), type=Json)
     pass_on_warnings(answer.get("warnings", ()))
     return answer
 

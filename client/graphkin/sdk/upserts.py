@@ -31,7 +31,7 @@ _LAST_SPELLING = 2
 _COUNTED = re.compile(r"(\d+)( graphs .*)", re.DOTALL)
 
 
-async def upsert(
+def upsert(
     session: Session,
     collection: str,
     graphs: Iterable[Graph] | str | PathLike[str],
@@ -51,9 +51,9 @@ async def upsert(
     upload = _Upload(session, graphs_path(collection), fields, replace)
     done, sent, needs_ids = Upserted(ids=[]), 0, isinstance(items, Sized)
 
-    async def send(chunk: list[Encoded]) -> None:
+    def send(chunk: list[Encoded]) -> None:
         nonlocal sent, needs_ids
-        answers = await upload.store(chunk)
+        answers = upload.store(chunk)
         ids: list[Any] = [None] * len(chunk)
         for positions, answer in answers:
             done.upserted += answer["upserted"]
@@ -72,7 +72,7 @@ async def upsert(
 
     with session.progress_bar(total=size, unit=" graphs", delay=1) as bar:
         try:
-            await send_in_chunks(_encoded(items, fields), send)
+            send_in_chunks(_encoded(items, fields), send)
         except GraphkinError as error:
             if isinstance(error, ServiceError):
                 error.upserted = sent
@@ -111,7 +111,7 @@ class _Upload:
         self._renamed, self._example = 0, ""
         self.has_made_up_ids = False
 
-    async def store(self, chunk: list[Encoded]) -> list[tuple[list[int], Json]]:
+    def store(self, chunk: list[Encoded]) -> list[tuple[list[int], Json]]:
         """The answers, each with the positions in `chunk` that it covers: one, unless ids clash."""
         # Given ids go first, so that made-up ones give way to them.
         groups: dict[str | None, list[int]] = {None: []}
@@ -121,9 +121,9 @@ class _Upload:
         self.has_made_up_ids |= len(groups) > 1
         if chunk and not groups[None]:
             del groups[None]
-        return await self._store(chunk, list(groups.items()))
+        return self._store(chunk, list(groups.items()))
 
-    async def _store(
+    def _store(
         self, chunk: list[Encoded], groups: list[tuple[str | None, list[int]]]
     ) -> list[tuple[list[int], Json]]:
         positions = sorted(position for _, group in groups for position in group)
@@ -132,16 +132,16 @@ class _Upload:
         are_given = len(groups) == 1 and file is None
         if len(groups) == 1 or not self._have_repeats(graphs):
             try:
-                return [(positions, await self._put(graphs, self._replace and are_given))]
+                return [(positions, self._put(graphs, self._replace and are_given))]
             except ServiceError as error:
                 is_last = len(groups) == 1 and self._spelling_of_file[file or ""] == _LAST_SPELLING
                 if error.code != "id_taken" or are_given or is_last:
                     raise error.at_positions(positions) from error.__cause__
         if len(groups) == 1:
             self._spelling_of_file[file or ""] += 1
-            return await self._store(chunk, groups)
+            return self._store(chunk, groups)
         middle = len(groups) // 2
-        return await self._store(chunk, groups[:middle]) + await self._store(chunk, groups[middle:])
+        return self._store(chunk, groups[:middle]) + self._store(chunk, groups[middle:])
 
     def _new_id(self, graph: Encoded) -> str | None:
         if isinstance(graph.id, MadeUpId) and (spelling := self._spelling_of_file[graph.id.file]):
@@ -152,14 +152,14 @@ class _Upload:
         ids = [self._new_id(graph) or graph.id for graph in graphs if graph.id is not None]
         return len({identity(plain(name)) for name in ids}) < len(ids)
 
-    async def _put(self, graphs: list[Encoded], replace: bool) -> Json:
+    def _put(self, graphs: list[Encoded], replace: bool) -> Json:
         new_ids = list(map(self._new_id, graphs))
         body = {
             "graphs": list(map(Encoded.as_json, graphs, new_ids)),
             "fields": fields_for(graphs, self._fields),
             "replace": replace,
         }
-        content = await exchange(self._session, "PUT", self._path, body)
+        content = exchange(self._session, "PUT", self._path, body)
         answer = msgspec.json.decode(content, type=Json)
         for graph, name in zip(graphs, new_ids, strict=True):
             if name:

@@ -31,6 +31,7 @@ class _Transport(httpx.BaseTransport):
         self._app, self._portal = httpx.ASGITransport(app), portal
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
+        request.read()
         response = self._portal.call(self._app.handle_async_request, request)
         content = self._portal.call(response.aread)
         return httpx.Response(response.status_code, headers=response.headers, content=content)
