@@ -16,13 +16,14 @@ from msgspec.structs import replace
 from graphkin_service.errors import AlreadyExists, InvalidBackup, StoreFull, StoreUnavailable
 from graphkin_service.storage import backup, base
 from graphkin_service.storage.backup import back_up, restore
-from graphkin_service.storage.base import Contents, Job, SavedModel, StoredModel
+from graphkin_service.storage.records import Contents, Job, SavedModel, StoredModel
 from graphkin_service.storage.redis import RedisStore
 from graphkin_service.storage.redis_connection import RedisConnection
 from graphkin_service.storage.redis_restore import Staging
 from graphkin_service.storage.sqlite import SqliteStore
 from tests.servers import fill as fill_disk
 from tests.servers import small_disk
+from tests.service.stores import snapshot
 
 KINDS = ["sqlite", "redis"]
 MODEL = StoredModel("m", "v1", {"task": None})
@@ -67,7 +68,7 @@ def records(path):
 
 def everything(store):
     collections = [
-        (c.name, c.count, c.revision, c.widths, list(store.snapshot(c.name)[1].items()))
+        (c.name, c.count, c.revision, c.widths, list(snapshot(store, c.name)[1].items()))
         for c in store.collections("", 99)
     ]
     models = [(m, store.model_data(m.name)) for m in store.models("", 99)]
@@ -133,7 +134,7 @@ def test_only_replace_overwrites_and_only_what_the_backup_names(make, file, kind
         restore(target.again, file)
     assert everything(target) == before
     restore(target.again, file, replace=True)
-    assert target.snapshot("big")[1] == fill(make("sqlite")).snapshot("big")[1]
+    assert snapshot(target, "big")[1] == snapshot(fill(make("sqlite")), "big")[1]
     assert next(target.follow("big", followed)).restart
     assert target.upsert("big", {"older": b"2"}, {}).collection.deletions == 0
     assert (target.collection("other").count, target.job("1").kind) == (1, "evaluate")
@@ -245,7 +246,7 @@ def test_a_store_on_a_full_disk_is_piped_to_another(tmp_path):
                 filler.unlink()
                 store.upsert("c", {"a": b"1"}, {})
                 assert all(reads)
-            assert store.snapshot("c")[1] == {"a": b"1"}
+            assert snapshot(store, "c")[1] == {"a": b"1"}
     assert saved.stderr.startswith(b"Saved 3 collections")
     graphkin("restore", "-", "--data-dir", tmp_path / "new", input=saved.stdout)
     with closing(SqliteStore(tmp_path / "new" / "graphkin.sqlite")) as store:

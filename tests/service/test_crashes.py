@@ -18,6 +18,7 @@ from graphkin_service.storage.redis import RedisStore
 from graphkin_service.storage.sqlite import SqliteStore
 from tests.graphs import PATH_ABA, two_classes
 from tests.servers import DURABLE, Graphkin, Redis, wait_until
+from tests.service.stores import snapshot
 
 KILLS = int(os.environ.get("KILLS", 2))
 BATCH = 100
@@ -100,7 +101,7 @@ def test_nothing_acknowledged_is_lost_and_nothing_is_half_written(tmp_path, kind
             RedisStore(redis.url) if kind == "redis" else SqliteStore(tmp_path / "graphkin.sqlite")
         )
         stack.enter_context(closing(store))
-        collection, graphs = store.snapshot("c")
+        collection, graphs = snapshot(store, "c")
         sizes = Counter(int(key.split("/")[0]) for key in graphs)
         assert set(sizes.values()) == {BATCH}
         assert load.batches <= sizes.keys()

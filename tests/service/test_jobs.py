@@ -15,7 +15,7 @@ from graphkin_service.jobs.runner import JobRunner, Outcome
 from graphkin_service.settings import Settings
 from graphkin_service.storage import open_store
 from graphkin_service.storage.backup import back_up, restore
-from graphkin_service.storage.base import Contents, Job
+from graphkin_service.storage.records import Contents, Job
 from tests.servers import wait_until
 
 LEASE = 2

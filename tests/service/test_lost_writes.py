@@ -18,6 +18,7 @@ from graphkin_service.storage import redis as redis_store
 from graphkin_service.storage.backup import back_up, restore
 from tests.graphs import PATH_ABA, TRIANGLE_ABA
 from tests.servers import DURABLE, Graphkin, Redis, wait_until
+from tests.service.stores import snapshot
 
 WL = make_method("wl")
 
@@ -162,7 +163,7 @@ def test_a_backup_holds_one_history(place, tmp_path, monkeypatch):
         back_up(store, tmp_path / "backup")
     restore(lambda: open_store(elsewhere), tmp_path / "backup")
     with closing(open_store(elsewhere)) as restored:
-        assert list(restored.snapshot("c")[1]) == ["kept", "later", "last"]
+        assert list(snapshot(restored, "c")[1]) == ["kept", "later", "last"]
 
 
 def test_a_job_can_tell_a_loss_from_a_later_change(place):

@@ -9,7 +9,7 @@ from graphkin_service.errors import CannotStart, StoreUnavailable, TooLarge
 from graphkin_service.settings import Settings
 from graphkin_service.storage import open_store
 from graphkin_service.storage.backup import back_up, restore
-from graphkin_service.storage.base import StoredModel
+from graphkin_service.storage.records import StoredModel
 from graphkin_service.storage.redis import RedisStore
 from tests.servers import DURABLE, Redis, free_port
 from tests.service.test_backup import everything, fill

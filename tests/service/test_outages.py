@@ -12,12 +12,13 @@ import pytest
 
 from graphkin_kernels import GraphkinError
 from graphkin_service.errors import CannotStart, StoreFull, StoreUnavailable
-from graphkin_service.storage import sqlite
-from graphkin_service.storage.base import Contents, Job
+from graphkin_service.storage import sqlite_file
+from graphkin_service.storage.records import Contents, Job
 from graphkin_service.storage.redis import RedisStore
 from graphkin_service.storage.sqlite import SqliteStore
 from tests.graphs import PATH_ABA, awkward_graphs
 from tests.servers import DURABLE, Graphkin, Redis, free_port, wait_until
+from tests.service.stores import snapshot
 
 GRAPHS = awkward_graphs(9, 20, nodes=(5, 9))
 PASSWORD = DURABLE["requirepass"]
@@ -174,7 +175,7 @@ def test_no_batch_is_cut_off_at_maxmemory_and_deleting_makes_room(durable_redis)
         store.add_job(Job("1", "fit", 0, 0))
         with pytest.raises(StoreFull):
             write_until_refused()
-        collection, graphs = store.snapshot("c")
+        collection, graphs = snapshot(store, "c")
         assert collection.count == len(graphs) == 2500 * len(written) > 0
         with full(durable_redis):
             assert store.save_job(Job("1", "fit", 0, 0, "failed"))
@@ -194,12 +195,12 @@ def test_a_full_sqlite_file_refuses_the_whole_batch(tmp_path, monkeypatch):
         before = store.upsert("c", {"kept": b"1"}, {}).collection
         with pytest.raises(StoreFull):
             store.upsert("c", dict.fromkeys(map(str, range(1000)), bytes(1000)), {})
-        assert store.snapshot("c") == (before, {"kept": b"1"})
+        assert snapshot(store, "c") == (before, {"kept": b"1"})
         assert store.upsert("c", {"small": b"1"}, {}).collection.count == 2
 
 
 def test_a_long_sqlite_write_keeps_no_reader_out_and_no_writer_past_the_wait(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite, "_WAIT_SECONDS", 0.3)
+    monkeypatch.setattr(sqlite_file, "_WAIT_SECONDS", 0.3)
 
     def refused(store):
         with pytest.raises(StoreUnavailable, match="locked"):
@@ -226,7 +227,7 @@ def test_no_sqlite_write_starts_before_the_last_has_had_its_checkpoint(tmp_path,
                 with pytest.raises(StoreUnavailable, match="locked"):
                     waiting.pop().upsert("c", {}, {})
 
-    monkeypatch.setattr(sqlite, "_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite_file, "_WAIT_SECONDS", 0.05)
     monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Lingering))
     with closing(SqliteStore(tmp_path / "s")) as one, closing(SqliteStore(tmp_path / "s")) as two:
         waiting = [two]
@@ -262,7 +263,7 @@ def test_a_url_names_its_database_or_is_refused(durable_redis):
     for ending in ("", "/", "/0?decode_responses=true"):
         with closing(RedisStore(server + ending)) as store:
             store.upsert("c", {"a": b"\xff"}, {})
-            assert store.snapshot("c")[1] == {"a": b"\xff"}
+            assert snapshot(store, "c")[1] == {"a": b"\xff"}
 
 
 @pytest.mark.parametrize("lax", [("appendfsync", "everysec"), ("no-appendfsync-on-rewrite", "yes")])

@@ -45,12 +45,12 @@ def site(tmp_path_factory):
         )
 
 
-def pieces_run(site, workers=None):
+def tasks_run(site, workers=None):
     counts = site.dask.run(lambda dask_worker: dask_worker.state.executed_count, workers=workers)
     return sum(counts.values())
 
 
-def pieces_held(site):
+def tasks_held(site):
     return site.dask.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
 
 
@@ -69,7 +69,7 @@ def test_a_write_to_one_is_seen_by_the_next_request_to_the_other(site, name):
 
 
 def test_candidates_run_on_the_cluster_and_give_the_same_model(site, name):
-    before = pieces_run(site)
+    before = tasks_run(site)
     jobs = [
         server.call("PUT", f"/models/{name}-{server.port}", {"graphs": GRAPHS, **GRID})
         for server in (site.one, site.two)
@@ -77,7 +77,7 @@ def test_candidates_run_on_the_cluster_and_give_the_same_model(site, name):
     spread, local = site.two.finished(jobs[0]), site.one.finished(jobs[1])
     assert (spread["status"], spread["error"]) == ("succeeded", None)
     assert spread["result"]["version"] == local["result"]["version"]
-    assert pieces_run(site) > before + 3
+    assert tasks_run(site) > before + 3
     answer = site.two.post("/classify", model=spread["result"]["name"], graphs=GRAPHS[:1])
     assert answer["predictions"][0]["label"] == GRAPHS[0]["target"]
 
@@ -99,16 +99,16 @@ HEAVY = [
 
 @pytest.mark.parametrize(("path", "body"), HEAVY, ids=["embed", "square", "oblong"])
 def test_embeddings_and_matrices_run_on_the_cluster_and_are_the_same(site, path, body):
-    before = pieces_run(site)
+    before = tasks_run(site)
     assert site.two.post(path, **body) == site.one.post(path, **body)
-    assert pieces_run(site) > before + 2
+    assert tasks_run(site) > before + 2
 
 
 def test_cancelling_on_the_other_replica_frees_the_cluster(site):
     job = site.one.post("/evaluate", **ENDLESS)
-    wait_until(lambda: pieces_held(site) > 100)
+    wait_until(lambda: tasks_held(site) > 100)
     assert site.two.call("DELETE", f"/jobs/{job['id']}")["status"] == "cancelled"
-    wait_until(lambda: not pieces_held(site), seconds=20)
+    wait_until(lambda: not tasks_held(site), seconds=20)
 
 
 def test_a_job_whose_process_dies_fails_with_the_reason(site):
@@ -143,7 +143,7 @@ def test_a_scheduler_that_is_down_costs_no_threads():
     assert threading.active_count() < before + 4
 
 
-def test_the_steps_and_warnings_of_pieces_reach_the_caller(site):
+def test_the_steps_and_warnings_of_tasks_reach_the_caller(site):
     cluster = Cluster(site.scheduler.address, 0, 60)
     with collect_warnings() as warnings:
         list(cluster.for_jobs().map(warn, ["one", "two", "one"]))
@@ -170,10 +170,10 @@ def test_a_worker_that_dies_is_replaced_by_its_nanny(site):
     (worker,) = first.spawned()
     worker.kill()
     wait_until(lambda: first.log.read_text().count("Registered to") == 2)
-    before = pieces_run(site, [first.address])
+    before = tasks_run(site, [first.address])
     path, body = HEAVY[1]
     assert site.one.post(path, **body) == site.two.post(path, **body)
-    assert pieces_run(site, [first.address]) > before
+    assert tasks_run(site, [first.address]) > before
 
 
 @contextmanager
@@ -204,11 +204,11 @@ def test_a_job_fails_when_every_worker_is_paused(site):
     assert "--memory-limit" in error["detail"]
 
 
-def test_a_piece_left_on_a_paused_worker_is_sent_to_another(site):
+def test_a_task_left_on_a_paused_worker_is_sent_to_another(site):
     def executing():
         return sum(site.dask.run(lambda dask_worker: len(dask_worker.state.executing)).values())
 
-    # Each worker is busy, so that a piece waits on it. Dask moves no worker's last piece.
+    # Each worker is busy, so that a task waits on it. Dask moves no worker's last task.
     release = distributed.Event(client=site.dask)
     blockers = [
         site.dask.submit(release.wait, workers=[worker.address], pure=False)
@@ -243,9 +243,9 @@ def test_a_job_outlives_one_worker_but_fails_without_any(site):
     """Last, as it takes the cluster apart."""
     body = {"graphs": GRAPHS, "folds": 10, "repeats": 3, **GRID}
     first, second = site.workers
-    before = pieces_run(site, [first.address])
+    before = tasks_run(site, [first.address])
     job = site.one.post("/evaluate", **body)
-    wait_until(lambda: pieces_run(site, [first.address]) > before + 2)
+    wait_until(lambda: tasks_run(site, [first.address]) > before + 2)
     first.kill()
     assert site.two.call("GET", f"/jobs/{job['id']}")["status"] == "running"
     local = site.two.post("/evaluate", **body)
@@ -262,7 +262,7 @@ def test_a_job_outlives_one_worker_but_fails_without_any(site):
     second.kill()
 
     job = site.one.post("/evaluate", **ENDLESS)
-    wait_until(lambda: pieces_held(site) > 100)
+    wait_until(lambda: tasks_held(site) > 100)
     site.dask.close()
     site.scheduler.kill()
     assert site.two.finished(job)["error"]["code"] == "cluster_unavailable"

@@ -11,10 +11,12 @@ from msgspec.structs import replace
 
 from graphkin_kernels import InvalidGraph
 from graphkin_service.errors import CannotStart, NotFound
-from graphkin_service.storage import base
-from graphkin_service.storage.base import Job, KeyTaken, StoredModel
+from graphkin_service.storage import base, records
+from graphkin_service.storage.base import KeyTaken
+from graphkin_service.storage.records import Job, StoredModel
 from graphkin_service.storage.redis import RedisStore
 from graphkin_service.storage.sqlite import SqliteStore
+from tests.service.stores import snapshot
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -33,7 +35,7 @@ def store(reopen):
 
 def test_followers_stay_equal_to_the_collection_and_the_log_stays_bounded(store, monkeypatch):
     monkeypatch.setattr(base, "_PAGE", 4)
-    monkeypatch.setattr(base, "_SPARE_DELETIONS", 2)
+    monkeypatch.setattr(records, "_SPARE_DELETIONS", 2)
     rng, expected = np.random.default_rng(0), {}
     followers = {pace: (None, {}) for pace in (1, 7, 60)}
     for step in range(300):
@@ -59,7 +61,7 @@ def test_followers_stay_equal_to_the_collection_and_the_log_stays_bounded(store,
                     seen = ({} if page.restart else seen) | {k: g for _, k, g in page.changes}
                 followers[pace] = page.collection, seen
                 assert {key: graph for key, graph in seen.items() if graph} == expected
-    assert store.snapshot("c")[1] == expected
+    assert snapshot(store, "c")[1] == expected
 
 
 def test_a_snapshot_never_shows_half_an_upsert(store, monkeypatch):
@@ -74,7 +76,7 @@ def test_a_snapshot_never_shows_half_an_upsert(store, monkeypatch):
     for writer in writers:
         writer.start()
     while any(writer.is_alive() for writer in writers):
-        graphs = store.snapshot("c")[1]
+        graphs = snapshot(store, "c")[1]
         assert (len(graphs), len(set(graphs.values()))) == (40, 1)
     assert store.collection("c").revision == 60 * 40
 
@@ -83,7 +85,7 @@ def test_a_refused_upsert_leaves_nothing(store):
     before = store.upsert("c", {"a": b"1"}, {"node_attributes": 2}).collection
     with pytest.raises(InvalidGraph):
         store.upsert("c", {"b": b"2"}, {"node_attributes": 3})
-    assert store.snapshot("c") == (before, {"a": b"1"})
+    assert snapshot(store, "c") == (before, {"a": b"1"})
 
 
 def test_without_replacing_only_a_different_graph_is_refused(store):
@@ -95,7 +97,7 @@ def test_without_replacing_only_a_different_graph_is_refused(store):
     with pytest.raises(KeyTaken) as refusal:
         store.upsert("c", {"new": b"3", "é\0": b"3", "b": b"3"}, {}, replace=False)
     assert refusal.value.key == "é\0"
-    assert store.snapshot("c") == (before, graphs)
+    assert snapshot(store, "c") == (before, graphs)
 
 
 def test_of_simultaneous_writers_that_do_not_replace_one_wins(store, reopen):
@@ -114,7 +116,7 @@ def test_of_simultaneous_writers_that_do_not_replace_one_wins(store, reopen):
     with ThreadPoolExecutor(4) as pool:
         wins = [win for won in pool.map(write, [b"a", b"b", b"c", b"d"]) for win in won]
     assert len(wins) == 10
-    assert store.snapshot("c")[1] == dict(wins)
+    assert snapshot(store, "c")[1] == dict(wins)
 
 
 def test_simultaneous_writers_are_each_told_what_they_overwrote(store):
@@ -137,7 +139,7 @@ def test_absent_things(store):
     assert not store.delete_graph("x", "k")
     assert not store.delete_model("x")
     with pytest.raises(NotFound):
-        store.snapshot("x")
+        snapshot(store, "x")
 
 
 def test_a_model_lands_with_its_job_unless_that_was_cancelled(store):
@@ -202,14 +204,14 @@ def test_names_and_keys_stay_text(store):
     assert [each.name for each in store.collections("", 99)] == rest
     assert [each.name for each in store.models(rest[0], 99)] == rest[1:]
     for name in rest:
-        assert store.snapshot(name)[1] == {name: name.encode(), "": b"empty"}
+        assert snapshot(store, name)[1] == {name: name.encode(), "": b"empty"}
         assert store.model_data(name) == name.encode()
 
 
 def test_a_large_batch_keeps_its_order(store):
     graphs = {str(key): b"%d" % key for key in range(20_000, 0, -1)}
     store.upsert("c", graphs, {})
-    assert list(store.snapshot("c")[1].items()) == list(graphs.items())
+    assert list(snapshot(store, "c")[1].items()) == list(graphs.items())
     assert store.graphs("c", list(graphs)) == list(graphs.values())
 
 
@@ -217,7 +219,7 @@ def test_large_graphs_come_in_small_pages(store):
     graphs = {str(key): bytes(2**20) for key in range(20)}
     store.upsert("c", graphs, {})
     assert [len(page.changes) for page in store.follow("c")] == [8, 8, 4]
-    assert store.snapshot("c")[1] == graphs
+    assert snapshot(store, "c")[1] == graphs
 
 
 def test_many_threads_of_two_processes_lose_no_write(store, reopen):
@@ -228,7 +230,7 @@ def test_many_threads_of_two_processes_lose_no_write(store, reopen):
 
     with closing(reopen()) as other, ThreadPoolExecutor(16) as pool:
         list(pool.map(write, range(64)))
-    collection, graphs = store.snapshot("c")
+    collection, graphs = snapshot(store, "c")
     assert (collection.count, collection.revision, len(graphs)) == (64, 192, 64)
 
 

@@ -70,7 +70,7 @@ class Sweep(NamedTuple):
         terms = [Terms(allowed, k, self.exact, self.one_way) for allowed in self.allowed]
         steps = sum(s.searcher.steps(queries, t) for s, t in zip(self.segments, terms, strict=True))
         require(steps * (not self.one_way), 0, work="this search", cure="")
-        _require_room(len(queries) * k)
+        _require_capacity(len(queries) * k)
 
         # A task takes its queries through one segment after another, which is then in the cache.
         # Threads share the segments instead only where there are too few queries to go round.
@@ -90,7 +90,7 @@ class Sweep(NamedTuple):
     def every(
         self,
         queries: Representation,
-        check: Callable[[Hits, int], None] = lambda hits, count: _require_room(count),
+        check: Callable[[Hits, int], None] = lambda hits, count: _require_capacity(count),
     ) -> Hits:
         """All rows that are near enough: a query that fills its heap is run with a larger one.
 
@@ -154,6 +154,6 @@ class Sweep(NamedTuple):
         return hits.where(similarities >= self.min_similarity)
 
 
-def _require_room(hits: int) -> None:
+def _require_capacity(hits: int) -> None:
     cure = "ask for fewer neighbours, or send fewer queries"
     require(0, hits * _BYTES_PER_HIT, work="the hits of this search", cure=cure)

@@ -14,7 +14,7 @@ from graphkin_service.cli.options import FAILED, stop
 
 if TYPE_CHECKING:
     from graphkin_service.settings import Settings
-    from graphkin_service.storage.base import Contents
+    from graphkin_service.storage.records import Contents
 
 commands = typer.Typer()
 

@@ -12,7 +12,7 @@ from graphkin_kernels import Method
 from graphkin_kernels.runtime.budget import checkpoint
 from graphkin_service.errors import Overloaded
 from graphkin_service.indexing.updater import Indexed
-from graphkin_service.storage.base import Collection
+from graphkin_service.storage.records import Collection
 
 POLL_SECONDS = 0.1
 _PATIENCE_SECONDS = 60.0  # after which a build is too long for searches to hold threads waiting

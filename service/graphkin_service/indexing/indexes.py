@@ -22,7 +22,8 @@ from graphkin_service.jobs.process import Progress
 from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.runtime.memory import release_freed_memory
 from graphkin_service.settings import Settings
-from graphkin_service.storage.base import Collection, Store, no_collection
+from graphkin_service.storage.base import Store, no_collection
+from graphkin_service.storage.records import Collection
 
 _log = logging.getLogger(__name__)
 

@@ -14,7 +14,8 @@ from graphkin_kernels.search import Deletes
 from graphkin_service.errors import NotFound, StoreUnavailable
 from graphkin_service.indexing.snapshots import About, Snapshots, remove
 from graphkin_service.runtime.memory import release_freed_memory
-from graphkin_service.storage.base import Collection, Store, Version, listed
+from graphkin_service.storage.base import Store, listed
+from graphkin_service.storage.records import Collection, Version
 
 _log = logging.getLogger(__name__)
 

@@ -25,7 +25,8 @@ from graphkin_kernels.methods.registry import parse_method
 from graphkin_kernels.search import Index
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_service.indexing.updater import Indexed
-from graphkin_service.storage.base import Collection, Store, listed
+from graphkin_service.storage.base import Store, listed
+from graphkin_service.storage.records import Collection
 
 _log = logging.getLogger(__name__)
 

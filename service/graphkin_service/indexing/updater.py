@@ -25,8 +25,9 @@ from graphkin_kernels.runtime.budget import (
 from graphkin_kernels.search import Change, Clear, Deletes, Index, Upserts
 from graphkin_service.errors import TooLarge
 from graphkin_service.jobs.process import Progress
-from graphkin_service.storage.base import Change as LogEntry
-from graphkin_service.storage.base import Collection, Store
+from graphkin_service.storage.base import Store
+from graphkin_service.storage.records import Change as LogEntry
+from graphkin_service.storage.records import Collection
 
 # Decoded graphs take ten times the room of their JSON, and are quickest while in the cache.
 _BYTES_PER_DECODE = 2**20

@@ -1,4 +1,4 @@
-"""A Dask cluster as the kernels' `Remote`. Dask reruns the pieces of a worker that dies."""
+"""A Dask cluster as the kernels' `Remote`. Dask reruns the tasks of a worker that dies."""
 
 import logging
 import pickle
@@ -9,6 +9,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from importlib.util import find_spec
+from threading import Lock
 from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -23,7 +24,8 @@ from graphkin_kernels.runtime.budget import (
 from graphkin_kernels.runtime.threads import map_threads
 from graphkin_kernels.runtime.warnings import warn
 from graphkin_service.errors import CannotStart, ClusterUnavailable, WorkerDied
-from graphkin_service.jobs.tasks import VERSION, SharedPayload, pack, run_piece
+from graphkin_service.jobs.dask_internals import workers_of
+from graphkin_service.jobs.tasks import VERSION, SharedPayload, pack, run_task
 from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.settings import Settings
 
@@ -31,8 +33,9 @@ _log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
 _REQUEST_WAIT_SECONDS = 3.0
-_REST_SECONDS = 10.0
+_RETRY_SECONDS = 10.0
 _STRANDED_SECONDS = 3.0  # several heartbeats, by which the scheduler learns what a worker is doing
+_filtering_warnings = Lock()  # `catch_warnings` must not overlap between threads
 
 
 def open_cluster(settings: Settings) -> "Cluster | None":
@@ -52,7 +55,7 @@ class Cluster:
         self.least_steps = least_steps
         self._address = address
         self._job_wait_seconds = job_wait_seconds
-        self._resting_until = 0.0
+        self._retry_at = 0.0
 
     def for_jobs(self) -> "JobCluster":
         return JobCluster(self._address, self.least_steps, self._job_wait_seconds)
@@ -60,7 +63,7 @@ class Cluster:
     def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         leave_quick_lane()
         results: list[Any] = []
-        if time.monotonic() >= self._resting_until:
+        if time.monotonic() >= self._retry_at:
             # Dask's calls block for seconds, so they get a thread that the caller can leave behind.
             thread = ThreadPoolExecutor(1, thread_name_prefix="graphkin-cluster")
             fetching = thread.submit(copy_context().run, self._fetch, work, items)
@@ -74,9 +77,9 @@ class Cluster:
         """The first results, as many as the cluster gives."""
         results: list[Any] = []
         try:
-            results.extend(_spread(self._address, _REQUEST_WAIT_SECONDS, work, items))
+            results.extend(_map_on_cluster(self._address, _REQUEST_WAIT_SECONDS, work, items))
         except (ClusterUnavailable, WorkerDied) as error:
-            self._resting_until = time.monotonic() + _REST_SECONDS
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
             _log.warning("computing without the cluster: %s", error.problem)
         return results
 
@@ -89,32 +92,26 @@ class JobCluster:
         self._address, self._wait_seconds = address, wait_seconds
 
     def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        return _spread(self._address, self._wait_seconds, work, items)
+        return _map_on_cluster(self._address, self._wait_seconds, work, items)
 
 
-def _spread(
-    address: str, patience: float, work: Callable[[Any], Any], items: Sequence[Any]
+def _map_on_cluster(
+    address: str, timeout: float, work: Callable[[Any], Any], items: Sequence[Any]
 ) -> Iterator[Any]:
     import distributed
 
-    # The pieces are sent through the scheduler on purpose: only so can it run them again.
-    warnings.filterwarnings("ignore", "Sending large graph")
-    budget = current_budget()
-    terms = {"sender": VERSION, "seconds": budget.seconds, "memory": budget.memory}
     try:
-        with _connected(address, patience) as (client, portal):
+        with _connected(address, timeout) as (client, portal):
             finished = 0
             while finished < len(items):
-                parcel = client.submit(SharedPayload, pack(work), pure=False)
-                packed = list(map(pack, items[finished:]))
-                pieces = client.map(run_piece, packed, parcel=parcel, pure=False, **terms)
-                for piece in pieces:
-                    result = portal.start_task_soon(piece.result)
-                    if not _arrives(result, {parcel.key, piece.key}, client, patience):
-                        client.cancel([parcel, *pieces])  # sent again, they go to running workers
+                payload, tasks = _submit(client, work, items[finished:])
+                for task in tasks:
+                    result = portal.start_task_soon(task.result)
+                    if not _arrives(result, {payload.key, task.key}, client, timeout):
+                        client.cancel([payload, *tasks])  # sent again, they go to running workers
                         break
                     yield _unpacked(result.result())
-                    piece.release()
+                    task.release()
                     finished += 1
     except distributed.KilledWorker:
         problem = "one piece of the work ended every worker that tried it"
@@ -124,8 +121,20 @@ def _spread(
         raise ClusterUnavailable("cluster", problem, "start it, then try again") from error
 
 
+def _submit(client: Any, work: Callable[[Any], Any], items: Sequence[Any]) -> tuple[Any, Any]:
+    """The future of the shared function, and a future for each item."""
+    budget = current_budget()
+    terms = {"sender": VERSION, "seconds": budget.seconds, "memory": budget.memory}
+    function, packed = pack(work), list(map(pack, items))
+    with _filtering_warnings, warnings.catch_warnings():
+        # The data goes through the scheduler on purpose: only so can it run a task again.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        payload = client.submit(SharedPayload, function, pure=False)
+        return payload, client.map(run_task, packed, payload=payload, pure=False, **terms)
+
+
 def _unpacked(data: bytes) -> Any:
-    """A piece's result. Its steps and warnings count here, as those of a local thread would."""
+    """A task's result. Its steps and warnings count here, as those of a local thread would."""
     result, steps, messages = pickle.loads(data)
     if steps:
         metered(spend, steps)
@@ -134,48 +143,48 @@ def _unpacked(data: bytes) -> Any:
 
 
 @contextmanager
-def _connected(address: str, patience: float) -> Iterator[tuple[Any, BlockingPortal]]:
+def _connected(address: str, timeout: float) -> Iterator[tuple[Any, BlockingPortal]]:
     """A client on a loop of ours: one that fails to connect leaves its own loop running."""
     import distributed
     from tornado.ioloop import IOLoop
 
     with start_blocking_portal() as portal:
         loop = portal.call(IOLoop.current)
-        client = distributed.Client(address, loop=loop, timeout=patience, set_as_default=False)
+        client = distributed.Client(address, loop=loop, timeout=timeout, set_as_default=False)
         try:
             yield client, portal
         finally:
-            with suppress(OSError):  # the scheduler drops the pieces of a client that has gone
-                client.close(timeout=patience)
+            with suppress(OSError):  # the scheduler drops the tasks of a client that has gone
+                client.close(timeout=timeout)
 
 
-def _arrives(result: Future[bytes], keys: set[str], client: Any, patience: float) -> bool:
+def _arrives(result: Future[bytes], keys: set[str], client: Any, timeout: float) -> bool:
     """False if the tasks with these keys are stranded on a paused worker while another runs.
 
-    Dask itself waits for ever for those, and without workers, even for a piece that was done.
+    Dask itself waits for ever for those, and without workers, even for a task that was done.
     """
-    staffed = moving = time.monotonic()
+    had_workers = had_progress = time.monotonic()
     while True:
         checkpoint()
         if wait([result], _POLL_SECONDS).done:
             return True
-        workers = client.sync(client.scheduler.identity, callback_timeout=patience)["workers"]
+        workers = workers_of(client, timeout)
         stalled = [address for address, worker in workers.items() if _is_stalled(worker)]
         held = client.processing(stalled).values() if stalled else ()
         now = time.monotonic()
         if len(stalled) < len(workers):
-            staffed = now
+            had_workers = now
         if all(map(keys.isdisjoint, held)):
-            moving = now
-        if now - staffed > patience:
-            problem = f"it has had no workers for {patience:g} s"
+            had_progress = now
+        if now - had_workers > timeout:
+            problem = f"it has had no workers for {timeout:g} s"
             cure = "start some, then try again"
             if stalled:
-                problem = f"its workers have been paused for {patience:g} s, short of memory"
+                problem = f"its workers have been paused for {timeout:g} s, short of memory"
                 cure = "restart them with a higher --memory-limit, then try again"
             raise ClusterUnavailable("cluster", problem, cure)
         running = any(worker["status"] == "running" for worker in workers.values())
-        if running and now - moving > _STRANDED_SECONDS:
+        if running and now - had_progress > _STRANDED_SECONDS:
             return False
 
 

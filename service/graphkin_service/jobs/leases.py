@@ -6,7 +6,8 @@ import time
 
 from graphkin_kernels.errors import GraphkinError
 from graphkin_service.settings import Settings
-from graphkin_service.storage.base import Job, Store
+from graphkin_service.storage.base import Store
+from graphkin_service.storage.records import Job
 
 _AT_ONCE_SECONDS = 0.25
 

@@ -25,7 +25,8 @@ from graphkin_service.errors import NotFound, Overloaded, ShuttingDown, StoreFul
 from graphkin_service.jobs.leases import Leases
 from graphkin_service.jobs.process import Progress, job_settings
 from graphkin_service.settings import Settings
-from graphkin_service.storage.base import FINISHED, Job, Store, StoredModel, listed
+from graphkin_service.storage.base import Store, listed
+from graphkin_service.storage.records import FINISHED, Job, StoredModel
 
 _log = logging.getLogger(__name__)
 
@@ -85,7 +86,7 @@ class JobRunner:
     def __len__(self) -> int:
         return len(self._owned)
 
-    def require_room(self, held_bytes: int = 0) -> None:
+    def require_capacity(self, held_bytes: int = 0) -> None:
         """Refuse one more job, that would hold this much data. One alone may hold any amount."""
         if self._closing.is_set():
             raise ShuttingDown("service", "it is shutting down", "send the request again")
@@ -102,7 +103,7 @@ class JobRunner:
         now = time.time()
         job = Job(f"{int(now * 1e6):014x}{secrets.token_hex(6)}", kind, created=now, seen=now)
         with self._admitting:
-            self.require_room(held_bytes)
+            self.require_capacity(held_bytes)
             owned = self._owned[job.id] = _Owned(job, work, held_bytes)
         try:
             self._store.add_job(job)

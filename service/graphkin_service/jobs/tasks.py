@@ -8,11 +8,13 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
+from graphkin_service.jobs.dask_internals import cancellation_check
+
 VERSION = version("graphkin")
 
 
 class SharedPayload:
-    """Opened once on each worker, so that the pieces there share what their function keeps."""
+    """Opened once on each worker, so that the tasks there share what their function keeps."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
@@ -30,12 +32,10 @@ def pack(value: Any) -> bytes:
     return pickle.dumps(value, protocol=4)
 
 
-def run_piece(
-    item: bytes, parcel: SharedPayload, sender: str, seconds: float, memory: float
+def run_task(
+    item: bytes, payload: SharedPayload, sender: str, seconds: float, memory: float
 ) -> bytes:
-    """The result, with the steps that it counted and the warnings that it gave."""
-    import distributed
-
+    """The payload's function of `item`, pickled with the steps it counted and its warnings."""
     from graphkin_kernels.runtime.budget import Account, limits
     from graphkin_kernels.runtime.warnings import collect_warnings
     from graphkin_service.errors import ClusterUnavailable
@@ -43,12 +43,10 @@ def run_piece(
     if sender != VERSION:
         problem = f"a worker runs Graphkin {VERSION} and the service {sender}"
         raise ClusterUnavailable("cluster", problem, "install the same version on both")
-    worker = distributed.get_worker()
-    task = worker.state.tasks[worker.get_current_task()]
     with (
-        limits(seconds=seconds, memory=memory, cancelled=lambda: task.state == "cancelled"),
+        limits(seconds=seconds, memory=memory, cancelled=cancellation_check()),
         Account(work="this work", cure="send fewer or smaller graphs") as account,
         collect_warnings() as warnings,
     ):
-        result = parcel.content(pickle.loads(item))
+        result = payload.content(pickle.loads(item))
     return pack((result, account.steps, warnings))

@@ -20,7 +20,8 @@ from graphkin_service.api.schemas.collections import (
 )
 from graphkin_service.engine import Engine
 from graphkin_service.errors import IdTaken, TooLarge
-from graphkin_service.storage.base import Collection, KeyTaken, Version, no_collection
+from graphkin_service.storage.base import KeyTaken, no_collection
+from graphkin_service.storage.records import Collection, Version
 
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode

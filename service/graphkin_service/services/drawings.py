@@ -25,7 +25,8 @@ from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.services.compute import choose_fitting
 from graphkin_service.services.features import represent
 from graphkin_service.services.placing import place_graphs, place_nodes
-from graphkin_service.storage.base import Collection, Store
+from graphkin_service.storage.base import Store
+from graphkin_service.storage.records import Collection
 
 _EDGES_PER_NODE = 10
 

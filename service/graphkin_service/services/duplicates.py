@@ -20,7 +20,8 @@ from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.services.search import choose_for_job
-from graphkin_service.storage.base import Job, Store
+from graphkin_service.storage.base import Store
+from graphkin_service.storage.records import Job
 
 _FORMAT_VERSION = 1
 _INDEXING_SHARE = 0.5  # of the progress shown

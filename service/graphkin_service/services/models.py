@@ -24,7 +24,7 @@ from graphkin_service.engine import Engine, no_model
 from graphkin_service.jobs.process import Progress, run_in_process
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.services.training_data import Snapshot, bytes_of, named_by_id
-from graphkin_service.storage.base import Collection, Job, StoredModel
+from graphkin_service.storage.records import Collection, Job, StoredModel
 
 Plan = TypeVar("Plan", bound=Fit)
 
@@ -128,7 +128,7 @@ def _accept(
     given = request.model_fields_set - TrainingData.model_fields.keys()
     plan = kind.model_validate(request.model_dump(mode="json", include=given))
     refuse_unused(plan)
-    engine.jobs.require_room()
+    engine.jobs.require_capacity()
     if request.collection is None:
         reader, batch = engine.read(request.graphs, request.fields)
         check_fit(batch, plan)

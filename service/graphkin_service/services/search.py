@@ -17,7 +17,8 @@ from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.services.collections import derive_missing_ids
 from graphkin_service.services.features import represent
-from graphkin_service.storage.base import Job, no_collection
+from graphkin_service.storage.base import no_collection
+from graphkin_service.storage.records import Job
 
 _BYTES_PER_NUMBER = 20  # in an answer's JSON
 _NUMBERS_PER_NEIGHBOUR = 4

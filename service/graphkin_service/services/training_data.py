@@ -13,7 +13,7 @@ from graphkin_kernels import GraphBatch, InvalidGraph, limits
 from graphkin_kernels.errors import TooExpensive, brief
 from graphkin_kernels.runtime.budget import checkpoint, current_budget, require
 from graphkin_service.engine import Engine
-from graphkin_service.storage.base import Collection
+from graphkin_service.storage.records import Collection
 
 _GRAPHS_PER_DECODE = 2048
 _BYTES_PER_OBJECT = 100
@@ -57,7 +57,7 @@ class Snapshot:
                     size += len(graph) + _BYTES_PER_OBJECT
             if size > most:
                 raise TooExpensive("collection", f"it passes the limit of {most} bytes", _CURE)
-            engine.jobs.require_room(size)
+            engine.jobs.require_capacity(size)
         # By id, so that folds depend on the contents alone; shorter first puts numbers in order.
         return cls(page.collection, [by_key[key] for key in sorted(sorted(by_key), key=len)], size)
 

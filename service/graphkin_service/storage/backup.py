@@ -20,16 +20,8 @@ from msgspec.structs import replace as changed
 
 from graphkin_service.errors import AlreadyExists, InvalidBackup, NotFound
 from graphkin_service.jobs.runner import interrupted
-from graphkin_service.storage.base import (
-    FINISHED,
-    Contents,
-    Graphs,
-    Saved,
-    SavedJob,
-    SavedModel,
-    Store,
-    listed,
-)
+from graphkin_service.storage.base import Store, listed
+from graphkin_service.storage.records import FINISHED, Contents, Graphs, Saved, SavedJob, SavedModel
 
 BACKUP_VERSION = 1
 

@@ -1,169 +1,37 @@
 """The store: graphs, models and jobs. A call that returns has made its write durable."""
 
-import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
-import msgspec
-
-from graphkin_kernels.errors import InvalidGraph, brief
+from graphkin_kernels.errors import brief
 from graphkin_service.errors import AlreadyExists, CannotStart, NotFound, StoreUnavailable
+from graphkin_service.storage.records import (
+    Change,
+    Collection,
+    Contents,
+    Job,
+    LogPage,
+    Saved,
+    StoredModel,
+    Upserted,
+    Version,
+)
 
 Item = TypeVar("Item")
 
 FORMAT_VERSION = 1
-FINISHED = ("succeeded", "failed", "cancelled")
 PAGE_BYTES = 8 * 2**20
 REMEMBERED_WRITES = 2**15
 """A collection keeps the stamps of this many earlier versions, each at `writes` modulo this."""
 
 _PAGE = 8192
 _LISTING_PAGE = 256
-_SPARE_DELETIONS = 1000
-
-
-class Version(NamedTuple):
-    """Names one state of a collection. A revision cannot: lost writes leave their numbers free."""
-
-    writes: int
-    stamp: str
-
-
-def new_stamp() -> str:
-    return secrets.token_hex(8)
-
-
-class Collection(msgspec.Struct, frozen=True):
-    name: str
-    uid: str
-    """Tells this collection from an earlier one of the same name."""
-    count: int = 0
-    revision: int = 0
-    """The number of the latest change."""
-    deletions: int = 0
-    """How many deletions the log still holds."""
-    horizon: int = 0
-    """Deletions up to this change are forgotten, so a reader who is behind it must start again."""
-    widths: dict[str, int] = {}
-    """The width of the node attributes and of the edge attributes, where any graph had them."""
-    writes: int = 0
-    stamp: str = ""
-    """Drawn at random by the latest write. Records of release 0.1.0 have none."""
-
-    @property
-    def version(self) -> Version:
-        return Version(self.writes, self.stamp or f"{self.uid}r{self.revision}")
-
-    def after_upsert(
-        self, graphs: int, replaced: int, revived: int, widths: Mapping[str, int]
-    ) -> "Collection":
-        """`replaced` of the graphs were there already, and `revived` had a deletion in the log."""
-        merged = dict(self.widths) if self.count > replaced else {}
-        for kind, width in widths.items():
-            if width and merged.setdefault(kind, width) != width:
-                raise InvalidGraph(
-                    f"graphs[*].{kind}",
-                    f"these graphs have {width} attributes and the collection's {merged[kind]}",
-                    "keep to one width, or use another collection",
-                )
-        return msgspec.structs.replace(
-            self,
-            count=self.count + graphs - replaced,
-            revision=self.revision + graphs,
-            deletions=self.deletions - revived,
-            widths=merged,
-            writes=self.writes + 1,
-            stamp=new_stamp(),
-        )
-
-    def after_delete(self) -> "Collection":
-        """If the result has no `deletions`, the store must drop them all from the log."""
-        count, revision = self.count - 1, self.revision + 1
-        if self.deletions < count + _SPARE_DELETIONS:
-            changes = {"deletions": self.deletions + 1}
-        else:
-            changes = {"deletions": 0, "horizon": revision}
-        return msgspec.structs.replace(
-            self,
-            count=count,
-            revision=revision,
-            writes=self.writes + 1,
-            stamp=new_stamp(),
-            **changes,
-        )
-
-
-Change = tuple[int, str, bytes | None]
-"""Its number, the graph's key (its canonical id), and its compact JSON or None if deleted."""
-
-
-class LogPage(NamedTuple):
-    collection: Collection
-    changes: list[Change]
-    restart: bool
-    """The reader must first forget all that it has read before."""
-
-
-class Upserted(NamedTuple):
-    collection: Collection
-    replaced: int
-    """How many of the keys held a different graph."""
-    unchanged: list[str]
-    """The keys that held the same graph already."""
-
-
-class StoredModel(msgspec.Struct, frozen=True):
-    name: str
-    version: str
-    summary: dict[str, Any]
-
-
-class Job(msgspec.Struct, frozen=True):
-    id: str
-    kind: str
-    created: float
-    seen: float
-    """When its process last gave a sign of life."""
-    status: str = "queued"
-    progress: float = 0.0
-    result: Any = None
-    error: dict[str, Any] | None = None
-    expires: float | None = None
-    """When a finished job may be deleted. Without it, the job stays until it is removed."""
-
-
-class Graphs(msgspec.Struct, tag=True):
-    """A page of a collection's log, as a backup holds it."""
-
-    collection: Collection
-    changes: list[Change]
-    restart: bool
-
-
-class SavedModel(msgspec.Struct, tag=True):
-    model: StoredModel
-    data: bytes
-
-
-class SavedJob(msgspec.Struct, tag=True):
-    job: Job
-    attachment: bytes | None
-
-
-class Contents(msgspec.Struct, tag=True):
-    """What a backup holds."""
-
-    collections: dict[str, int] = {}
-    """The number of graphs in each."""
-    models: list[str] = []
-    jobs: int = 0
-
-
-Saved = Graphs | SavedModel | SavedJob
 
 
 class KeyTaken(Exception):
+    """`key` holds a different graph, and the upsert was told not to replace any."""
+
     def __init__(self, key: str) -> None:
         self.key = key
 
@@ -171,8 +39,12 @@ class KeyTaken(Exception):
 class Store(ABC):
     """Safe to call from any thread, and to share between processes.
 
-    A collection is a numbered log with one entry per key: a change replaces the key's earlier
-    entry and goes to the end. Calls that name something absent return None or False.
+    A collection is a numbered log with one entry per key (a graph's canonical id): a change
+    replaces the key's earlier entry and goes to the end. Graphs are their compact JSON.
+
+    `name` is a collection's or a model's. Reading something absent gives None, and a `delete_`
+    method returns whether there was anything to delete. A listing gives up to `limit` records in
+    the order of their names, starting past the name `after`; the empty name starts at the first.
     """
 
     kind: str
@@ -188,8 +60,7 @@ class Store(ABC):
     def collection(self, name: str) -> Collection | None: ...
 
     @abstractmethod
-    def collections(self, after: str, limit: int) -> list[Collection]:
-        """In the order of their names."""
+    def collections(self, after: str, limit: int) -> list[Collection]: ...
 
     @abstractmethod
     def upsert(
@@ -200,8 +71,9 @@ class Store(ABC):
         *,
         replace: bool = True,
     ) -> Upserted:
-        """All or nothing; creates the collection.
+        """Write all of `graphs`, by key, or none, creating the collection if need be.
 
+        `widths` are those of the graphs' attributes, which must match the collection's.
         Unless `replace`, raises KeyTaken for the first key that holds a different graph. An equal
         one is no clash, so a write whose answer was lost can be sent again.
         """
@@ -213,7 +85,8 @@ class Store(ABC):
     def delete_collection(self, name: str) -> bool: ...
 
     @abstractmethod
-    def graphs(self, name: str, keys: Sequence[str]) -> list[bytes | None]: ...
+    def graphs(self, name: str, keys: Sequence[str]) -> list[bytes | None]:
+        """The graph under each of `keys`, or None."""
 
     @abstractmethod
     def _read_log(
@@ -225,7 +98,8 @@ class Store(ABC):
         """
 
     @abstractmethod
-    def put_model(self, model: StoredModel, data: bytes) -> None: ...
+    def put_model(self, model: StoredModel, data: bytes) -> None:
+        """Save a model's record and its file, `data`, in place of any of that name."""
 
     @abstractmethod
     def model_version(self, name: str) -> str | None: ...
@@ -234,7 +108,8 @@ class Store(ABC):
     def model(self, name: str) -> StoredModel | None: ...
 
     @abstractmethod
-    def model_data(self, name: str) -> bytes | None: ...
+    def model_data(self, name: str) -> bytes | None:
+        """The model's file."""
 
     @abstractmethod
     def models(self, after: str, limit: int) -> list[StoredModel]: ...
@@ -244,7 +119,7 @@ class Store(ABC):
 
     @abstractmethod
     def add_job(self, job: Job) -> None:
-        """A new job, which has not finished."""
+        """Save a new job, which has not finished."""
 
     @abstractmethod
     def save_job(
@@ -260,7 +135,8 @@ class Store(ABC):
     def job(self, job_id: str) -> Job | None: ...
 
     @abstractmethod
-    def job_attachment(self, job_id: str) -> bytes | None: ...
+    def job_attachment(self, job_id: str) -> bytes | None:
+        """A result too large for the job's record, such as the pairs of duplicates."""
 
     @abstractmethod
     def jobs(self, after: str, limit: int) -> list[Job]:
@@ -278,6 +154,7 @@ class Store(ABC):
         """
 
     def refuse_overwriting(self, contents: Contents) -> None:
+        """Raise AlreadyExists if the store has a collection or model that `contents` names."""
         taken = [f"collection {brief(n)}" for n in contents.collections if self.collection(n)]
         taken += [f"model {brief(name)}" for name in contents.models if self.model_version(name)]
         if taken:
@@ -289,7 +166,10 @@ class Store(ABC):
     def changes(
         self, name: str, after: int, limit: int, since: Version | None = None
     ) -> LogPage | None:
-        """One page of the log. It says `restart` unless the collection grew out of `since`."""
+        """Up to `limit` log entries past the change numbered `after`.
+
+        The page says `restart` unless the collection's history includes the version `since`.
+        """
         found = self._read_log(name, after, limit, since.writes if since else 0)
         if found is None:
             return None
@@ -303,7 +183,7 @@ class Store(ABC):
         return page is not None and not page.restart
 
     def require_not_lost(self, read: Collection) -> None:
-        """For a job to call before it saves what it made of `read`. A deletion since is no loss."""
+        """Raise StoreUnavailable if writes that `read` had are lost; deleted ones are not."""
         page = self.changes(read.name, read.revision, 0, read.version)
         if page is None or page.collection.uid != read.uid:
             return
@@ -312,7 +192,7 @@ class Store(ABC):
             raise StoreUnavailable("collection", problem, "submit the job again")
 
     def follow(self, name: str, since: Collection | None = None) -> Iterator[LogPage]:
-        """The changes after `since`. Applied in order, they give the last page's collection."""
+        """The log after the state `since`. Applied in order, it gives the last page's state."""
         known, position = since, since.revision if since else 0
         while True:
             found = self.changes(name, position, _PAGE, known.version if known else None)
@@ -327,18 +207,6 @@ class Store(ABC):
             if not changes or changes[-1][0] == collection.revision:
                 return
             known, position = collection, changes[-1][0]
-
-    def snapshot(self, name: str) -> tuple[Collection, dict[str, bytes]]:
-        """All of a collection's graphs, as of one revision."""
-        graphs: dict[str, bytes] = {}
-        for page in self.follow(name):
-            if page.restart:
-                graphs.clear()
-            for _, key, graph in page.changes:
-                graphs.pop(key, None)
-                if graph is not None:
-                    graphs[key] = graph
-        return page.collection, graphs
 
 
 def listed(page: Callable[[str, int], list[Item]], name: Callable[[Item], str]) -> Iterator[Item]:

@@ -10,20 +10,22 @@ from msgspec import json
 from graphkin_service.errors import CannotStart
 from graphkin_service.storage import redis_scripts as scripts
 from graphkin_service.storage.base import (
-    FINISHED,
     FORMAT_VERSION,
     PAGE_BYTES,
     REMEMBERED_WRITES,
+    KeyTaken,
+    Store,
+    check_format,
+)
+from graphkin_service.storage.records import (
+    FINISHED,
     Change,
     Collection,
     Contents,
     Job,
-    KeyTaken,
     Saved,
-    Store,
     StoredModel,
     Upserted,
-    check_format,
     new_stamp,
 )
 from graphkin_service.storage.redis_connection import Command, RedisConnection, Word

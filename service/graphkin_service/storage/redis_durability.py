@@ -15,9 +15,9 @@ _SAFE = {
 }
 
 
-def require_durable(session: RedisConnection, *, allow_volatile: bool) -> None:
+def require_durable(connection: RedisConnection, *, allow_volatile: bool) -> None:
     """Refuse what is known to be unsafe, and warn of what a managed Redis does not disclose."""
-    found = _configuration(session)
+    found = _configuration(connection)
     if (policy := found.get("maxmemory-policy", "")).startswith("allkeys"):
         problem = f"this Redis evicts data when it is full ({policy})"
         cure = "start it with --maxmemory-policy noeviction, and cache in another Redis"
@@ -44,13 +44,13 @@ def require_durable(session: RedisConnection, *, allow_volatile: bool) -> None:
         )
 
 
-def _configuration(session: RedisConnection) -> dict[str, str]:
+def _configuration(connection: RedisConnection) -> dict[str, str]:
     """By CONFIG's names. Either of CONFIG and INFO may be renamed away or forbidden."""
     found: dict[str, str] = {}
     for name in (*_SAFE, "cluster-enabled"):
-        for value in (session.call_if_allowed("CONFIG GET", name) or {}).values():
+        for value in (connection.call_if_allowed("CONFIG GET", name) or {}).values():
             found[name] = value.decode() if isinstance(value, bytes) else value
-    info = session.call_if_allowed("INFO") or {}
+    info = connection.call_if_allowed("INFO") or {}
     if "maxmemory_policy" in info:
         found["maxmemory-policy"] = info["maxmemory_policy"]
     for name, flag in (("appendonly", "aof_enabled"), ("cluster-enabled", "cluster_enabled")):

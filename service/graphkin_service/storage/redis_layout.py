@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import json
 
-from graphkin_service.storage.base import Job, StoredModel
+from graphkin_service.storage.records import Job, StoredModel
 from graphkin_service.storage.redis_connection import Command, Word
 
 STORE = "graphkin:store:"

@@ -8,7 +8,7 @@ from typing import Self
 from msgspec import json
 
 from graphkin_service.errors import StoreUnavailable
-from graphkin_service.storage.base import Graphs, Saved, SavedModel
+from graphkin_service.storage.records import Graphs, Saved, SavedModel
 from graphkin_service.storage.redis_connection import Command, RedisConnection, Word
 from graphkin_service.storage.redis_layout import (
     COLLECTIONS,

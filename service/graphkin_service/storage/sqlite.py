@@ -1,53 +1,42 @@
 """The embedded store: one SQLite file, with a write-ahead log that is synced at every commit."""
 
 import sqlite3
-import stat
-import threading
-import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from msgspec import json
 
-from graphkin_kernels.runtime.budget import checkpoint
-from graphkin_service.errors import StoreFull, StoreUnavailable
 from graphkin_service.storage.base import (
-    FINISHED,
     FORMAT_VERSION,
     PAGE_BYTES,
     REMEMBERED_WRITES,
+    KeyTaken,
+    Store,
+    check_format,
+)
+from graphkin_service.storage.records import (
+    FINISHED,
     Change,
     Collection,
     Contents,
     Graphs,
     Job,
-    KeyTaken,
     Saved,
     SavedModel,
-    Store,
     StoredModel,
     Upserted,
-    check_format,
 )
+from graphkin_service.storage.sqlite_file import SqliteFile
 
 # A log entry's row id is its collection's number followed by these bits of the change's number,
 # so the table itself is in log order and needs no second index.
 _CHANGE_BITS = 40
 _LAST_CHANGE = (1 << _CHANGE_BITS) - 1
 _KEYS_PER_QUERY = 500
-_WAIT_SECONDS, _POLL_SECONDS = 60.0, 0.1
-_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
-_PRAGMAS = f"""
-    PRAGMA schema_version;  -- opens the log, so that a lack of room shows here
-    PRAGMA synchronous = FULL;
-    PRAGMA fullfsync = ON;  -- macOS does not reach the disk otherwise
-    PRAGMA journal_size_limit = {16 * 2**20};  -- or the log stays as large as the largest write
-"""
 
 # Large values come last in their rows, so reading the others never touches overflow pages.
 _SCHEMA = (
@@ -66,13 +55,10 @@ class SqliteStore(Store):
     kind = "sqlite"
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
-        self._writer, self._opening = threading.Lock(), threading.Lock()
-        _make_private(path)
-        check_format(version := self._value("PRAGMA user_version"))
-        if self._value("PRAGMA journal_mode") != "wal":
-            self._rows("PRAGMA journal_mode = WAL")
+        self._db = SqliteFile(path)
+        check_format(version := self._db.value("PRAGMA user_version"))
+        if self._db.value("PRAGMA journal_mode") != "wal":
+            self._db.rows("PRAGMA journal_mode = WAL")
         if not version:
             with self._writing() as db:
                 if not db.execute("PRAGMA user_version").fetchone()[0]:  # nobody else was first
@@ -80,20 +66,18 @@ class SqliteStore(Store):
                         db.execute(statement)
 
     def ping(self) -> None:
-        self._rows("SELECT 1 FROM collections LIMIT 1")
+        self._db.rows("SELECT 1 FROM collections LIMIT 1")
 
     def close(self) -> None:
-        with suppress(Empty):
-            while True:
-                self._idle.get_nowait().close()
+        self._db.close()
 
     def collection(self, name: str) -> Collection | None:
-        with self._connection() as db:
+        with self._db.connection() as db:
             return _find(db, name)[1]
 
     def collections(self, after: str, limit: int) -> list[Collection]:
         query = "SELECT record FROM collections WHERE name > ? ORDER BY name LIMIT ?"
-        return [json.decode(row[0], type=Collection) for row in self._rows(query, after, limit)]
+        return [json.decode(row[0], type=Collection) for row in self._db.rows(query, after, limit)]
 
     def upsert(
         self,
@@ -125,8 +109,8 @@ class SqliteStore(Store):
                 f"INSERT OR REPLACE INTO log VALUES (?, {number}, ?, ?)",
                 zip(positions, graphs, graphs.values(), strict=False),
             )
-            _remember(db, number, before)
-            _record(db, after)
+            _save_stamp(db, number, before)
+            _save_collection(db, after)
             return Upserted(after, len(replaced), unchanged)
 
     def delete_graph(self, name: str, key: str) -> bool:
@@ -143,8 +127,8 @@ class SqliteStore(Store):
                 return False
             if not after.deletions:
                 db.execute("DELETE FROM log WHERE collection = ? AND graph IS NULL", (number,))
-            _remember(db, number, before)
-            _record(db, after)
+            _save_stamp(db, number, before)
+            _save_collection(db, after)
             return True
 
     def delete_collection(self, name: str) -> bool:
@@ -155,14 +139,14 @@ class SqliteStore(Store):
             return collection is not None
 
     def graphs(self, name: str, keys: Sequence[str]) -> list[bytes | None]:
-        with self._reading() as db:
+        with self._db.reading() as db:
             found = dict(_look_up(db, _find(db, name)[0], keys))
         return [found.get(key) for key in keys]
 
     def _read_log(
         self, name: str, after: int, limit: int, writes: int
     ) -> tuple[Collection, list[Change], str | None] | None:
-        with self._reading() as db:
+        with self._db.reading() as db:
             number, collection = _find(db, name)
             if collection is None:
                 return None
@@ -187,20 +171,20 @@ class SqliteStore(Store):
             _put_model(db, model, data)
 
     def model_version(self, name: str) -> str | None:
-        version: str | None = self._value("SELECT version FROM models WHERE name = ?", name)
+        version: str | None = self._db.value("SELECT version FROM models WHERE name = ?", name)
         return version
 
     def model(self, name: str) -> StoredModel | None:
-        record = self._value("SELECT record FROM models WHERE name = ?", name)
+        record = self._db.value("SELECT record FROM models WHERE name = ?", name)
         return json.decode(record, type=StoredModel) if record else None
 
     def model_data(self, name: str) -> bytes | None:
-        data: bytes | None = self._value("SELECT data FROM models WHERE name = ?", name)
+        data: bytes | None = self._db.value("SELECT data FROM models WHERE name = ?", name)
         return data
 
     def models(self, after: str, limit: int) -> list[StoredModel]:
         query = "SELECT record FROM models WHERE name > ? ORDER BY name LIMIT ?"
-        return [json.decode(row[0], type=StoredModel) for row in self._rows(query, after, limit)]
+        return [json.decode(row[0], type=StoredModel) for row in self._db.rows(query, after, limit)]
 
     def delete_model(self, name: str) -> bool:
         with self._writing() as db:
@@ -229,16 +213,16 @@ class SqliteStore(Store):
             return True
 
     def job(self, job_id: str) -> Job | None:
-        record = self._value("SELECT record FROM jobs WHERE id = ?", job_id)
+        record = self._db.value("SELECT record FROM jobs WHERE id = ?", job_id)
         return json.decode(record, type=Job) if record else None
 
     def job_attachment(self, job_id: str) -> bytes | None:
-        data: bytes | None = self._value("SELECT attachment FROM jobs WHERE id = ?", job_id)
+        data: bytes | None = self._db.value("SELECT attachment FROM jobs WHERE id = ?", job_id)
         return data
 
     def jobs(self, after: str, limit: int) -> list[Job]:
         query = "SELECT record FROM jobs WHERE id > ? ORDER BY id LIMIT ?"
-        return [json.decode(row[0], type=Job) for row in self._rows(query, after, limit)]
+        return [json.decode(row[0], type=Job) for row in self._db.rows(query, after, limit)]
 
     def delete_job(self, job_id: str) -> None:
         with self._writing() as db:
@@ -257,117 +241,11 @@ class SqliteStore(Store):
                     row = (entry.job.id, json.encode(entry.job), entry.attachment)
                     db.execute("INSERT OR IGNORE INTO jobs VALUES (?, 1, ?, ?)", row)
 
-    def _rows(self, query: str, *values: Any) -> list[Any]:
-        with self._connection() as db:
-            return db.execute(query, values).fetchall()
-
-    def _value(self, query: str, *values: Any) -> Any:
-        rows = self._rows(query, *values)
-        return rows[0][0] if rows else None
-
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._connection(writing=True) as db, self._turn(), db:
-            db.execute("BEGIN IMMEDIATE")
+        with self._db.writing() as db:
             db.execute(_STAMPS)
             yield db
-
-    @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection]:
-        """For queries that must all see one moment."""
-        with self._connection() as db, db:
-            db.execute("BEGIN")
-            yield db
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Keeps other writers out until a commit has made its checkpoint, as SQLite does not.
-
-        Before SQLite 3.51.3, a write beside a checkpoint can corrupt the file. An empty database
-        is the lock between processes; threads queue first, as polling for it can starve one.
-        """
-        deadline = time.monotonic() + _WAIT_SECONDS
-
-        def keep_waiting() -> None:
-            checkpoint()
-            if time.monotonic() > deadline:
-                raise sqlite3.OperationalError("database is locked")
-
-        while not self._writer.acquire(timeout=_POLL_SECONDS):
-            keep_waiting()
-        try:
-            lock = sqlite3.connect(f"{self._path}-lock", timeout=_POLL_SECONDS)
-            with closing(lock), lock:
-                while not _begin(lock):
-                    keep_waiting()
-                yield
-        finally:
-            self._writer.release()
-
-    @contextmanager
-    def _connection(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
-        try:
-            with ExitStack() as stack:
-                try:
-                    db = self._idle.get_nowait()
-                    stack.callback(self._idle.put, db)
-                except Empty:
-                    db = self._open(stack, writing=writing)
-                yield db
-        except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", None) in _NO_ROOM:
-                raise StoreFull("store", "the disk is full", "free some space") from error
-            cure = "check the data directory and its disk, then try again"
-            raise StoreUnavailable("store", f"SQLite says: {error}", cure) from error
-
-    def _open(self, stack: ExitStack, *, writing: bool) -> sqlite3.Connection:
-        """A new connection, which `stack` will put away."""
-        with self._opening:
-            try:
-                db = _connect(self._path, "")
-                stack.callback(self._idle.put, db)
-                return db
-            except sqlite3.OperationalError as error:
-                if writing or error.sqlite_errorcode not in _NO_ROOM:
-                    raise
-        # The log's index is a file, for which a full disk has no room. This reader keeps its own
-        # in memory. Any connection opened beside it would be read-only for good, so none may be.
-        stack.enter_context(self._opening)
-        return stack.enter_context(closing(_connect(self._path, "?mode=ro&readonly_shm=1")))
-
-
-def _connect(path: Path, options: str) -> sqlite3.Connection:
-    uri = path.absolute().as_uri() + options
-    db = sqlite3.connect(
-        uri, uri=True, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
-    )
-    try:
-        db.executescript(_PRAGMAS)
-    except sqlite3.DatabaseError:
-        db.close()
-        raise
-    return db
-
-
-def _begin(db: sqlite3.Connection) -> bool:
-    """False while another connection writes."""
-    try:
-        db.execute("BEGIN IMMEDIATE")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-    return db.in_transaction
-
-
-def _make_private(path: Path) -> None:
-    """SQLite would let everyone read the files that it creates. Its logs take the file's mode."""
-    for suffix in ("", "-lock"):
-        with suppress(OSError):  # it exists, or SQLite will say what is wrong
-            Path(f"{path}{suffix}").touch(0o600, exist_ok=False)
-    for suffix in ("", "-lock", "-wal", "-shm"):
-        with suppress(OSError):
-            if (file := Path(f"{path}{suffix}")).stat().st_mode & stat.S_IROTH:
-                file.chmod(0o600)
 
 
 def _find(db: sqlite3.Connection, name: str) -> tuple[int, Collection | None]:
@@ -377,12 +255,12 @@ def _find(db: sqlite3.Connection, name: str) -> tuple[int, Collection | None]:
     return number, json.decode(record, type=Collection) if record else None
 
 
-def _record(db: sqlite3.Connection, collection: Collection) -> None:
+def _save_collection(db: sqlite3.Connection, collection: Collection) -> None:
     query = "UPDATE collections SET record = ? WHERE name = ?"
     db.execute(query, (json.encode(collection), collection.name))
 
 
-def _remember(db: sqlite3.Connection, number: int, before: Collection) -> None:
+def _save_stamp(db: sqlite3.Connection, number: int, before: Collection) -> None:
     row = (_stamp_position(number, before.writes), before.version.stamp)
     db.execute("INSERT OR REPLACE INTO stamps VALUES (?, ?)", row)
 
@@ -428,4 +306,4 @@ def _restore_page(db: sqlite3.Connection, page: Graphs) -> None:
         f"DELETE FROM log WHERE collection = {number} AND key = ?",
         ((key,) for _, key, graph in page.changes if graph is None),
     )
-    _record(db, page.collection)
+    _save_collection(db, page.collection)

@@ -6,7 +6,7 @@ from fastapi import Query
 from graphkin_service.api.http.routing import TheEngine, new_router
 from graphkin_service.api.routes.paging import Cursor, Limit, next_cursor
 from graphkin_service.api.schemas.common import JobAnswer, JobPage
-from graphkin_service.storage.base import Job
+from graphkin_service.storage.records import Job
 
 router = new_router("jobs")
 

@@ -1,0 +1,14 @@
+"""Reading a whole collection from a store."""
+
+
+def snapshot(store, name):
+    """A collection's record and all its graphs by key, as of one revision."""
+    graphs = {}
+    for page in store.follow(name):
+        if page.restart:
+            graphs.clear()
+        for _, key, graph in page.changes:
+            graphs.pop(key, None)
+            if graph is not None:
+                graphs[key] = graph
+    return page.collection, graphs
