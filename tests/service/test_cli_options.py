@@ -5,13 +5,13 @@ import tracemalloc
 from contextlib import redirect_stdout
 from pathlib import Path
 
+import httpx
 import networkx as nx
 import pytest
 import typer
 from typer.testing import CliRunner
 
 from graphkin import Client, Unavailable
-from graphkin.sdk.session import Session
 from graphkin_service.cli import app, batches
 from tests.graphs import PATH_ABA, two_classes
 from tests.servers import free_port
@@ -98,10 +98,10 @@ def _in_a_folder(server, tmp_path, monkeypatch):
 def sent(monkeypatch):
     """Runs a command up to its request, and gives that, or else the message of its refusal."""
 
-    async def stop(session, request):
-        raise Unavailable(f"{request.url} {request.content!r}")
+    def stop(transport, request):
+        raise Unavailable(f"{request.url} {request.read()!r}")
 
-    monkeypatch.setattr(Session, "send", stop)
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", stop)
     monkeypatch.setattr(Client, "model", lambda *_: {"task": "classification"})
 
     def sent(words):
