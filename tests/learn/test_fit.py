@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from graphkin_kernels import (
 )
 from graphkin_kernels.errors import Cancelled
 from graphkin_kernels.learn import Evaluation, Fit, Model, check_fit, fit_model
-from graphkin_kernels.learn.predictors.outer_kernel import kernel_of
+from graphkin_kernels.learn.outer_kernel import kernel_of
 from graphkin_kernels.learn.training import Workspace
 from graphkin_kernels.runtime.validation import validated
 from tests.learn.samples import (
@@ -132,14 +133,17 @@ def test_balanced_scoring_finds_a_rare_class():
     assert accuracy(balanced, unseen) > max(accuracy(plain, unseen), 0.85)
 
 
-def test_a_map_that_pickles_everything_gives_the_same_model():
-    def remote(work, items):
+def test_a_remote_that_pickles_everything_gives_the_same_model():
+    def pickling_map(work, items):
+        sent.extend(items)
         for item in items:
             function, argument = pickle.loads(pickle.dumps((work, item)))
             yield pickle.loads(pickle.dumps(function(argument)))
 
-    fit, fractions = quick(method="auto"), []
-    spread = fit_model(batch_of(2), fit, fractions.append, map=remote)
+    fit, fractions, sent = quick(method="auto"), [], []
+    with limits(remote=SimpleNamespace(map=pickling_map, least_steps=np.inf)):
+        spread = fit_model(batch_of(2), fit, fractions.append)
+    assert len(sent) > 1
     assert spread.version == fit_model(batch_of(2), fit).version
     assert fractions == sorted(set(fractions))
     assert fractions[-1] == 1
@@ -157,7 +161,10 @@ def test_serving_does_not_import_scikit_learn(tmp_path):
     program = """
 import pathlib, sys
 from graphkin_kernels.learn import Model
-Model.from_bytes(pathlib.Path("model").read_bytes())
+from graphkin_kernels import GraphBatch
+model = Model.from_bytes(pathlib.Path("model").read_bytes())
+model.classify(GraphBatch.from_graphs([{"edges": [[0, 1]]}]))
+import graphkin_service.api.app
 assert "sklearn" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
@@ -306,9 +313,9 @@ def test_easymkl_streams_its_kernels_when_memory_is_short():
 )
 def test_serving_uses_the_kernel_that_training_did(method, outer):
     batch = batch_of(2)
-    (part,) = (model := fit_model(batch, quick(method=method, outer=outer))).parts
-    anchors = Workspace(batch.take(part.anchors))
-    gram = kernel_of(model.method, anchors.matrix(model.method), part.gammas[0])
-    served = part.scorer(model.support.represent)(anchors.represent)
-    np.testing.assert_allclose(served, gram @ part.coefficients + part.bias, atol=1e-3)
+    (predictor,) = (model := fit_model(batch, quick(method=method, outer=outer))).predictors
+    support = Workspace(batch.take(predictor.support_indices))
+    gram = kernel_of(model.method, support.matrix(model.method), predictor.gammas[0])
+    served = predictor.scorer(model.support.represent)(support.represent)
+    np.testing.assert_allclose(served, gram @ predictor.coefficients + predictor.bias, atol=1e-3)
     assert model.method.parameters == make_method(**method).fit(batch).parameters

@@ -13,16 +13,18 @@ from sklearn.tree import DecisionTreeClassifier
 from graphkin_kernels import DenseVectors, make_method
 from graphkin_kernels.learn import Fit
 from graphkin_kernels.learn.blending import blend, probabilities_of
+from graphkin_kernels.learn.outer_kernel import kernel_of
 from graphkin_kernels.learn.predictors.base import neighbours_vote
-from graphkin_kernels.learn.predictors.features import as_columns
+from graphkin_kernels.learn.predictors.candidates import Candidate
+from graphkin_kernels.learn.predictors.features import feature_matrix
 from graphkin_kernels.learn.predictors.kernel_machines import Kernels, komd, svm
 from graphkin_kernels.learn.predictors.linear import linear_trials
-from graphkin_kernels.learn.predictors.outer_kernel import kernel_of
+from graphkin_kernels.learn.predictors.sklearn_trees import flatten_boosted, flatten_decision_tree
 from graphkin_kernels.learn.predictors.smo import SMOSolver
-from graphkin_kernels.learn.predictors.trees import flatten_boosted, flatten_decision_tree, join
-from graphkin_kernels.learn.selection.candidates import Candidate
+from graphkin_kernels.learn.predictors.trees import join
 from graphkin_kernels.learn.settings import Tuning
-from graphkin_kernels.learn.targets import Targets, read_targets
+from graphkin_kernels.learn.targets import read_targets
+from graphkin_kernels.learn.tasks import Targets
 from graphkin_kernels.learn.training import Training, Workspace
 from tests.learn.samples import batch_of
 
@@ -43,16 +45,16 @@ def training_of(classes):
 
 
 @pytest.mark.parametrize(
-    ("goals", "epsilon", "peer"), [(SIGNS, 0.0, SVC()), (VALUES, 0.1, SVR(epsilon=0.1))]
+    ("targets", "epsilon", "peer"), [(SIGNS, 0.0, SVC()), (VALUES, 0.1, SVR(epsilon=0.1))]
 )
-def test_the_svm_equals_libsvm_along_a_path_of_costs(goals, epsilon, peer):
-    machine = SMOSolver(GRAM, goals, ROWS, epsilon)
+def test_the_svm_equals_libsvm_along_a_path_of_costs(targets, epsilon, peer):
+    solver = SMOSolver(GRAM, targets, ROWS, epsilon)
     for cost in (0.1, 1, 30):
         # Squared slacks are a hard margin on a kernel with a ridge.
         peer.set_params(kernel="precomputed", C=1e9, tol=1e-6)
-        peer.fit(GRAM[SEEN] + np.eye(len(ROWS)) / (2 * cost), goals[ROWS])
+        peer.fit(GRAM[SEEN] + np.eye(len(ROWS)) / (2 * cost), targets[ROWS])
         theirs = getattr(peer, "decision_function", peer.predict)(GRAM[np.ix_(HELD, ROWS)])
-        ours = svm(machine, cost, tolerance=1e-6)
+        ours = svm(solver, cost, tolerance=1e-6)
         np.testing.assert_allclose(ours.scores[HELD], theirs, atol=1e-3)
         assert not ours.coefficients[HELD].any()
 
@@ -87,9 +89,9 @@ def test_easymkl_weights_each_kernel_by_its_margin():
     kernels = Kernels(training, Candidate(methods, "svm", Tuning(), easymkl=True))
     (weights,) = kernels.easymkl([training.rows])
     grams = [method.gram(training.batch) for method in methods]
-    for goals, ours in zip(training.targets.goals.T, weights, strict=True):
+    for targets, ours in zip(training.targets.encoded.T, weights, strict=True):
         direction = komd(
-            SMOSolver(sum(grams).astype("f4"), goals, training.rows), ridge
+            SMOSolver(sum(grams).astype("f4"), targets, training.rows), ridge
         ).coefficients
         margins = np.array([direction @ gram @ direction for gram in grams])
         np.testing.assert_allclose(ours, margins / margins.sum(), atol=2e-3)
@@ -128,9 +130,9 @@ def test_a_served_linear_model_equals_scikit_learn():
 
 def walked(trees, bias, points):
     features = np.arange(points.shape[1])
-    part = join(make_method("wl"), features, trees, bias)
-    part.check(len(bias))
-    return part.scores(*as_columns(DenseVectors(points.astype(float)), features))
+    predictor = join(make_method("wl"), features, trees, bias)
+    predictor.check(len(bias))
+    return predictor.scores(feature_matrix(DenseVectors(points.astype(float)), features))
 
 
 def test_decision_trees_are_walked_as_in_scikit_learn_even_on_a_threshold():
@@ -141,10 +143,10 @@ def test_decision_trees_are_walked_as_in_scikit_learn_even_on_a_threshold():
     np.testing.assert_allclose(ours, 2 * tree.predict_proba(points))
 
 
-@pytest.mark.parametrize("goals", [SIGNS.astype(int), CLASSES, VALUES])
-def test_boosted_trees_are_walked_as_in_scikit_learn(goals):
-    kind = HistGradientBoostingRegressor if goals is VALUES else HistGradientBoostingClassifier
-    model = kind(max_iter=4, min_samples_leaf=3, max_leaf_nodes=6).fit(POINTS, goals)
+@pytest.mark.parametrize("targets", [SIGNS.astype(int), CLASSES, VALUES])
+def test_boosted_trees_are_walked_as_in_scikit_learn(targets):
+    kind = HistGradientBoostingRegressor if targets is VALUES else HistGradientBoostingClassifier
+    model = kind(max_iter=4, min_samples_leaf=3, max_leaf_nodes=6).fit(POINTS, targets)
     theirs = getattr(model, "decision_function", model.predict)(POINTS)
     np.testing.assert_allclose(walked(*flatten_boosted(model), POINTS), theirs.reshape(120, -1))
 
@@ -182,14 +184,14 @@ def test_blending_recovers_true_probabilities_and_ignores_noise(classes):
     assert found.shares[1] < 0.05
 
 
-@pytest.mark.parametrize(("goals", "epsilon"), [(SIGNS, 0.0), (VALUES, 0.1)])
-def test_an_indefinite_kernel_still_gives_a_machine_that_has_learnt(goals, epsilon):
+@pytest.mark.parametrize(("targets", "epsilon"), [(SIGNS, 0.0), (VALUES, 0.1)])
+def test_an_indefinite_kernel_still_gives_a_machine_that_has_learnt(targets, epsilon):
     noise = np.random.default_rng(1).normal(scale=0.03, size=GRAM.shape)
     gram = (GRAM + noise + noise.T).astype(np.float32)
     assert np.linalg.eigvalsh(gram[SEEN]).min() < -0.5
-    solution = svm(SMOSolver(gram, goals, ROWS, epsilon), 1000.0)
+    solution = svm(SMOSolver(gram, targets, ROWS, epsilon), 1000.0)
     np.testing.assert_allclose(
         solution.scores, gram @ solution.coefficients + solution.bias, atol=1e-6
     )
     assert abs(solution.scores).max() < 20
-    assert np.corrcoef(solution.scores[HELD], goals[HELD])[0, 1] > 0.3
+    assert np.corrcoef(solution.scores[HELD], targets[HELD])[0, 1] > 0.3

@@ -40,7 +40,7 @@ def test_a_pairwise_method_keeps_its_support_graphs_and_only_what_it_reads():
     )
     loaded = Model.from_bytes(data := model.to_bytes())
     assert loaded.holds_graphs
-    assert len(loaded.support.graphs) == len(model.parts[0].anchors)
+    assert len(loaded.support.graphs) == len(model.predictors[0].support_indices)
     assert "graphs/edge_weights" not in load(data)
     assert b"secret" not in data
     np.testing.assert_array_equal(outputs(loaded, batch), outputs(model, batch))
@@ -73,11 +73,20 @@ def test_a_linear_fit_gives_no_warning_of_scikit_learns():
         fit_model(batch_of(3), quick(predictor="linear"))
 
 
+def test_a_fit_leaves_the_warning_filters_as_they_were():
+    settings = quick(Evaluation, predictor="linear", folds=4)
+    evaluate(batch_of(3), settings)  # importing a library may add filters of its own
+    with warnings.catch_warnings():
+        warnings.resetwarnings()
+        evaluate(batch_of(3), settings)
+        assert warnings.filters == []
+
+
 def test_the_solver_counts_its_steps_and_stops_when_told():
     rng = np.random.default_rng(0)
-    points, goals = rng.normal(size=(2000, 5)), rng.choice([-1.0, 1.0], 2000)
+    points, targets = rng.normal(size=(2000, 5)), rng.choice([-1.0, 1.0], 2000)
     gram, asked = (points @ points.T).astype(np.float32), []
     with limits(seconds=1e-4), pytest.raises(TooExpensive):
-        SMOSolver(gram, goals, np.arange(2000)).solve(1e-6)
+        SMOSolver(gram, targets, np.arange(2000)).solve(1e-6)
     with limits(cancelled=lambda: asked.append(1) or len(asked) > 1), pytest.raises(Cancelled):
-        SMOSolver(gram, goals, np.arange(2000)).solve(1e-6)
+        SMOSolver(gram, targets, np.arange(2000)).solve(1e-6)

@@ -130,7 +130,7 @@ def _record_models(folder):
     def keep(name, model, kind):
         (folder / name).write_bytes(data := model.to_bytes())
         answers[name] = {"graphs": kind, "seen": behaviour(Model.from_bytes(data), graphs[kind])}
-        kinds.update(map(type, model.parts))
+        kinds.update(map(type, model.predictors))
 
     listed = [*map(json.loads, SETTINGS), *_BY_WEIGHT]
     for number, setting in enumerate([*listed, *_one_change_each()]):

@@ -16,6 +16,7 @@ import pytest
 from graphkin_kernels import TooExpensive, limits
 from graphkin_kernels.errors import Cancelled
 from graphkin_kernels.runtime.budget import Account, metered, spend
+from graphkin_kernels.runtime.threads import abandonable
 from graphkin_kernels.runtime.warnings import collect_warnings, warn
 from graphkin_service.errors import ClusterUnavailable
 from graphkin_service.jobs.cluster import Cluster, JobCluster
@@ -52,6 +53,10 @@ def tasks_run(site, workers=None):
 
 def tasks_held(site):
     return site.dask.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+
+def tasks_running(site):
+    return sum(site.dask.run(lambda dask_worker: len(dask_worker.state.executing)).values())
 
 
 def test_a_write_to_one_is_seen_by_the_next_request_to_the_other(site, name):
@@ -109,6 +114,14 @@ def test_cancelling_on_the_other_replica_frees_the_cluster(site):
     wait_until(lambda: tasks_held(site) > 100)
     assert site.two.call("DELETE", f"/jobs/{job['id']}")["status"] == "cancelled"
     wait_until(lambda: not tasks_held(site), seconds=20)
+
+
+def test_a_cancelled_task_stops_on_its_worker(site):
+    wait_until(lambda: not tasks_running(site))
+    cluster, sleep = JobCluster(site.scheduler.address, 0, 60), partial(time.sleep, 600)
+    with limits(cancelled=lambda: tasks_running(site) > 0), pytest.raises(Cancelled):
+        list(cluster.map(abandonable, [sleep]))
+    wait_until(lambda: not tasks_running(site), seconds=20)
 
 
 def test_a_job_whose_process_dies_fails_with_the_reason(site):
@@ -205,16 +218,13 @@ def test_a_job_fails_when_every_worker_is_paused(site):
 
 
 def test_a_task_left_on_a_paused_worker_is_sent_to_another(site):
-    def executing():
-        return sum(site.dask.run(lambda dask_worker: len(dask_worker.state.executing)).values())
-
     # Each worker is busy, so that a task waits on it. Dask moves no worker's last task.
     release = distributed.Event(client=site.dask)
     blockers = [
         site.dask.submit(release.wait, workers=[worker.address], pure=False)
         for worker in site.workers
     ]
-    wait_until(lambda: executing() == 2)
+    wait_until(lambda: tasks_running(site) == 2)
     results, cluster = [], JobCluster(site.scheduler.address, 0, wait_seconds=60)
     caller = threading.Thread(target=lambda: results.extend(cluster.map(abs, [-7])), daemon=True)
     caller.start()

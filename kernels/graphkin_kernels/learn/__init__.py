@@ -1,22 +1,19 @@
 """Predictors, multiple kernel learning, model selection and evaluation."""
 
+from graphkin_kernels.learn.effects import refuse_unused
+from graphkin_kernels.learn.evaluation import check_fit, check_targets, evaluate, fit_model
 from graphkin_kernels.learn.model import Model
-from graphkin_kernels.learn.scheduling import Map
-from graphkin_kernels.learn.selection.evaluation import (
-    check_fit,
-    check_targets,
-    evaluate,
-    fit_model,
-)
 from graphkin_kernels.learn.settings import Evaluation, Fit
+from graphkin_kernels.learn.storage import file_holds_graphs
 
 __all__ = [
     "Evaluation",
     "Fit",
-    "Map",
     "Model",
     "check_fit",
     "check_targets",
     "evaluate",
+    "file_holds_graphs",
     "fit_model",
+    "refuse_unused",
 ]

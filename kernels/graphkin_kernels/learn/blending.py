@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats
-from graphkin_kernels.learn.targets import Targets
+from graphkin_kernels.learn.tasks import Targets
 
 # Gaussian priors, in units of one graph's log-likelihood, on scores scaled to unit spread.
 _TOTAL_PRIOR = 0.25  # the weights sum to about 1, which keeps separable data finite
@@ -25,7 +25,7 @@ class Blend(NamedTuple):
     loss: float
     """The mean log loss, or half the mean squared error."""
     shares: Floats
-    """Each predictor's part in the spread of the sum."""
+    """Each predictor's share of the sum's standard deviation."""
 
     def predictions(self, scores: Floats, targets: Targets) -> Floats:
         sums: Floats = np.tensordot(self.weights, scores, 1) + self.bias
@@ -49,17 +49,19 @@ def blend(scores: Floats, targets: Targets) -> Blend:
     spreads = np.maximum(spreads, _LEAST_SPREAD)
     # Graphs run along the last axis, over which NumPy reduces fastest.
     scaled = ((scores - centres) / spreads[:, None, None]).transpose(0, 2, 1).reshape(count, -1)
-    goals = np.ascontiguousarray(targets.goals.T)
+    encoded = np.ascontiguousarray(targets.encoded.T)
     importance = targets.weights(balanced=targets.scoring == "balanced_accuracy")
 
     def losses(sums: Floats) -> tuple[Floats, Floats]:
         """Each graph's loss, and its slope in each output."""
         if targets.task == "regression":
-            return (sums - goals)[0] ** 2 / 2, sums - goals
+            return (sums - encoded)[0] ** 2 / 2, sums - encoded
         top = sums.max(axis=0) if outputs > 1 else np.maximum(sums[0], 0)
         powers = np.exp(sums - top)
         total = powers.sum(axis=0) + (np.exp(-top) if outputs == 1 else 0)
-        return np.log(total) + top - (sums * (goals > 0)).sum(axis=0), powers / total - (goals > 0)
+        return np.log(total) + top - (sums * (encoded > 0)).sum(axis=0), powers / total - (
+            encoded > 0
+        )
 
     def sums_at(point: Floats) -> Floats:
         return np.asarray((point[:count] @ scaled).reshape(outputs, graphs) + point[count:, None])

@@ -16,6 +16,7 @@ TUNING_KEYS = {
 
 
 def refuse_unused(fit: Fit) -> None:
+    """Raise InvalidParameter for a setting of `fit` that would have no effect."""
     if fit.predictor == "none":
         for name, field in Fit.model_fields.items():
             given = getattr(fit, name) != field.default

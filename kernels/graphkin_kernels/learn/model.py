@@ -1,7 +1,7 @@
 """A fitted model: immutable, self-contained, and served by our own compiled code."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +18,9 @@ from graphkin_kernels.graphs.carried import Data
 from graphkin_kernels.graphs.vocabulary import label_vocabulary, warn_of_unknown_labels
 from graphkin_kernels.learn import storage
 from graphkin_kernels.learn.blending import probabilities_of
-from graphkin_kernels.learn.predictors.base import Predictor, Represent, Scorer, ensure
+from graphkin_kernels.learn.predictors.base import Represent, Scorer, ensure
 from graphkin_kernels.learn.settings import Task
-from graphkin_kernels.learn.support import Support, anchors_needed
+from graphkin_kernels.learn.support import support_needed
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import DenseVectors, Representation
 from graphkin_kernels.runtime.lazy import lazy
@@ -32,31 +32,21 @@ _MOST_PER_CHUNK = 2048
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    method: Method
-    """What embeds, compares and searches for this model: its weightiest method, fitted."""
-    task: Task | None
-    classes: tuple[Any, ...]
-    report: dict[str, Any]
-    carried: frozenset[Data]
-    """The kinds of data that the training graphs had."""
-    widths: Mapping[str, int]
-    vocabulary: Hashes
-    """The hashes of the training graphs' node labels; empty if the model learnt none."""
-    support: Support
-    parts: tuple[Predictor, ...] = ()
-    weights: Floats = field(default_factory=lambda: np.zeros(0))
-    bias: Floats = field(default_factory=lambda: np.zeros(1))
+class Model(storage.ModelData):
+    """A fitted model, made by `fit_model` or `from_bytes`. Threads can share it.
+
+    Its fields, such as `method`, `classes` and `report`, are described in `ModelData`.
+    """
 
     def __repr__(self) -> str:
-        return f"<Model for {self.task or 'embedding'} with {len(self.parts)} predictors>"
+        return f"<Model for {self.task or 'embedding'} with {len(self.predictors)} predictors>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.from_bytes, (self.to_bytes(),)
 
     @lazy
     def version(self) -> str:
-        """A digest of the whole content."""
+        """A checksum of the whole model in hexadecimal: the `model_version` of answers."""
         return storage.checksum_in(self.to_bytes())
 
     @property
@@ -65,16 +55,17 @@ class Model:
         return bool(len(self.support.graphs))
 
     def to_bytes(self) -> bytes:
+        """The model as a safetensors file, for `from_bytes`."""
         return storage.write(self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        """Check a saved model and make it ready to serve, which represents any graphs it keeps."""
+        """The model that `to_bytes` saved as `data`. Raises InvalidModel if that is unsound."""
         model = cls(**storage.read(data))
         vars(model)["version"] = storage.checksum_in(data)
         try:
-            if model.parts:
-                model._try_out()
+            if model.predictors:
+                model._check_on_probe()
         except TooExpensive:
             raise
         except (GraphkinError, ValueError, IndexError) as error:
@@ -83,28 +74,33 @@ class Model:
         return model
 
     def classify(self, batch: GraphBatch) -> tuple[list[Any], Floats]:
-        """Each graph's likeliest class, and its probabilities in the order of `classes`."""
+        """Classify the graphs of `batch`.
+
+        Returns each one's likeliest class, and an array of probabilities with a row for each
+        graph and a column for each of `classes`.
+        """
         self._require_task("classification")
         probabilities = probabilities_of(self._sums(batch))
         warn(*self.warnings(batch))
         return [self.classes[at] for at in probabilities.argmax(axis=1).tolist()], probabilities
 
     def predict(self, batch: GraphBatch) -> Floats:
+        """The predicted number for each graph of `batch`, from a regression model."""
         self._require_task("regression")
         values = self._sums(batch)[:, 0]
         warn(*self.warnings(batch))
         return values
 
     def is_exact(self, batch: GraphBatch) -> bool:
-        """False where a method that it reads only estimates its scores for these graphs."""
+        """Whether all its methods give exact scores, not estimates, for the graphs of `batch`."""
         return all(method.is_exact(batch) for method in self._methods)
 
     def warnings(self, batch: GraphBatch) -> list[str]:
-        """Name what the model leaves unread in these graphs, misses, estimates or never saw."""
+        """Messages about `batch`: data unread or missing, estimated scores, unknown labels."""
         with collect_warnings() as unknown:
             if "node_labels" in batch.carried and "node_labels" in self._reads:
                 warn_of_unknown_labels(batch, self.vocabulary, "the model's training graphs")
-        if not self.parts:
+        if not self.predictors:
             return self.method.warnings(batch) + unknown
         unread, lacking = batch.carried - self._reads, self._reads - batch.carried
         inexact = sorted({method.name for method in self._methods if not method.is_exact(batch)})
@@ -119,7 +115,9 @@ class Model:
 
     @lazy
     def _methods(self) -> list[Method]:
-        return [method for part in self.parts for method in part.methods] or [self.method]
+        return [method for predictor in self.predictors for method in predictor.methods] or [
+            self.method
+        ]
 
     @lazy
     def _reads(self) -> frozenset[Data]:
@@ -129,11 +127,11 @@ class Model:
 
     @lazy
     def _scorers(self) -> list[Scorer]:
-        return [part.scorer(self.support.represent) for part in self.parts]
+        return [predictor.scorer(self.support.represent) for predictor in self.predictors]
 
-    def _try_out(self) -> None:
+    def _check_on_probe(self) -> None:
         probe = _probe(self.widths)
-        for method, _ in anchors_needed(self.parts)[0]:
+        for method, _ in support_needed(self.predictors)[0]:
             kept = self.support.embeddings[method.feature_version].rows
             if isinstance(kept, DenseVectors):
                 width = np.asarray(method.represent(probe)).shape[1]

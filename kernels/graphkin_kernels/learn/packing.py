@@ -5,15 +5,12 @@ from dataclasses import fields
 
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Hashes, Ints, offsets_of, sizes_of
-from graphkin_kernels.compiled import compiled
+from graphkin_kernels.arrays import Array, Ints, offsets_of, sizes_of
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, ATTRIBUTE_KINDS, from_bits
 from graphkin_kernels.graphs.labels import LabelParts
-from graphkin_kernels.hashing import mix
 from graphkin_kernels.learn.predictors.base import ensure, within
 from graphkin_kernels.methods.base import Method, expect
-from graphkin_kernels.numeric.counter import add, new_counter, reserve
 from graphkin_kernels.numeric.tally import ID_BITS
 from graphkin_kernels.representations import DenseVectors, Embeddings, Representation, SparseMaps
 
@@ -40,11 +37,13 @@ def unpack_embeddings(arrays: Arrays, method: Method, count: int) -> Embeddings:
 
 
 def _encode(name: str, values: Array) -> Arrays:
-    codes, firsts = _factorize(values.reshape(-1).view(np.uint64))
-    codes = codes.astype(np.min_scalar_type(len(firsts))).reshape(values.shape)
+    # By their bits, and in the order of first appearance, on which a model's version depends.
+    words = values.reshape(-1).view(np.uint64)
+    _, firsts, codes = np.unique(words, return_index=True, return_inverse=True)
+    codes = firsts.argsort().argsort().astype(np.min_scalar_type(len(firsts)))[codes]
     if codes.nbytes + firsts.nbytes >= values.nbytes:
         return {name: values}
-    return {name: values.reshape(-1)[firsts], f"{name}_codes": codes}
+    return {name: values.reshape(-1)[np.sort(firsts)], f"{name}_codes": codes.reshape(values.shape)}
 
 
 def _decode(arrays: Arrays, name: str, dtype: type, *shape: int | None) -> Array:
@@ -55,21 +54,6 @@ def _decode(arrays: Arrays, name: str, dtype: type, *shape: int | None) -> Array
         values = values[codes]
     expect({name: values}, name, dtype, *shape)
     return values
-
-
-@compiled
-def _factorize(words: Hashes) -> tuple[Ints, Ints]:
-    """Number the distinct words as they come, and say where each first stands."""
-    codes, firsts = np.empty(len(words), np.int64), np.empty(len(words), np.int64)
-    counter, distinct = new_counter(1), 0
-    for start in range(0, len(words), 1024):
-        counter = reserve(counter, 1024)
-        for at in range(start, min(start + 1024, len(words))):
-            codes[at] = add(counter, mix(words[at]), 0.0)  # mix is one to one
-            if codes[at] == distinct:
-                firsts[distinct] = at
-                distinct += 1
-    return codes, firsts[:distinct]
 
 
 def _offsets(arrays: Arrays, name: str, count: int, items: int, least: int) -> Ints:

@@ -164,14 +164,16 @@ class Fit(_Settings):
 
     @property
     def reads_embeddings(self) -> bool:
+        """Whether the predictor is trained on embeddings rather than on a kernel."""
         return self.predictor in ON_EMBEDDINGS and self.outer != "rbf"
 
     @property
     def makes_one_kernel(self) -> bool:
+        """Whether several methods, or a method's depths, are added up into one kernel."""
         return self.combine in ("mean", "easymkl") or self.orthogonalize
 
     def methods(self) -> list[Method]:
-        """Every grid point of every method named; nothing for `auto`."""
+        """The unfitted methods named, one for each grid point; an empty list for `auto`."""
         return _expand_all(self.model_dump(include={"method"})["method"])
 
 
@@ -228,7 +230,7 @@ def _expand_all(value: Any) -> list[Method]:
     return list(dict.fromkeys(methods))
 
 
-def _expand(method: Any, room: int) -> list[Method]:
+def _expand(method: Any, most: int) -> list[Method]:
     if not isinstance(method, Mapping):
         method = {"name": parse_method(method).name}
     fixed = dict(method)
@@ -241,7 +243,7 @@ def _expand(method: Any, room: int) -> list[Method]:
         raise InvalidParameter("grid", "not a grid", cure)
     for key in sorted(grid.keys() & fixed.keys()):
         raise InvalidParameter(key, "the grid has it too", "give it in one place")
-    if prod(map(len, grid.values())) > room:
+    if prod(map(len, grid.values())) > most:
         problem = f"there are over {MOST_METHODS} combinations in all"
         raise InvalidParameter("grid", problem, "try fewer values")
     try:

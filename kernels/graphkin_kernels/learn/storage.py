@@ -4,7 +4,9 @@ The checksum catches damage. It does not prove who wrote the file, so every size
 checked too, since compiled code checks none.
 """
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,7 +14,7 @@ import safetensors.numpy
 import xxhash
 from safetensors import SafetensorError
 
-from graphkin_kernels.arrays import Array, all_finite
+from graphkin_kernels.arrays import Array, Floats, Hashes, all_finite
 from graphkin_kernels.errors import GraphkinError, InvalidModel, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, ATTRIBUTE_KINDS, Data
@@ -25,13 +27,10 @@ from graphkin_kernels.learn.packing import (
 )
 from graphkin_kernels.learn.predictors.base import KINDS, Predictor, ensure
 from graphkin_kernels.learn.settings import Task
-from graphkin_kernels.learn.support import Kept, Support, anchors_needed
-from graphkin_kernels.learn.targets import outputs_for
+from graphkin_kernels.learn.support import Support, SupportEmbeddings, support_needed
+from graphkin_kernels.learn.tasks import outputs_for
 from graphkin_kernels.methods.base import Method, expect
 from graphkin_kernels.methods.registry import stored_method
-
-if TYPE_CHECKING:
-    from graphkin_kernels.learn.model import Model
 
 FORMAT_VERSION = 2
 """Format 1 kept graphs for every kernel predictor, and no vocabulary."""
@@ -39,6 +38,29 @@ CURE = "export the model again, or fit it again"
 
 _CHECKSUM = "checksum"
 _WIDEST = 10**7
+_KEYS_IN_FILE = {"support_indices": "anchors", "encoded_targets": "goals"}
+_FIELDS_OF_KEYS = {key: name for name, key in _KEYS_IN_FILE.items()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelData:
+    """All that a model file holds."""
+
+    method: Method
+    """The fitted method with the most weight, by which the model embeds and searches."""
+    task: Task | None
+    classes: tuple[Any, ...]
+    report: dict[str, Any]
+    """The fit's validation `score`, what it `tried`, its `choice` and its `warnings`."""
+    carried: frozenset[Data]
+    """The kinds of data that the training graphs had."""
+    widths: Mapping[str, int]
+    vocabulary: Hashes
+    """The hashes of the training graphs' node labels; empty if the model learnt none."""
+    support: Support
+    predictors: tuple[Predictor, ...] = ()
+    weights: Floats = field(default_factory=lambda: np.zeros(0))
+    bias: Floats = field(default_factory=lambda: np.zeros(1))
 
 
 class _Versioned(msgspec.Struct):
@@ -50,7 +72,7 @@ class _SavedMethod(msgspec.Struct):
     version: int
 
 
-class _SavedPart(msgspec.Struct):
+class _SavedPredictor(msgspec.Struct):
     kind: str
     methods: list[int]
 
@@ -58,7 +80,7 @@ class _SavedPart(msgspec.Struct):
 class _Manifest(_Versioned):
     methods: list[_SavedMethod]
     """The first is the model's own."""
-    parts: list[_SavedPart]
+    parts: list[_SavedPredictor]
     task: Task | None
     classes: list[Any]
     report: dict[str, Any]
@@ -67,15 +89,21 @@ class _Manifest(_Versioned):
     label_parts: dict[int, tuple[int, ...]]
 
 
-def write(model: "Model") -> bytes:
-    methods = [model.method, *(method for part in model.parts for method in part.methods)]
+def write(model: ModelData) -> bytes:
+    methods = [
+        model.method,
+        *(method for predictor in model.predictors for method in predictor.methods),
+    ]
     number = {method: at for at, method in enumerate(dict.fromkeys(methods))}
     kind_of = {kind: name for name, kind in KINDS.items()}
     support = model.support
     manifest = _Manifest(
         FORMAT_VERSION,
         [_SavedMethod(method.parameters, method.version) for method in number],
-        [_SavedPart(kind_of[type(p)], [number[m] for m in p.methods]) for p in model.parts],
+        [
+            _SavedPredictor(kind_of[type(p)], [number[m] for m in p.methods])
+            for p in model.predictors
+        ],
         model.task,
         list(model.classes),
         model.report,
@@ -89,13 +117,20 @@ def write(model: "Model") -> bytes:
         "labels": {"vocabulary": model.vocabulary},
         **{
             f"support{at}": pack_embeddings(support.embeddings[method.feature_version].rows)
-            for at, (method, _) in enumerate(anchors_needed(model.parts)[0])
+            for at, (method, _) in enumerate(support_needed(model.predictors)[0])
         },
         **{f"method{at}": dict(method.state) for method, at in number.items()},
-        **{f"part{at}": part.arrays for at, part in enumerate(model.parts)},
+        **{
+            f"part{at}": _renamed(predictor.arrays, _KEYS_IN_FILE)
+            for at, predictor in enumerate(model.predictors)
+        },
     }
     arrays = {f"{group}/{key}": a for group, held in groups.items() for key, a in held.items()}
     return seal(arrays | {"manifest": np.frombuffer(msgspec.json.encode(manifest), np.uint8)})
+
+
+def _renamed(arrays: dict[str, Array], names: dict[str, str]) -> dict[str, Array]:
+    return {names.get(key, key): array for key, array in arrays.items()}
 
 
 def seal(arrays: dict[str, Array]) -> bytes:
@@ -113,17 +148,17 @@ def _digest(arrays: dict[str, Array]) -> bytes:
 
 
 def checksum_in(data: bytes) -> str:
-    """The checksum of a sound file."""
+    """The checksum stored in a file that was checked before."""
     return safetensors.numpy.load(data)[_CHECKSUM].tobytes().hex()
 
 
-def holds_graphs(data: bytes) -> bool:
-    """Whether a sound file has training graphs in it."""
+def file_holds_graphs(data: bytes) -> bool:
+    """Whether the model file `data`, which was checked before, has training graphs in it."""
     return bool(len(safetensors.numpy.load(data)["graphs/carries"]))
 
 
 def read(data: bytes) -> dict[str, Any]:
-    """The fields of the Model."""
+    """The fields of `ModelData` from a file, checked."""
     try:
         arrays = safetensors.numpy.load(bytes(data))
         text = arrays["manifest"].tobytes()
@@ -162,18 +197,19 @@ def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
     ensure(bool(manifest.parts) == (manifest.task is not None), "the task and predictors differ")
     expect(groups["blend"], "weights", np.float64, len(manifest.parts))
     expect(groups["blend"], "bias", np.float64, outputs)
-    parts = []
+    predictors = []
     for at, saved in enumerate(manifest.parts):
         ensure(saved.methods and min(saved.methods) >= 0, "a predictor has no method")
-        part = KINDS[saved.kind](tuple(methods[m] for m in saved.methods), **groups[f"part{at}"])
-        part.check(outputs)
-        parts.append(part)
+        own = _renamed(groups[f"part{at}"], _FIELDS_OF_KEYS)
+        predictor = KINDS[saved.kind](tuple(methods[m] for m in saved.methods), **own)
+        predictor.check(outputs)
+        predictors.append(predictor)
     if manifest.format_version == 1:
         vocabulary = label_vocabulary(graphs)
-        support = Support.gather(parts, graphs, lambda m, rows: m.represent(graphs.take(rows)))
+        support = Support.gather(predictors, graphs, lambda m, rows: m.represent(graphs.take(rows)))
     else:
         expect(groups["labels"], "vocabulary", np.uint64, None)
-        vocabulary, support = groups["labels"]["vocabulary"], _support(parts, graphs, groups)
+        vocabulary, support = groups["labels"]["vocabulary"], _support(predictors, graphs, groups)
     return {
         "method": methods[0],
         "task": manifest.task,
@@ -183,25 +219,25 @@ def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
         "widths": manifest.widths,
         "vocabulary": vocabulary,
         "support": support,
-        "parts": tuple(parts),
+        "predictors": tuple(predictors),
         "weights": groups["blend"]["weights"],
         "bias": groups["blend"]["bias"],
     }
 
 
 def _support(
-    parts: list[Predictor], graphs: GraphBatch, groups: dict[str, dict[str, Array]]
+    predictors: list[Predictor], graphs: GraphBatch, groups: dict[str, dict[str, Array]]
 ) -> Support:
-    """The file has one row for each anchor that the predictors name, in rising order."""
-    embedded, graph_anchors, _ = anchors_needed(parts)
-    ensure(len(graph_anchors) == len(graphs), "the anchors and the graphs differ in number")
+    """The file has one row for each training graph that the predictors name, in rising order."""
+    embedded, graph_indices, _ = support_needed(predictors)
+    ensure(len(graph_indices) == len(graphs), "the support indices and the graphs differ in number")
     embeddings = {
-        method.feature_version: Kept(
-            anchors, unpack_embeddings(groups[f"support{at}"], method, len(anchors))
+        method.feature_version: SupportEmbeddings(
+            support_indices, unpack_embeddings(groups[f"support{at}"], method, len(support_indices))
         )
-        for at, (method, anchors) in enumerate(embedded)
+        for at, (method, support_indices) in enumerate(embedded)
     }
-    return Support(embeddings, graphs, graph_anchors)
+    return Support(embeddings, graphs, graph_indices)
 
 
 def _method(saved: _SavedMethod, state: dict[str, Array]) -> Method:

@@ -14,69 +14,78 @@ from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import Representation
 
 
-class Kept(NamedTuple):
-    anchors: Ints
+class SupportEmbeddings(NamedTuple):
+    indices: Ints
     """Rising positions among the training graphs."""
     rows: Representation
 
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    embeddings: Mapping[str, Kept]
+    embeddings: Mapping[str, SupportEmbeddings]
     """By `feature_version`, for the methods that have an embedding."""
     graphs: GraphBatch
     """For the other methods, with only the data that they read."""
-    graph_anchors: Ints
+    graph_indices: Ints
 
     @classmethod
     def gather(
         cls,
-        parts: Iterable[Predictor],
+        predictors: Iterable[Predictor],
         batch: GraphBatch,
         embed: Callable[[Method, Ints], Representation],
     ) -> Self:
-        """From the training graphs. `embed` gives a method's embeddings of some of them."""
-        embedded, graph_anchors, use = anchors_needed(parts)
+        """What `predictors` need of the training `batch`. `embed` embeds some of its rows."""
+        embedded, graph_indices, use = support_needed(predictors)
         # Dropping direction merges opposite edges, which each method must do in its own way.
-        graphs = batch.take(graph_anchors).restricted({*use, "direction"})
+        graphs = batch.take(graph_indices).restricted({*use, "direction"})
         present = set(np.unique(np.append(graphs.node_labels, graphs.edge_labels)).tolist())
         label_parts = {key: graphs.label_parts[key] for key in present & graphs.label_parts.keys()}
         blanks = [None] * len(graphs)
         return cls(
             {
-                method.feature_version: Kept(anchors, embed(method, anchors))
-                for method, anchors in embedded
+                method.feature_version: SupportEmbeddings(indices, embed(method, indices))
+                for method, indices in embedded
             },
             replace(graphs, ids=blanks, targets=blanks, label_parts=label_parts),
-            graph_anchors,
+            graph_indices,
         )
 
     def __len__(self) -> int:
         """The most graphs that any method compares with."""
         return max([len(self.graphs), *(len(kept.rows) for kept in self.embeddings.values())])
 
-    def represent(self, method: Method, anchors: Ints) -> Representation:
+    def represent(self, method: Method, indices: Ints) -> Representation:
         if not method.has_embedding:
-            return method.represent(self.graphs.take(self.graph_anchors.searchsorted(anchors)))
+            return method.represent(self.graphs.take(self.graph_indices.searchsorted(indices)))
         kept = self.embeddings[method.feature_version]
-        if np.array_equal(anchors, kept.anchors):
+        if np.array_equal(indices, kept.indices):
             return kept.rows
-        return kept.rows.take(kept.anchors.searchsorted(anchors))
+        return kept.rows.take(kept.indices.searchsorted(indices))
 
 
-def anchors_needed(parts: Iterable[Predictor]) -> tuple[list[tuple[Method, Ints]], Ints, set[Data]]:
-    """The anchors of each distinct embedding; those needed as graphs, and the data read of them."""
+def support_needed(
+    predictors: Iterable[Predictor],
+) -> tuple[list[tuple[Method, Ints]], Ints, set[Data]]:
+    """Which training graphs a model must keep.
+
+    Returns each distinct embedding's method with the positions of its graphs, the positions of
+    those that are needed whole, and the kinds of data read from the latter.
+    """
     embedded: dict[str, tuple[Method, Ints]] = {}
-    graph_anchors = none = np.zeros(0, np.int64)
+    graph_indices = none = np.zeros(0, np.int64)
     use: set[Data] = set()
-    for part in parts:
-        if not isinstance(part, KernelPredictor):
+    for predictor in predictors:
+        if not isinstance(predictor, KernelPredictor):
             continue
-        for method in part.methods:
+        for method in predictor.methods:
             if method.has_embedding:
-                first, anchors = embedded.get(method.feature_version, (method, none))
-                embedded[method.feature_version] = first, np.union1d(anchors, part.anchors)
+                first, indices = embedded.get(method.feature_version, (method, none))
+                embedded[method.feature_version] = (
+                    first,
+                    np.union1d(indices, predictor.support_indices),
+                )
             else:
-                graph_anchors = np.union1d(graph_anchors, part.anchors)
+                graph_indices = np.union1d(graph_indices, predictor.support_indices)
                 use.update(method.use)
-    return list(embedded.values()), graph_anchors, use
+    return list(embedded.values()), graph_indices, use

@@ -1,109 +1,18 @@
-"""Targets as numbers, the folds they are dealt into, and the scores of predictions."""
+"""Reading the targets that graphs were sent with, and telling which task they call for."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Floats, Ints
+from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.errors import InvalidGraph, InvalidParameter, brief
 from graphkin_kernels.graphs.labels import canonical
-from graphkin_kernels.learn.settings import SCORINGS, Fit, Scoring, Task
-from graphkin_kernels.runtime.lazy import lazy
+from graphkin_kernels.learn.settings import SCORINGS, Fit, Task
+from graphkin_kernels.learn.tasks import Targets
 
 _FEW_CLASSES = 20
 _LARGEST_TARGET = 1e100
-
-
-@dataclass(frozen=True, eq=False)
-class Targets:
-    task: Task
-    scoring: Scoring
-    classes: tuple[Any, ...]
-    """As they were sent; empty for regression."""
-    values: Array
-    """For each graph, the position of its class, or the number to predict."""
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def take(self, rows: Ints) -> Self:
-        return replace(self, values=self.values[rows])
-
-    @property
-    def outputs(self) -> int:
-        return outputs_for(len(self.classes))
-
-    @lazy
-    def scale(self) -> tuple[float, float]:
-        """For regression, the mean and spread that `goals` are measured in."""
-        return float(self.values.mean()), float(self.values.std()) or 1.0
-
-    @lazy
-    def goals(self) -> Floats:
-        """A column per output: ±1 for one class against the rest, or the standardised target."""
-        if self.task == "regression":
-            return np.asarray((self.values[:, None] - self.scale[0]) / self.scale[1])
-        columns = np.arange(len(self.classes))[-self.outputs :]
-        return np.where(self.values[:, None] == columns, 1.0, -1.0)
-
-    def weights(self, *, balanced: bool) -> Floats:
-        """Each graph's weight, with mean 1. Balanced, all classes weigh the same."""
-        if not balanced:
-            return np.ones(len(self))
-        weights = 1 / np.bincount(self.values)[self.values]
-        return np.asarray(weights / weights.mean())
-
-    @property
-    def balanced(self) -> bool:
-        return self.scoring in ("balanced_accuracy", "roc_auc")
-
-    def folds(self, count: int, seed: int) -> list[tuple[Ints, Ints]]:
-        """Stratified (kept, held out) rows. A class's only graph is never held out."""
-        rng = np.random.default_rng(seed)
-        order = rng.permutation(len(self))
-        if self.task == "classification":
-            order = order[np.bincount(self.values)[self.values[order]] > 1]
-            order = order[np.argsort(self.values[order], kind="stable")]
-        elif len(order) < 2:
-            return []
-        fold_of = np.full(len(self), -1)
-        fold_of[order] = np.arange(len(order)) % count
-        return [
-            (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
-            for fold in range(min(count, len(order)))
-        ]
-
-    def score(self, predictions: Floats, scoring: Scoring) -> float | None:
-        """Of class probabilities or predicted values; None where these targets do not define it."""
-        if self.task == "regression":
-            error, variance = np.mean((predictions - self.values) ** 2), self.values.var()
-            if scoring == "rmse":
-                return float(np.sqrt(error))
-            return float(1 - error / variance) if variance > 0 else None
-        if scoring != "roc_auc":
-            weights = self.weights(balanced=scoring == "balanced_accuracy")
-            return float(np.average(predictions.argmax(axis=1) == self.values, weights=weights))
-        present = np.unique(self.values)
-        if len(present) < 2:
-            return None
-        return float(np.mean([_area(predictions[:, c], self.values == c) for c in present]))
-
-    def scores(self, predictions: Floats) -> dict[str, float | None]:
-        return {scoring: self.score(predictions, scoring) for scoring in SCORINGS[self.task]}
-
-
-def outputs_for(classes: int) -> int:
-    """Two classes need one score, as regression does; more need one each."""
-    return classes if classes > 2 else 1
-
-
-def _area(scores: Floats, positive: Array) -> float:
-    """The chance that a positive outscores a negative, ties counting half."""
-    negatives = np.sort(scores[~positive])
-    below, up_to = (np.searchsorted(negatives, scores[positive], s) for s in ("left", "right"))
-    return float((below + up_to).mean() / (2 * len(negatives)))
 
 
 def read_targets(sent: list[Any], fit: Fit) -> tuple[Targets, Ints, list[str]]:

@@ -8,10 +8,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.learn.predictors.outer_kernel import matrix_of
-from graphkin_kernels.learn.targets import Targets
+from graphkin_kernels.learn.outer_kernel import matrix_of
+from graphkin_kernels.learn.tasks import Targets
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.runtime.budget import current_budget
@@ -29,7 +28,7 @@ def geometry_of(method: Method) -> Method:
 
 
 class Memo:
-    """Keeps results until it is full. Passes over them are cyclic, so evicting would never pay."""
+    """A cache that stops adding when full. Results are read in cycles, so eviction cannot help."""
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, Any] = {}
@@ -39,7 +38,7 @@ class Memo:
     def __reduce__(self) -> tuple[Any, ...]:
         return Memo, ()
 
-    def has_room(self, size: float) -> bool:
+    def can_hold(self, size: float) -> bool:
         return self._used + size <= _MEMO_SHARE * current_budget().memory
 
     def __contains__(self, key: Hashable) -> bool:
@@ -52,7 +51,7 @@ class Memo:
             value = make()
             arrays = [value, *getattr(value, "__dict__", {}).values()]
             size = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
-            if self.has_room(size):
+            if self.can_hold(size):
                 self._kept[key], self._used = value, self._used + size
             return value
 
@@ -91,27 +90,13 @@ class Workspace:
         def make() -> Floats:
             if shared := self._shared(method):
                 whole, rows = shared
-                if method in whole.memo or whole.memo.has_room(4 * len(whole.batch) ** 2):
-                    return _submatrix(whole.matrix(method), rows)
+                if method in whole.memo or whole.memo.can_hold(4 * len(whole.batch) ** 2):
+                    return whole.matrix(method).take(rows, 0).take(rows, 1)
             planned = method.plan(self.batch)
             matrix = matrix_of(planned, self.represent(planned), None)
             return np.minimum(matrix, _FARTHEST, out=matrix).astype(np.float32)
 
         return self.memo.get(method, make)
-
-
-def _submatrix(matrix: Floats, rows: Ints) -> Floats:
-    part = np.empty((len(rows), len(rows)), np.float32)
-    _gather(matrix, rows.astype(np.uint32), part)
-    return part
-
-
-@compiled
-def _gather(matrix: Floats, rows: Ints, part: Floats) -> None:
-    for row in range(len(rows)):
-        source, target = matrix[rows[row]], part[row]
-        for column in range(len(rows)):
-            target[column] = source[rows[column]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +121,7 @@ class Training:
         return np.concatenate([held for _, held in self.folds])
 
     def planned(self, method: Method) -> Method:
-        """Fitted, and in the form that compares these graphs fastest, which then serves too."""
+        """The fitted method, in the form that compares these graphs fastest."""
         return self.fitted(method).plan(self.batch)
 
     def fitted(self, method: Method) -> Method:

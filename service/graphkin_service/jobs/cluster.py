@@ -14,15 +14,15 @@ from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from graphkin_kernels.runtime.budget import (
+from graphkin_kernels.runtime import (
     STEPS_PER_SECOND,
     checkpoint,
     current_budget,
+    map_threads,
     metered,
     spend,
+    warn,
 )
-from graphkin_kernels.runtime.threads import map_threads
-from graphkin_kernels.runtime.warnings import warn
 from graphkin_service.errors import CannotStart, ClusterUnavailable, WorkerDied
 from graphkin_service.jobs.dask_internals import workers_of
 from graphkin_service.jobs.tasks import VERSION, SharedPayload, pack, run_task

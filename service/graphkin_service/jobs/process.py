@@ -15,8 +15,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 from graphkin_kernels.errors import GraphkinError
-from graphkin_kernels.runtime.budget import checkpoint, current_budget, limits
-from graphkin_kernels.runtime.warnings import collect_warnings, warn
+from graphkin_kernels.runtime import checkpoint, collect_warnings, current_budget, limits, warn
 from graphkin_service.errors import WorkerDied
 from graphkin_service.jobs.cluster import open_cluster
 from graphkin_service.observability.logs import configure_logs

@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from graphkin_kernels.errors import Cancelled, GraphkinError, brief
-from graphkin_kernels.runtime.budget import checkpoint, limits
-from graphkin_kernels.runtime.warnings import collect_warnings
+from graphkin_kernels.runtime import checkpoint, collect_warnings, limits
 from graphkin_service.errors import NotFound, Overloaded, ShuttingDown, StoreFull, StoreUnavailable
+from graphkin_service.jobs.cluster import open_cluster
 from graphkin_service.jobs.leases import Leases
 from graphkin_service.jobs.process import Progress, job_settings
 from graphkin_service.settings import Settings
@@ -69,7 +69,7 @@ class _Owned:
 class JobRunner:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        self._leases = Leases(store, settings)
+        self._leases, self._cluster = Leases(store, settings), open_cluster(settings)
         self._retention = settings.job_retention_days * _SECONDS_PER_DAY
         self._owned: dict[str, _Owned] = {}
         self._admitting = threading.Lock()
@@ -182,6 +182,7 @@ class JobRunner:
                     seconds=self._settings.max_job_seconds,
                     memory=self._settings.max_memory_bytes,
                     cancelled=owned.stopped.is_set,
+                    remote=self._cluster,
                 ),
                 collect_warnings() as warnings,
             ):

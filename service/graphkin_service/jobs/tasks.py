@@ -36,8 +36,7 @@ def run_task(
     item: bytes, payload: SharedPayload, sender: str, seconds: float, memory: float
 ) -> bytes:
     """The payload's function of `item`, pickled with the steps it counted and its warnings."""
-    from graphkin_kernels.runtime.budget import Account, limits
-    from graphkin_kernels.runtime.warnings import collect_warnings
+    from graphkin_kernels.runtime import Account, collect_warnings, limits
     from graphkin_service.errors import ClusterUnavailable
 
     if sender != VERSION:

@@ -9,11 +9,11 @@ from graphkin_kernels.learn import (
     Model,
     check_fit,
     check_targets,
+    file_holds_graphs,
     fit_model,
-    storage,
+    refuse_unused,
 )
 from graphkin_kernels.learn import evaluate as cross_validate
-from graphkin_kernels.learn.effects import refuse_unused
 from graphkin_service.api.schemas.models import (
     EvaluateRequest,
     FitRequest,
@@ -97,7 +97,7 @@ def export_file(engine: Engine, name: str, *, include_graphs: bool) -> bytes:
     data = engine.store.model_data(name)
     if data is None:
         raise no_model(name)
-    if not storage.holds_graphs(data):
+    if not file_holds_graphs(data):
         return data
     # A file of the first format has graphs even where their embeddings would do.
     with limits(seconds=engine.settings.max_job_seconds):

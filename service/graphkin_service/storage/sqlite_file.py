@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from graphkin_kernels.runtime.budget import checkpoint
+from graphkin_kernels.runtime import checkpoint
 from graphkin_service.errors import StoreFull, StoreUnavailable
 
 _WAIT_SECONDS, _POLL_SECONDS = 60.0, 0.1

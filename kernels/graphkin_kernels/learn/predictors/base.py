@@ -10,17 +10,17 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes
 from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.compiled import compiled
-from graphkin_kernels.learn.predictors.features import as_columns, linearised
-from graphkin_kernels.learn.predictors.outer_kernel import kernel_of
+from graphkin_kernels.learn.outer_kernel import kernel_of
+from graphkin_kernels.learn.predictors.features import feature_matrix, linearised
 from graphkin_kernels.methods.base import Method, expect
 from graphkin_kernels.representations import Representation
 
 Represent = Callable[[Method], Representation]
-"""Some graphs, as any method represents them."""
-RepresentAnchors = Callable[[Method, Ints], Representation]
-"""The training graphs at some positions, likewise."""
+"""Gives the graphs to be scored, as the given method represents them."""
+RepresentSupport = Callable[[Method, Ints], Representation]
+"""Gives the training graphs at the given positions, as the given method represents them."""
 Scorer = Callable[[Represent], Floats]
-"""A row per graph and a column per output."""
+"""Gives scores: a row per graph and a column per output."""
 
 LEAF = -1
 _VOTE_FLOOR = 0.02
@@ -41,47 +41,48 @@ class Predictor(ABC):
         """Raise ValueError unless these loaded arrays are safe to use."""
 
     @abstractmethod
-    def scorer(self, kept: RepresentAnchors) -> Scorer:
-        """`kept` gives what the model keeps of its training graphs."""
+    def scorer(self, kept: RepresentSupport) -> Scorer:
+        """A function that scores new graphs. `kept` reads the model's support."""
 
 
 @dataclass(frozen=True, eq=False)
 class KernelPredictor(Predictor):
-    """A predictor that compares a graph with training graphs, its anchors."""
+    """A predictor that compares a graph with some of the training graphs, its support."""
 
     gammas: Floats
     """Each method's outer Gaussian, or 0."""
-    anchors: Ints
+    support_indices: Ints
+    """The positions of those graphs among the training graphs."""
 
     def _check_kernels(self) -> int:
         expect(self.arrays, "gammas", np.float64, len(self.methods))
-        (anchors,) = expect(self.arrays, "anchors", np.int64, None)
-        ensure(within(self.anchors, 0, np.inf) and anchors, "anchors are out of range")
+        (count,) = expect(self.arrays, "support_indices", np.int64, None)
+        ensure(within(self.support_indices, 0, np.inf) and count, "the support is out of range")
         ensure(within(self.gammas, 0, np.inf), "a gamma is negative")
-        return anchors
+        return count
 
-    def _kernels(self, kept: RepresentAnchors) -> list[Callable[[Represent], Floats]]:
+    def _kernels(self, kept: RepresentSupport) -> list[Callable[[Represent], Floats]]:
         return [
-            _kernel_against(method, kept(method, self.anchors), gamma)
+            _kernel_against(method, kept(method, self.support_indices), gamma)
             for method, gamma in zip(self.methods, self.gammas.tolist(), strict=True)
         ]
 
 
 def _kernel_against(
-    method: Method, anchors: Representation, gamma: float
+    method: Method, support: Representation, gamma: float
 ) -> Callable[[Represent], Floats]:
     comparator = method.comparator
     if gamma and isinstance(comparator, Euclidean):
         comparator, gamma = Euclidean(gamma), 0.0
     if gamma and comparator.has_distance:
-        return lambda new: kernel_of(method, method.distances(new(method), anchors), gamma)
-    compare = comparator.against(anchors, normalize=True)
-    paid_once = comparator.steps(anchors.take(slice(0)), anchors)
+        return lambda new: kernel_of(method, method.distances(new(method), support), gamma)
+    compare = comparator.against(support, normalize=True)
+    paid_once = comparator.steps(support.take(slice(0)), support)
 
     def kernel(new: Represent) -> Floats:
         rows = new(method)
         method._require(
-            comparator.steps(rows, anchors) - paid_once, comparator.scratch(rows, anchors)
+            comparator.steps(rows, support) - paid_once, comparator.scratch(rows, support)
         )
         similarities = compare(rows)
         return kernel_of(method, similarities, gamma) if gamma else similarities
@@ -103,7 +104,7 @@ class KernelMachine(KernelPredictor):
         expect(self.arrays, "kernel_weights", np.float64, len(self.methods), outputs)
         expect(self.arrays, "bias", np.float64, outputs)
 
-    def scorer(self, kept: RepresentAnchors) -> Scorer:
+    def scorer(self, kept: RepresentSupport) -> Scorer:
         terms = list(zip(self._kernels(kept), self.kernel_weights, strict=True))
         return lambda new: sum(
             ((kernel(new) @ self.coefficients) * weights for kernel, weights in terms), self.bias
@@ -112,35 +113,37 @@ class KernelMachine(KernelPredictor):
 
 @dataclass(frozen=True, eq=False)
 class Neighbours(KernelPredictor):
-    """The mean goal of the most similar anchors."""
+    """The mean encoded target of the most similar training graphs."""
 
-    goals: Floats
+    encoded_targets: Floats
     count: Ints
 
     def check(self, outputs: int) -> None:
-        expect(self.arrays, "goals", np.float64, self._check_kernels(), outputs)
+        expect(self.arrays, "encoded_targets", np.float64, self._check_kernels(), outputs)
         expect(self.arrays, "count", np.int64, 1)
         ensure(self.count[0] > 0, "no neighbours vote")
 
-    def scorer(self, kept: RepresentAnchors) -> Scorer:
+    def scorer(self, kept: RepresentSupport) -> Scorer:
         kernels = self._kernels(kept)
 
         def scores(new: Represent) -> Floats:
             similarities = np.add.reduce([kernel(new) for kernel in kernels]) / len(kernels)
-            return neighbours_vote(similarities.astype(np.float32), self.goals, int(self.count[0]))
+            return neighbours_vote(
+                similarities.astype(np.float32), self.encoded_targets, int(self.count[0])
+            )
 
         return scores
 
 
-def neighbours_vote(similarities: Floats, goals: Floats, count: int) -> Floats:
-    """All that tie for the last place vote, so the order of the anchors plays no part."""
+def neighbours_vote(similarities: Floats, encoded_targets: Floats, count: int) -> Floats:
+    """All that tie for the last place vote, so the order of the graphs does not matter."""
     last = max(similarities.shape[1] - count, 0)
     voters = similarities >= np.partition(similarities, last, axis=1)[:, last, None]
-    return np.asarray((voters @ goals) / voters.sum(axis=1, keepdims=True))
+    return np.asarray((voters @ encoded_targets) / voters.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
-class FeaturePart(Predictor):
+class FeaturePredictor(Predictor):
     """A predictor that reads one method's embedding."""
 
     features: Ints
@@ -156,22 +159,22 @@ class FeaturePart(Predictor):
 
 
 @dataclass(frozen=True, eq=False)
-class Linear(FeaturePart):
+class Linear(FeaturePredictor):
     coefficients: Floats
 
     def check(self, outputs: int) -> None:
         expect(self.arrays, "coefficients", np.float64, self._check_features(outputs), outputs)
 
-    def scorer(self, kept: RepresentAnchors) -> Scorer:
+    def scorer(self, kept: RepresentSupport) -> Scorer:
         (method,) = self.methods
-        return lambda new: self.scores(*as_columns(linearised(method, new(method)), self.features))
-
-    def scores(self, offsets: Ints, columns: Ints, values: Floats) -> Floats:
-        return _multiply(offsets, columns, values, self.coefficients) + self.bias
+        return lambda new: (
+            feature_matrix(linearised(method, new(method)), self.features) @ self.coefficients
+            + self.bias
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Trees(FeaturePart):
+class Trees(FeaturePredictor):
     """The sum of one leaf from each tree. Nodes are in preorder: a left child comes next."""
 
     roots: Nodes
@@ -194,14 +197,15 @@ class Trees(FeaturePart):
         # Links only lead forwards, so every walk ends.
         ensure(within(link[inner], inner + 1, count), "a branch leads nowhere")
 
-    def scorer(self, kept: RepresentAnchors) -> Scorer:
+    def scorer(self, kept: RepresentSupport) -> Scorer:
         (method,) = self.methods
-        return lambda new: self.scores(*as_columns(new(method), self.features))
+        return lambda new: self.scores(feature_matrix(new(method), self.features))
 
-    def scores(self, offsets: Ints, columns: Ints, values: Floats) -> Floats:
+    def scores(self, matrix: Any) -> Floats:
+        """For the rows of a `feature_matrix`."""
         sums = self.bias + _walk_trees(
-            *(offsets, columns, values, len(self.features), self.roots),
-            *(self.nodes, self.nodes.view(np.float32), self.leaves),
+            *(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data),
+            *(len(self.features), self.roots, self.nodes, self.nodes.view(np.float32), self.leaves),
         )
         return log_votes(sums) if self.are_votes[0] else sums
 
@@ -229,16 +233,6 @@ def ensure(condition: Any, problem: str) -> None:
 
 def within(values: Array, start: Array | float, stop: Array | float) -> bool:
     return bool(((values >= start) & (values < stop)).all())
-
-
-@compiled
-def _multiply(offsets: Ints, columns: Ints, values: Floats, coefficients: Floats) -> Floats:
-    sums = np.zeros((len(offsets) - 1, coefficients.shape[1]))
-    for row in range(len(sums)):
-        for entry in range(offsets[row], offsets[row + 1]):
-            for output in range(coefficients.shape[1]):
-                sums[row, output] += values[entry] * coefficients[columns[entry], output]
-    return sums
 
 
 @compiled

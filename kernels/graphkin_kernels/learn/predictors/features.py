@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.compiled import compiled
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import DenseVectors, Representation, SparseMaps
 
@@ -23,27 +22,24 @@ def choose_features(embeddings: Representation, rows: Ints, most: int, least: in
     return np.sort(ids[kept]) if len(kept) else np.zeros(1, np.int64)
 
 
-def as_columns(embeddings: Representation, features: Ints) -> tuple[Ints, Ints, Floats]:
-    """The offsets, columns and values of a CSR matrix with a column for each of `features`."""
+def feature_matrix(embeddings: Representation, features: Ints) -> Any:
+    """A SciPy CSR matrix with a row for each graph and a column for each of `features`."""
+    from scipy.sparse import csr_array
+
     if isinstance(embeddings, SparseMaps):
-        return _look_up(embeddings.offsets, embeddings.ids, embeddings.values, features)
+        return embeddings.to_scipy(features)
     assert isinstance(embeddings, DenseVectors)
-    count = len(embeddings)
-    columns = np.arange(len(features))[None].repeat(count, 0).ravel()
-    values = embeddings.values.take(features, 1).ravel()
-    return np.arange(count + 1) * len(features), columns, values
+    return csr_array(embeddings.values.take(features, 1))
 
 
 def as_table(embeddings: Representation, features: Ints) -> Any:
-    """The same in float32 for scikit-learn: an array, or a SciPy CSR matrix for sparse maps."""
-    from scipy.sparse import csr_array
-
-    offsets, columns, values = as_columns(embeddings, features)
-    narrow = as_float32(values)
+    """The same as scikit-learn takes it: float32, with 32-bit indices, and dense for vectors."""
     if isinstance(embeddings, DenseVectors):
-        return narrow.reshape(len(embeddings), -1)
-    positions = columns.astype(np.int32), offsets.astype(np.int32)
-    return csr_array((narrow, *positions), (len(embeddings), len(features)))
+        return as_float32(embeddings.values.take(features, 1))
+    table = feature_matrix(embeddings, features)
+    table.data = as_float32(table.data)
+    table.indices, table.indptr = table.indices.astype(np.int32), table.indptr.astype(np.int32)
+    return table
 
 
 def as_float32(values: Floats) -> Floats:
@@ -62,22 +58,3 @@ def linearised(method: Method, embeddings: Representation) -> Representation:
         return embeddings.normalized()
     assert isinstance(embeddings, DenseVectors)
     return embeddings if method.comparator.has_distance else embeddings.normalized()
-
-
-@compiled
-def _look_up(offsets: Ints, ids: Ints, values: Floats, features: Ints) -> tuple[Ints, Ints, Floats]:
-    kept_offsets = np.zeros(len(offsets), np.int64)
-    columns, kept_values = np.empty(len(ids), np.int64), np.empty(len(ids))
-    kept = 0
-    for row in range(len(offsets) - 1):
-        for entry in range(offsets[row], offsets[row + 1]):
-            column, span = 0, len(features)
-            while span > 1:
-                half = span // 2
-                column += half if features[column + half] <= ids[entry] else 0
-                span -= half
-            if features[column] == ids[entry]:
-                columns[kept], kept_values[kept] = column, values[entry]
-                kept += 1
-        kept_offsets[row + 1] = kept
-    return kept_offsets, columns[:kept], kept_values[:kept]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.learn.outer_kernel import kernel_of, median_gamma
 from graphkin_kernels.learn.predictors.base import KernelMachine, Neighbours, neighbours_vote
-from graphkin_kernels.learn.predictors.outer_kernel import kernel_of, median_gamma
+from graphkin_kernels.learn.predictors.candidates import Candidate, Trial
 from graphkin_kernels.learn.predictors.smo import TOLERANCE, SMOSolver
-from graphkin_kernels.learn.selection.candidates import Candidate, Trial
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.runtime.budget import checkpoint
 from graphkin_kernels.runtime.lazy import lazy
@@ -62,7 +62,7 @@ class Kernels:
         KOMD on the sum of the kernels finds the nearest points of the two classes' hulls, and each
         kernel's weight is their squared distance under it (Aiolli and Donini 2015).
         """
-        goals, count = self.training.targets.goals, len(self.methods)
+        encoded_targets, count = self.training.targets.encoded, len(self.methods)
         ridge = self.candidate.tuning.mkl_ridge
         # The sum is `count` times the mean, which leaves the ridge that much smaller beside it.
         ridge /= ridge + count * (1 - ridge)
@@ -70,7 +70,7 @@ class Kernels:
             [
                 komd(SMOSolver(self.mean, column, rows), ridge).coefficients
                 for rows in row_sets
-                for column in goals.T
+                for column in encoded_targets.T
             ],
             np.float32,
         )
@@ -78,25 +78,25 @@ class Kernels:
         margins = np.maximum(margins.T.astype(np.float64), 0)
         margins[margins.sum(axis=1) == 0] = 1
         weights = margins / margins.sum(axis=1, keepdims=True)
-        return np.asarray(weights.reshape(len(row_sets), goals.shape[1], count))
+        return np.asarray(weights.reshape(len(row_sets), encoded_targets.shape[1], count))
 
 
-def komd(machine: SMOSolver, ridge: float) -> Solution:
+def komd(solver: SMOSolver, ridge: float) -> Solution:
     """A multiple of the b that minimises (1 - ridge)·bᵀKb + ridge·|b|², summing to ±1 by class.
 
-    That is a machine with squared slacks, whose scale is kept so that margins are about 1.
+    That is an SVM with squared slacks, whose scale is kept so that margins are about 1.
     """
     added = max(ridge / max(1 - ridge, 1e-9), _LEAST_RIDGE)
-    machine.solve(added)
-    coefficients, sums = machine.coefficients * max(added, 1), machine.sums * max(added, 1)
+    solver.solve(added)
+    coefficients, sums = solver.coefficients * max(added, 1), solver.sums * max(added, 1)
     bias = -float(np.average(sums, weights=abs(coefficients)))
     return Solution(coefficients, bias, sums + bias)
 
 
-def svm(machine: SMOSolver, costs: Floats | float, tolerance: float = TOLERANCE) -> Solution:
+def svm(solver: SMOSolver, costs: Floats | float, tolerance: float = TOLERANCE) -> Solution:
     """Slacks are squared: the plain hinge goes flat wherever no class has a majority."""
-    machine.solve(1 / (2 * costs), tolerance)
-    return Solution(machine.coefficients, machine.bias, machine.sums + machine.bias)
+    solver.solve(1 / (2 * costs), tolerance)
+    return Solution(solver.coefficients, solver.bias, solver.sums + solver.bias)
 
 
 def margin_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
@@ -112,19 +112,24 @@ def margin_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
 
     def path(fold: int, output: int, values: list[float], tolerance: float) -> Iterator[Solution]:
         gram = kernels.summed(weights[fold, output]) if weighted else kernels.mean
-        machine = SMOSolver(gram, targets.goals[:, output], row_sets[fold], epsilon)
+        solver = SMOSolver(gram, targets.encoded[:, output], row_sets[fold], epsilon)
         costs = targets.take(row_sets[fold]).weights(balanced=targets.balanced)
         for value in values:
-            yield svm(machine, value * costs, tolerance) if is_svm else komd(machine, value)
+            yield svm(solver, value * costs, tolerance) if is_svm else komd(solver, value)
 
     def finish(value: float) -> KernelMachine:
         solved = [next(path(-1, output, [value], TOLERANCE)) for output in range(targets.outputs)]
         coefficients = np.column_stack([solution.coefficients for solution in solved])
-        anchors = np.flatnonzero(coefficients.any(axis=1))
-        anchors = anchors if len(anchors) else training.rows[:1]
+        support_indices = np.flatnonzero(coefficients.any(axis=1))
+        support_indices = support_indices if len(support_indices) else training.rows[:1]
         bias = np.array([solution.bias for solution in solved])
         return KernelMachine(
-            kernels.methods, kernels.gammas, anchors, weights[-1].T, coefficients[anchors], bias
+            kernels.methods,
+            kernels.gammas,
+            support_indices,
+            weights[-1].T,
+            coefficients[support_indices],
+            bias,
         )
 
     def validation_path(fold: int, output: int) -> Iterator[Floats]:
@@ -145,9 +150,11 @@ def margin_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
 
 
 def neighbour_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
-    kernels, goals = Kernels(training, candidate), training.targets.goals
-    blocks = [(kernels.mean[np.ix_(held, rows)], goals[rows]) for rows, held in training.folds]
+    kernels, encoded_targets = Kernels(training, candidate), training.targets.encoded
+    blocks = [
+        (kernels.mean[np.ix_(held, rows)], encoded_targets[rows]) for rows, held in training.folds
+    ]
     for count in candidate.tuning.neighbours:
         scores = np.vstack([neighbours_vote(*block, count) for block in blocks])
-        arrays = kernels.gammas, training.rows, goals[training.rows], np.array([count])
+        arrays = kernels.gammas, training.rows, encoded_targets[training.rows], np.array([count])
         yield Trial({"neighbours": count}, scores, partial(Neighbours, kernels.methods, *arrays))

@@ -1,6 +1,5 @@
 """Linear models, on a method's own embedding or on Nystroem features of any kernel."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.learn.outer_kernel import kernel_of, matrix_of, median_gamma
 from graphkin_kernels.learn.predictors.base import KernelMachine, Linear, Predictor
+from graphkin_kernels.learn.predictors.candidates import Candidate, Trial
 from graphkin_kernels.learn.predictors.features import as_table, choose_features, linearised
-from graphkin_kernels.learn.predictors.outer_kernel import kernel_of, matrix_of, median_gamma
-from graphkin_kernels.learn.selection.candidates import Candidate, Trial
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.representations import DenseVectors
 from graphkin_kernels.runtime.budget import checkpoint
@@ -22,16 +21,16 @@ _MOST_ITERATIONS = 200
 _ROWS_PER_CHUNK = 8192
 
 Finish = Callable[[Floats, Floats], Predictor]
-"""Makes the part from the coefficients of a table's columns, and the bias."""
+"""Makes the predictor from the coefficients of a table's columns, and the bias."""
 
 
 def linear_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
     """Logistic or ridge regression, each fold starting from its solution for the last C."""
-    table, make_part = (_nystroem if candidate.nystroem else _embedding)(training, candidate)
+    table, make_predictor = (_nystroem if candidate.nystroem else _embedding)(training, candidate)
     solvers = [_solver(training, table, rows) for rows, _ in training.folds]
 
     def finish(cost: float) -> Predictor:
-        return make_part(*_solver(training, table, training.rows)(cost))
+        return make_predictor(*_solver(training, table, training.rows)(cost))
 
     for cost in sorted(candidate.tuning.C):
         scores = []
@@ -42,19 +41,16 @@ def linear_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
 
 
 def _solver(training: Training, table: Any, rows: Ints) -> Callable[[float], tuple[Floats, Floats]]:
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression, Ridge
 
     targets = training.targets
     weights = targets.take(rows).weights(balanced=targets.balanced)
     logistic = LogisticRegression(solver="lbfgs", warm_start=True, max_iter=_MOST_ITERATIONS)
-    # Stopping early only regularises, and validation judges the result.
-    warnings.filterwarnings("ignore", category=ConvergenceWarning, module=r"sklearn\.linear_model")
 
     def solve(cost: float) -> tuple[Floats, Floats]:
         checkpoint()
         if targets.task == "regression":
-            model = Ridge(alpha=1 / cost, solver="lsqr").fit(table[rows], targets.goals[rows, 0])
+            model = Ridge(alpha=1 / cost, solver="lsqr").fit(table[rows], targets.encoded[rows, 0])
         else:
             # The same as setting C, which scikit-learn's releases name in different ways.
             model = logistic.fit(table[rows], targets.values[rows], cost * weights)
@@ -90,14 +86,14 @@ def _nystroem(training: Training, candidate: Candidate) -> tuple[Any, Finish]:
     gammas = np.zeros(len(methods))
     for at, method in enumerate(methods):
         everyone = training.workspace.represent(method)
-        anchors = everyone.take(landmarks)
-        method._require(method.comparator.steps(everyone, anchors))
+        support = everyone.take(landmarks)
+        method._require(method.comparator.steps(everyone, support))
         if candidate.gamma:
-            unit = median_gamma(method, matrix_of(method, anchors, None), np.arange(len(anchors)))
+            unit = median_gamma(method, matrix_of(method, support, None), np.arange(len(support)))
             gammas[at] = candidate.gamma * unit
         for start in range(0, len(table), _ROWS_PER_CHUNK):
             chunk = slice(start, start + _ROWS_PER_CHUNK)
-            matrix = matrix_of(method, everyone.take(chunk), anchors)
+            matrix = matrix_of(method, everyone.take(chunk), support)
             table[chunk] += kernel_of(method, matrix, gammas[at]) / len(methods)
     values, vectors = np.linalg.eigh(table[landmarks].astype(np.float64))
     kept = values > 1e-6 * values[-1]  # smaller ones are float32's rounding, or negative

@@ -2,7 +2,7 @@
 
 It minimises ½ bᵀ(K + diag(ridge))b - goalsᵀb + epsilon·|b|₁ with Σb = 0, by sequential minimal
 optimisation with second-order selection (Fan, Chen and Lin 2005). In classification each b also
-has its goal's sign. A ridge of 1/2C makes this the dual of the machine with squared slacks.
+has its target's sign. A ridge of 1/2C makes this the dual of the machine with squared slacks.
 
 A graph that is held out keeps b = 0, so all folds share one matrix without copying it, and the
 solver's gradient holds their scores.
@@ -30,22 +30,22 @@ class SMOSolver:
     It learns from `rows` alone. An `epsilon` above 0 makes it a regression.
     """
 
-    def __init__(self, gram: Floats, goals: Floats, rows: Ints, epsilon: float = 0.0) -> None:
+    def __init__(self, gram: Floats, targets: Floats, rows: Ints, epsilon: float = 0.0) -> None:
         self.gram, self.rows, self.epsilon = gram, rows, epsilon
-        self.goals = np.zeros(len(goals))
-        self.goals[rows] = goals[rows]
-        self.may_rise, self.may_fall = self.goals > 0, self.goals < 0
+        self.targets = np.zeros(len(targets))
+        self.targets[rows] = targets[rows]
+        self.may_rise, self.may_fall = self.targets > 0, self.targets < 0
         if epsilon:
             self.may_rise[rows] = self.may_fall[rows] = True
-        self.coefficients = np.zeros(len(goals))
-        self.sums = np.zeros(len(goals))
+        self.coefficients = np.zeros(len(targets))
+        self.sums = np.zeros(len(targets))
         """The Gram matrix times the coefficients: each graph's score, less the bias."""
         self.bias = 0.0
         self._least_ridge = 0.0
 
     def solve(self, ridge_of_rows: Floats | float, tolerance: float = TOLERANCE) -> None:
         """An indefinite matrix may leave no minimum. The ridge is then raised until it does."""
-        ridge = np.zeros(len(self.goals))
+        ridge = np.zeros(len(self.targets))
         ridge[self.rows] = np.maximum(ridge_of_rows, self._least_ridge)
         # A ridge that only just leaves one gives a wild solution, so two in a row must do.
         wanted = 1
@@ -62,7 +62,7 @@ class SMOSolver:
     def _descend(self, ridge: Floats, tolerance: float) -> bool:
         """False on meeting a direction in which the objective falls without end."""
         self._rescale(ridge)
-        gradient = self.goals - self.sums - ridge * self.coefficients
+        gradient = self.targets - self.sums - ridge * self.coefficients
         diagonal = self.gram.diagonal() + ridge
         remaining = _MOST_STEPS_PER_GRAPH * len(gradient) + 10_000
         converged = False
@@ -76,16 +76,16 @@ class SMOSolver:
             )
             remaining -= steps
             with np.errstate(all="ignore"):
-                if not 0 <= self.coefficients @ (self.goals - gradient) < _BLOCKED:
+                if not 0 <= self.coefficients @ (self.targets - gradient) < _BLOCKED:
                     return False
-        self.sums = self.goals - gradient - ridge * self.coefficients
+        self.sums = self.targets - gradient - ridge * self.coefficients
         return True
 
     def _rescale(self, ridge: Floats) -> None:
         """Move to the best multiple of the last solution."""
         last = self.coefficients
         curvature = last @ (self.sums + ridge * last)
-        gain = last @ self.goals - self.epsilon * abs(last).sum()
+        gain = last @ self.targets - self.epsilon * abs(last).sum()
         factor = max(gain, 0) / curvature if curvature > 0 else 0.0
         self.coefficients, self.sums = last * factor, self.sums * factor
 
@@ -98,7 +98,7 @@ def _ranked(value: float, index: int) -> int:
 
 
 @inlined
-def _toll(coefficient: float, may_cross: bool, epsilon: float) -> float:
+def _penalty_slope(coefficient: float, may_cross: bool, epsilon: float) -> float:
     """What raising a coefficient costs beyond its gradient; negate it for lowering."""
     return -epsilon if coefficient < 0 else (epsilon if may_cross else _BLOCKED)
 
@@ -121,8 +121,8 @@ def _optimise(
     count = len(gradient)
     rising, falling = np.empty(count, np.float32), np.empty(count, np.float32)
     for at in range(count):
-        rising[at] = _toll(coefficients[at], may_rise[at], epsilon)
-        falling[at] = _toll(-coefficients[at], may_fall[at], epsilon)
+        rising[at] = _penalty_slope(coefficients[at], may_rise[at], epsilon)
+        falling[at] = _penalty_slope(-coefficients[at], may_fall[at], epsilon)
     up, down, step, bias = 0, 0, 0.0, 0.0
     for remaining in range(steps, -1, -1):
         up_row, down_row = gram[up], gram[down]
@@ -155,6 +155,6 @@ def _optimise(
         gradient[up] -= ridge[up] * step
         gradient[down] += ridge[down] * step
         for at in (up, down):
-            rising[at] = _toll(coefficients[at], may_rise[at], epsilon)
-            falling[at] = _toll(-coefficients[at], may_fall[at], epsilon)
+            rising[at] = _penalty_slope(coefficients[at], may_rise[at], epsilon)
+            falling[at] = _penalty_slope(-coefficients[at], may_fall[at], epsilon)
     return False, bias

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes, offsets_of
+from graphkin_kernels.arrays import Floats, Ints, offsets_of
 from graphkin_kernels.learn.predictors.base import LEAF, Trees, log_votes
+from graphkin_kernels.learn.predictors.candidates import Candidate, Trial
 from graphkin_kernels.learn.predictors.features import (
-    as_columns,
-    as_float32,
     as_table,
     choose_features,
+    feature_matrix,
 )
-from graphkin_kernels.learn.selection.candidates import Candidate, Trial
+from graphkin_kernels.learn.predictors.sklearn_trees import (
+    Tree,
+    flatten_boosted,
+    flatten_decision_tree,
+)
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.runtime.blas import one_openmp_thread
@@ -24,33 +27,6 @@ from graphkin_kernels.runtime.threads import map_threads
 FOREST_FEATURES, BOOSTING_FEATURES = 16_384, 512
 _TREES_PER_CHUNK = 10
 _ROUNDS_PER_CHUNK = 100
-
-
-class Tree(NamedTuple):
-    nodes: Nodes
-    leaves: Floats
-
-
-def flatten(
-    is_leaf: Flags, columns: Array, right: Array, thresholds: Floats, values: Floats
-) -> Tree:
-    """From arrays over nodes in preorder, which is how scikit-learn builds both kinds of tree."""
-    # Features are float32, so the largest float32 within a threshold divides them the same way.
-    narrow = as_float32(thresholds)
-    narrow = np.where(narrow > thresholds, np.nextafter(narrow, np.float32(-np.inf)), narrow)
-    nodes = np.empty((len(is_leaf), 3), np.int32)
-    nodes[:, 0] = np.where(is_leaf, LEAF, columns)
-    nodes[:, 1] = np.where(is_leaf, np.cumsum(is_leaf) - 1, right)
-    nodes[:, 2] = narrow.view(np.int32) * ~is_leaf
-    return Tree(nodes, values[is_leaf])
-
-
-def flatten_decision_tree(tree: Any, outputs: int) -> Tree:
-    arrays = tree.tree_
-    right = arrays.children_right
-    return flatten(
-        right < 0, arrays.feature, right, arrays.threshold, arrays.value[:, 0, -outputs:]
-    )
 
 
 def join(
@@ -68,7 +44,11 @@ def join(
 
 
 def forest_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
-    """One forest for each setting: a graph is scored by the trees that did not draw it."""
+    """One forest for each setting: a graph is scored by the trees that did not draw it.
+
+    The bagging is ours because RandomForestClassifier takes 1.7 times as long on a few hundred
+    graphs, and cannot be cancelled between trees.
+    """
     from sklearn import config_context
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -83,7 +63,7 @@ def forest_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
         new_tree = partial(DecisionTreeClassifier, criterion="entropy", max_features="sqrt")
     else:
         new_tree = partial(DecisionTreeRegressor, max_features=min(1 / 3, 4 / len(features) ** 0.5))
-    goals = targets.values[rows] if classifies else targets.goals[rows, 0]
+    values = targets.values[rows] if classifies else targets.encoded[rows, 0]
 
     def grow(min_leaf: int, first: int) -> tuple[list[Tree], Floats, Floats]:
         trees = []
@@ -95,16 +75,16 @@ def forest_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
             state = np.random.RandomState(rng.bit_generator)
             tree = new_tree(min_samples_leaf=min_leaf, random_state=state)
             with config_context(skip_parameter_validation=True, assume_finite=True):
-                tree.fit(by_column, goals, draws.astype(np.float64), check_input=False)
+                tree.fit(by_column, values, draws.astype(np.float64), check_input=False)
             flat = flatten_decision_tree(tree, targets.outputs)
             unseen = np.ones((len(targets), 1))
             unseen[rows, 0] = draws == 0
-            sums += unseen * flat.leaves[flat.nodes[tree.tree_.apply(table), 1]]
+            sums += unseen * flat.leaves[flat.nodes[tree.apply(table, check_input=False), 1]]
             voters += unseen
             trees.append(Tree(flat.nodes, flat.leaves / count))
         return trees, sums, voters
 
-    prior = (targets.goals[rows] > 0).mean(axis=0) if classifies else 0.0
+    prior = (targets.encoded[rows] > 0).mean(axis=0) if classifies else 0.0
     for min_leaf in candidate.tuning.min_leaf:
         chunks = map_threads(partial(grow, min_leaf), range(0, count, _TREES_PER_CHUNK))
         sums, voters = sum(chunk[1] for chunk in chunks), sum(chunk[2] for chunk in chunks)
@@ -113,20 +93,6 @@ def forest_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
         scores = log_votes(means) if classifies else means
         finish = partial(join, method, features, trees, np.zeros(targets.outputs), votes=classifies)
         yield Trial({"trees": count, "min_leaf": min_leaf}, scores, finish)
-
-
-def flatten_boosted(model: Any) -> tuple[list[Tree], Floats]:
-    """A histogram booster's trees, round by round, and its starting scores.
-
-    scikit-learn has no public view of them, so a test compares ours with its predictions.
-    """
-    trees = []
-    for predictors in model._predictors:
-        for axis, predictor in zip(np.eye(len(predictors)), predictors, strict=True):
-            nodes = predictor.nodes
-            splits = nodes["feature_idx"], nodes["right"], nodes["num_threshold"]
-            trees.append(flatten(nodes["is_leaf"] > 0, *splits, np.outer(nodes["value"], axis)))
-    return trees, np.array(model._baseline_prediction, np.float64).ravel()
 
 
 def boosting_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
@@ -139,7 +105,7 @@ def boosting_trials(training: Training, candidate: Candidate) -> Iterator[Trial]
     table = as_table(embeddings, features)
     table = table if isinstance(table, np.ndarray) else table.toarray()
     classifies = targets.task == "classification"
-    goals = targets.values if classifies else targets.goals[:, 0]
+    values = targets.values if classifies else targets.encoded[:, 0]
 
     def boost(depth: int, rounds: int, rows: Ints) -> tuple[list[Tree], Floats]:
         model = (HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor)(
@@ -157,7 +123,7 @@ def boosting_trials(training: Training, candidate: Candidate) -> Iterator[Trial]
             for done in range(0, rounds, _ROUNDS_PER_CHUNK):
                 checkpoint()
                 model.set_params(max_iter=min(done + _ROUNDS_PER_CHUNK, rounds))
-                model.fit(table[rows], goals[rows], weights)
+                model.fit(table[rows], values[rows], weights)
         return flatten_boosted(model)
 
     def first(rounds: int, trees: list[Tree], bias: Floats) -> Trees:
@@ -166,13 +132,13 @@ def boosting_trials(training: Training, candidate: Candidate) -> Iterator[Trial]
     def finish(depth: int, rounds: int) -> Trees:
         return first(rounds, *boost(depth, rounds, training.rows))
 
-    held_out = [as_columns(embeddings.take(held), features) for _, held in training.folds]
+    held_out = [feature_matrix(embeddings.take(held), features) for _, held in training.folds]
     for depth in candidate.tuning.depth:
         longest = partial(boost, depth, max(candidate.tuning.rounds))
         boosted = map_threads(longest, [rows for rows, _ in training.folds])
         for rounds in sorted(candidate.tuning.rounds):
             folds = [first(rounds, *fold) for fold in boosted]
-            scores = [fold.scores(*held) for fold, held in zip(folds, held_out, strict=True)]
+            scores = [fold.scores(held) for fold, held in zip(folds, held_out, strict=True)]
             last = partial(finish, depth, rounds)
             if len(training.folds) == 1:  # its rows are all there is to learn from
                 last = partial(first, rounds, *boosted[0])

@@ -8,7 +8,7 @@ from typing import Any
 
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
-from graphkin_kernels.learn.selection.candidates import Candidate
+from graphkin_kernels.learn.predictors.candidates import Candidate
 from graphkin_kernels.learn.settings import Fit, Tuning
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.registry import make_method

@@ -12,15 +12,15 @@ from graphkin_kernels.errors import GraphkinError
 from graphkin_kernels.learn.blending import Blend, blend
 from graphkin_kernels.learn.model import Model, vocabulary_for
 from graphkin_kernels.learn.predictors.base import KernelMachine, Predictor
+from graphkin_kernels.learn.predictors.candidates import Candidate, Trial
 from graphkin_kernels.learn.predictors.kernel_machines import margin_trials, neighbour_trials
 from graphkin_kernels.learn.predictors.linear import linear_trials
 from graphkin_kernels.learn.predictors.trees import boosting_trials, forest_trials
-from graphkin_kernels.learn.scheduling import Map, Progress, spread
-from graphkin_kernels.learn.selection.candidates import Candidate, Trial
+from graphkin_kernels.learn.scheduling import Progress, run_all
 from graphkin_kernels.learn.selection.planning import CHEAPER_FIT, make_plan, working_memory
 from graphkin_kernels.learn.settings import Fit
 from graphkin_kernels.learn.support import Support
-from graphkin_kernels.learn.targets import Targets
+from graphkin_kernels.learn.tasks import Targets
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.wl.subtree import BlockedMethod
@@ -43,7 +43,7 @@ _LEAST_SHARE = 0.02  # a member with less is not worth serving
 class Outcome:
     """A candidate with its best settings."""
 
-    part: Predictor
+    predictor: Predictor
     scores: Floats
     merit: tuple[float, float]
     summary: dict[str, Any]
@@ -68,22 +68,20 @@ def try_candidate(training: Training, candidate: Candidate) -> Outcome | Graphki
 
     try:
         merit, score, trial = max(judged(), key=lambda entry: entry[0])
-        part = trial.finish()
+        predictor = trial.finish()
     except GraphkinError as refusal:
         return refusal
     settings = trial.settings | ({"gamma": candidate.gamma} if candidate.gamma else {})
     summary = candidate.describe() | {"settings": settings, "score": score}
-    return Outcome(part, trial.scores, merit, summary)
+    return Outcome(predictor, trial.scores, merit, summary)
 
 
-def train(
-    training: Training, fit: Fit, warnings: list[str], map: Map | None, progress: Progress
-) -> Model:
+def train(training: Training, fit: Fit, warnings: list[str], progress: Progress) -> Model:
     with one_blas_thread(), Account(work="this fit", cure=CHEAPER_FIT) as account:
         plan = make_plan(training, fit)
         candidates = [candidate for group in plan.groups for candidate in group]
         memory = working_memory(len(training.batch), fit)
-        results = iter(spread(partial(try_candidate, training), candidates, map, progress, memory))
+        results = iter(run_all(partial(try_candidate, training), candidates, progress, memory))
         tried = [[next(results) for _ in group] for group in plan.groups]
         account.charge(0)  # which candidates met the limit depends on the threads, so none is kept
         refusals = [each for group in tried for each in group if isinstance(each, GraphkinError)]
@@ -117,21 +115,21 @@ def train(
         "tried": [outcome.summary for group in groups for outcome in group],
         "warnings": warnings,
     }
-    parts, batch = tuple(member.part for member in members), training.batch
+    predictors, batch = tuple(member.predictor for member in members), training.batch
 
     def embed(method: Method, rows: Ints) -> Representation:
         return training.workspace.represent(method).take(rows)
 
     model = Model(
-        method=_weightiest(weighted, fit),
+        method=_main_method(weighted, fit),
         task=targets.task,
         classes=targets.classes,
         report=report,
         carried=batch.carried,
         widths=batch.widths,
         vocabulary=vocabulary_for(list(weighted), batch),
-        support=Support.gather(parts, batch, embed),
-        parts=parts,
+        support=Support.gather(predictors, batch, embed),
+        predictors=predictors,
         weights=calibration.weights,
         bias=calibration.bias,
     )
@@ -154,8 +152,8 @@ def _combine(
     return [members[at] for at in np.flatnonzero(useful)], blend(scores[useful], targets)
 
 
-def _weightiest(weighted: dict[Method, float], fit: Fit) -> Method:
-    """Depths that the fit split apart count as their method: one alone would search poorly."""
+def _main_method(weighted: dict[Method, float], fit: Fit) -> Method:
+    """The method with the most weight. Its depths count together: one alone searches poorly."""
     totals: dict[Method, float] = {}
     for method, weight in weighted.items():
         was_split = fit.orthogonalize and isinstance(method, BlockedMethod)
@@ -165,11 +163,15 @@ def _weightiest(weighted: dict[Method, float], fit: Fit) -> Method:
 
 
 def _kernel_weights(members: list[Outcome], shares: Floats) -> dict[Method, float]:
-    """Each fitted method's part in the model, over all members and classes."""
+    """Each fitted method's weight in the model, over all members and classes."""
     weights: dict[Method, float] = {}
     for member, share in zip(members, shares, strict=True):
-        part, equal = member.part, 1 / len(member.part.methods)
-        for at, method in enumerate(part.methods):
-            within = part.kernel_weights[at].mean() if isinstance(part, KernelMachine) else equal
+        predictor, equal = member.predictor, 1 / len(member.predictor.methods)
+        for at, method in enumerate(predictor.methods):
+            within = (
+                predictor.kernel_weights[at].mean()
+                if isinstance(predictor, KernelMachine)
+                else equal
+            )
             weights[method] = weights.get(method, 0.0) + float(share * within)
     return weights

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.errors import GraphkinError
+from graphkin_kernels.learn.predictors.candidates import Candidate
 from graphkin_kernels.learn.predictors.linear import LANDMARKS
 from graphkin_kernels.learn.predictors.trees import BOOSTING_FEATURES
-from graphkin_kernels.learn.selection.candidates import Candidate
 from graphkin_kernels.learn.settings import ON_EMBEDDINGS
 from graphkin_kernels.learn.training import Training, geometry_of
 from graphkin_kernels.methods.base import Method
@@ -17,7 +17,7 @@ from graphkin_kernels.representations import DenseVectors, SparseMaps
 _SAMPLE = 16
 
 CostBreakdown = dict[Hashable, float]
-"""Steps by what they pay for: a representation or a matrix serves every candidate that needs it."""
+"""Steps for each item of work, so that one which several candidates share is counted once."""
 
 
 class MethodCost(NamedTuple):
@@ -45,17 +45,17 @@ class CostModel:
             self._known[method] = self._method_cost(method)
         return self._known[method]
 
-    def bill(self, candidate: Candidate) -> CostBreakdown:
-        bill: CostBreakdown = {candidate: self._learning_cost(candidate)}
+    def breakdown(self, candidate: Candidate) -> CostBreakdown:
+        breakdown: CostBreakdown = {candidate: self._learning_cost(candidate)}
         for method in map(geometry_of, candidate.methods):
             cost = self.method_cost(method)
-            bill[method.feature_version] = cost.represent
+            breakdown[method.feature_version] = cost.represent
             if candidate.predictor not in ON_EMBEDDINGS and not candidate.nystroem:
-                bill[method] = cost.gram
-        return bill
+                breakdown[method] = cost.gram
+        return breakdown
 
     def total(self, candidates: Sequence[Candidate]) -> float:
-        items = {key: steps for each in candidates for key, steps in self.bill(each).items()}
+        items = {key: steps for each in candidates for key, steps in self.breakdown(each).items()}
         return sum(items.values())
 
     def _method_cost(self, method: Method) -> MethodCost:

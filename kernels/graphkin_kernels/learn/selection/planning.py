@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.errors import InvalidParameter, TooExpensive
+from graphkin_kernels.learn.predictors.candidates import Candidate
 from graphkin_kernels.learn.predictors.linear import LANDMARKS
 from graphkin_kernels.learn.selection import auto
-from graphkin_kernels.learn.selection.candidates import Candidate
 from graphkin_kernels.learn.selection.costs import CostBreakdown, CostModel
 from graphkin_kernels.learn.settings import ON_EMBEDDINGS, Fit, PredictorName
 from graphkin_kernels.learn.training import Training
@@ -65,9 +65,9 @@ def check_methods(graphs: int, fit: Fit) -> None:
 
 
 def make_plan(training: Training, fit: Fit) -> Plan:
-    estimator, skipped = CostModel(training), 0
+    cost_model, skipped = CostModel(training), 0
     if fit.method == "auto":
-        groups, skipped = _automatic(training, fit, estimator)
+        groups, skipped = _automatic(training, fit, cost_model)
     else:
         methods = fit.methods()
         if fit.trials or fit.time_budget:
@@ -76,7 +76,7 @@ def make_plan(training: Training, fit: Fit) -> Plan:
         if fit.time_budget:
             # A group's first candidates go before any group's later ones.
             ranked = [each for rank in zip_longest(*groups) for each in rank if each]
-            kept = set(_affordable(ranked, estimator, fit.time_budget))
+            kept = set(_affordable(ranked, cost_model, fit.time_budget))
             groups = [left for group in groups if (left := [c for c in group if c in kept])]
             skipped = len(ranked) - len(kept)
     warnings = []
@@ -84,7 +84,7 @@ def make_plan(training: Training, fit: Fit) -> Plan:
         warnings.append(f"{skipped} candidates were not tried, to keep within time_budget")
     candidates = [candidate for group in groups for candidate in group]
     if fit.time_budget and len(candidates) == 1:
-        seconds = estimator.total(candidates) / STEPS_PER_SECOND
+        seconds = cost_model.total(candidates) / STEPS_PER_SECOND
         if fit.time_budget < seconds < np.inf:
             warnings.append(f"even the cheapest candidate takes {seconds:.2g} s, past time_budget")
     if fit.predictor != "linear" and any(candidate.nystroem for candidate in candidates):
@@ -93,13 +93,13 @@ def make_plan(training: Training, fit: Fit) -> Plan:
             f"{LANDMARKS:,} of them and the predictor is linear"
         )
     # A method that refuses these graphs says why itself, as soon as it is tried.
-    possible = [each for each in candidates if estimator.total([each]) < np.inf]
-    require(estimator.total(possible), 0, work="this fit", cure=CHEAPER_FIT)
+    possible = [each for each in candidates if cost_model.total([each]) < np.inf]
+    require(cost_model.total(possible), 0, work="this fit", cure=CHEAPER_FIT)
     return Plan(groups, warnings)
 
 
 def _automatic(
-    training: Training, fit: Fit, estimator: CostModel
+    training: Training, fit: Fit, cost_model: CostModel
 ) -> tuple[list[list[Candidate]], int]:
     """The groups, and how many candidates there was no time for."""
     batch, within = training.batch, training.workspace.within
@@ -116,7 +116,7 @@ def _automatic(
         offers = [replace(c, predictor=predictor, nystroem=c.nystroem or nystroem) for c in offers]
     seconds = fit.time_budget or auto.default_budget(len(batch))
     offers = list(dict.fromkeys(offers))[: fit.trials]
-    kept = _affordable(offers, estimator, seconds)
+    kept = _affordable(offers, cost_model, seconds)
     skipped = len(offers) - len(kept)
     if fit.makes_one_kernel:
         return _named(list(dict.fromkeys(each.methods[0] for each in kept)), training, fit), skipped
@@ -161,12 +161,12 @@ def _blocks(methods: Sequence[Method]) -> tuple[Method, ...]:
     return tuple(dict.fromkeys(block for method in methods for block in method.blocks()))
 
 
-def _affordable(ranked: list[Candidate], estimator: CostModel, seconds: float) -> list[Candidate]:
+def _affordable(ranked: list[Candidate], cost_model: CostModel, seconds: float) -> list[Candidate]:
     """Each in turn that still fits the time; failing all, the cheapest."""
     kept, paid = [], CostBreakdown()
     for candidate in ranked:
-        bill = paid | estimator.bill(candidate)
-        if sum(bill.values()) <= seconds * STEPS_PER_SECOND:
+        breakdown = paid | cost_model.breakdown(candidate)
+        if sum(breakdown.values()) <= seconds * STEPS_PER_SECOND:
             kept.append(candidate)
-            paid = bill
-    return kept or [min(ranked, key=lambda each: estimator.total([each]))]
+            paid = breakdown
+    return kept or [min(ranked, key=lambda each: cost_model.total([each]))]

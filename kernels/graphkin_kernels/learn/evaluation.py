@@ -11,7 +11,7 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.labels import canonical
 from graphkin_kernels.learn.effects import refuse_unused
 from graphkin_kernels.learn.model import Model, vocabulary_for
-from graphkin_kernels.learn.scheduling import Map, Progress, spread
+from graphkin_kernels.learn.scheduling import Progress, run_all
 from graphkin_kernels.learn.selection.choice import train
 from graphkin_kernels.learn.selection.planning import check_methods, working_memory
 from graphkin_kernels.learn.settings import (
@@ -23,7 +23,8 @@ from graphkin_kernels.learn.settings import (
     Split,
 )
 from graphkin_kernels.learn.support import Support
-from graphkin_kernels.learn.targets import Targets, read_targets
+from graphkin_kernels.learn.targets import read_targets
+from graphkin_kernels.learn.tasks import Targets
 from graphkin_kernels.learn.training import Training, Workspace
 from graphkin_kernels.methods.registry import make_method
 from graphkin_kernels.runtime.budget import Account
@@ -41,17 +42,17 @@ class Fold(NamedTuple):
     seed: int
 
 
-def _unwatched(fraction: float) -> None:
+def _ignore_progress(fraction: float) -> None:
     pass
 
 
 def check_fit(batch: GraphBatch, fit: Fit) -> None:
-    """Raise at once what `fit_model`, or for an Evaluation `evaluate`, would refuse."""
+    """Raise the error `fit_model` or `evaluate` would for these arguments, without fitting."""
     check_targets(batch.ids, batch.targets, fit)
 
 
 def check_targets(ids: list[Any], sent: list[Any], fit: Fit) -> None:
-    """`check_fit`, for graphs of which only the ids and the targets have been read."""
+    """`check_fit`, given only the graphs' `ids` and the targets they were `sent` with."""
     refuse_unused(fit)
     if not ids:
         raise InvalidGraph("graphs", "there is nothing to fit on", "give at least one graph")
@@ -62,10 +63,12 @@ def check_targets(ids: list[Any], sent: list[Any], fit: Fit) -> None:
             _outer_folds(ids, rows, targets, fit)
 
 
-def fit_model(
-    batch: GraphBatch, fit: Fit, progress: Progress = _unwatched, *, map: Map | None = None
-) -> Model:
-    """Learn from `batch.targets`. `map` runs the candidates, by default on threads."""
+def fit_model(batch: GraphBatch, fit: Fit, progress: Progress = _ignore_progress) -> Model:
+    """Fit a model and return it. Its `report` says what was chosen and how well it validated.
+
+    `batch` holds the training graphs; those without a target are left out. `fit` holds the
+    settings, and `Fit()` chooses them all. `progress` is called with the fraction done, 0 to 1.
+    """
     if isinstance(fit, Evaluation):
         for name in sorted(fit.model_fields_set - Fit.model_fields.keys()):
             raise InvalidParameter(name, "it has no effect on a fit", "use evaluate, or give a Fit")
@@ -77,7 +80,7 @@ def fit_model(
     else:
         batch, targets, _, warnings = _labelled(batch, fit)
         training = _training(Workspace(batch), targets, 0, fit.inner_folds, fit.seed)
-        model = train(training, fit, warnings, map, progress)
+        model = train(training, fit, warnings, progress)
     warn(*model.report["warnings"])
     return model
 
@@ -91,25 +94,24 @@ def _without_predictor(batch: GraphBatch, fit: Fit) -> Model:
 
 
 def evaluate(
-    batch: GraphBatch,
-    evaluation: Evaluation,
-    progress: Progress = _unwatched,
-    *,
-    map: Map | None = None,
+    batch: GraphBatch, evaluation: Evaluation, progress: Progress = _ignore_progress
 ) -> dict[str, Any]:
-    """Fit a model inside each training fold and score it on the rest.
+    """Cross-validate a fit: repeat it inside each training fold, and score it on the rest.
 
-    `map` runs the folds, or the candidates of a single split.
+    `batch` and `progress` are as for `fit_model`; `evaluation` is a `Fit` with folds or splits.
+    Returns a dict of JSON values. `scores` has the `mean`, `std` and `folds` of each scoring,
+    `folds` has each fold's scores and choices, and the rest is `task`, `graphs`, `scoring` and
+    `warnings`.
     """
     check_fit(batch, evaluation)
     labelled, targets, rows, warnings = _labelled(batch, evaluation)
     folds = _outer_folds(batch.ids, rows, targets, evaluation)
     work = partial(run_fold, Workspace(labelled), targets, evaluation)
     if len(folds) == 1:
-        results = [work(folds[0], map, progress)]
+        results = [work(folds[0], progress)]
     else:
         # Twice, for the matrices that a fold keeps between its candidates.
-        results = spread(work, folds, map, progress, 2 * working_memory(len(targets), evaluation))
+        results = run_all(work, folds, progress, 2 * working_memory(len(targets), evaluation))
     wanted = (evaluation.folds or OUTER_FOLDS) * evaluation.repeats
     if evaluation.splits is None and len(folds) < wanted:
         warnings.append(f"there are graphs for only {len(folds) // evaluation.repeats} folds")
@@ -130,19 +132,14 @@ def evaluate(
 
 
 def run_fold(
-    whole: Workspace,
-    targets: Targets,
-    fit: Fit,
-    fold: Fold,
-    map: Map | None = None,
-    progress: Progress = _unwatched,
+    whole: Workspace, targets: Targets, fit: Fit, fold: Fold, progress: Progress = _ignore_progress
 ) -> dict[str, Any]:
-    """The test graphs meet only the finished model, by the path that serves it."""
+    """Fit on one fold, and score its test graphs as a served model would."""
     seen = np.concatenate([fold.train, fold.validation])
     training = _training(
         whole.subset(seen), targets.take(seen), len(fold.validation), fit.inner_folds, fold.seed
     )
-    model = train(training, fit, [], map, progress)
+    model = train(training, fit, [], progress)
     test = whole.batch.take(fold.test)
     with collect_warnings():  # these would speak of a fold's graphs as if the caller had sent them
         regresses = model.task == "regression"
