@@ -1,6 +1,6 @@
 """Graphs in, numbers out: graph kernels, embeddings, search and learning, compiled by numba."""
 
-from graphkin_kernels.algorithms.assignment import optimal_assignment
+from graphkin_kernels.compare.assignment import optimal_assignment
 from graphkin_kernels.errors import (
     Cancelled,
     GraphkinError,
@@ -20,6 +20,7 @@ from graphkin_kernels.methods.registry import (
     make_method,
     method_class,
     parse_method,
+    usable_methods,
 )
 from graphkin_kernels.representations import DenseVectors, PointSets, SparseMaps
 from graphkin_kernels.runtime.budget import limits
@@ -49,4 +50,5 @@ __all__ = [
     "method_class",
     "optimal_assignment",
     "parse_method",
+    "usable_methods",
 ]

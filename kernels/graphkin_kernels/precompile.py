@@ -16,7 +16,7 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.learn import Evaluation, Fit, Model, evaluate, fit_model
 from graphkin_kernels.learn.settings import PredictorName
 from graphkin_kernels.methods.base import Method
-from graphkin_kernels.methods.registry import METHOD_NAMES, make_method
+from graphkin_kernels.methods.registry import make_method, usable_methods
 from graphkin_kernels.runtime.validation import validated
 from graphkin_kernels.runtime.warnings import collect_warnings
 from graphkin_kernels.search import Deletes, Index, Upserts, find_duplicates
@@ -40,7 +40,7 @@ def precompile(report: Callable[[str], None]) -> None:
 
 def _use_everything(report: Callable[[str], None]) -> None:
     batches = [_batch(), _batch(labelled=True), _batch(labelled=True, rich=True)]
-    for name in METHOD_NAMES:
+    for name in usable_methods():
         report(name)
         for form in _forms(make_method(name)):
             for batch in batches:

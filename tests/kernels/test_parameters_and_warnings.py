@@ -41,11 +41,11 @@ def chain(*elements):
 )
 def test_keys_that_are_left_unread_or_asked_for_in_vain_are_python_warnings(read):
     graphs = [chain(*"CCO"), chain(*"NSF")]
-    with pytest.warns(GraphkinWarning, match="not read: 'element'"):
+    with pytest.warns(GraphkinWarning, match="node data under 'element' was not read"):
         read(graphs, None)
     with pytest.warns(GraphkinWarning) as caught:
         read(graphs, {"node_label": "elemnt"})
-    assert "no node has 'elemnt'" in str(caught[0].message)
+    assert "names 'elemnt', but the nodes have 'element'" in str(caught[0].message)
     with pytest.warns(GraphkinWarning, match="`fields` was not used"):
         read([PATH_ABA], {"node_label": "element"})
     with collect_warnings() as found:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,16 @@ from graphkin_kernels.representations import Representation
 Rows = TypeVar("Rows", bound=Representation)
 
 
+class Ranking(NamedTuple):
+    """A comparator that puts rows in the same order as another, and is easier to search by."""
+
+    comparator: "Comparator[Any]"
+    similarities: Callable[[Floats], Floats] = lambda scores: scores
+    """Turns its scores into the other's similarities, by a rising function."""
+    floor: Callable[[float], float] = lambda similarity: similarity
+    """A score that everything with at least this similarity reaches."""
+
+
 class Comparator(ABC, Generic[Rows]):
     """Scores the rows of one representation against those of another; higher is more alike.
 
@@ -22,10 +32,17 @@ class Comparator(ABC, Generic[Rows]):
     """
 
     has_distance: ClassVar[bool] = False
+    searcher: ClassVar[str] = "graphkin_kernels.search.pairwise:Scanner"
+    """The `Searcher` that indexes these rows, as "module:Class". The default scores every row."""
 
     @property
     @abstractmethod
     def name(self) -> str: ...
+
+    @property
+    def ranking(self) -> Ranking:
+        """What an index searches by: this comparator, unless another gives the same order."""
+        return Ranking(self)
 
     @property
     def symmetric(self) -> bool:
@@ -40,7 +57,15 @@ class Comparator(ABC, Generic[Rows]):
         return 0.0
 
     @abstractmethod
-    def matrix(self, left: Rows, right: Rows | None, *, normalize: bool) -> Floats: ...
+    def matrix(self, left: Rows, right: Rows | None, *, normalize: bool) -> Floats:
+        """Scores, a row for each of `left`. With `normalize`, a graph scores 1 against itself."""
+
+    def score_pair(self, left: Rows, right: Rows, *, normalize: bool) -> dict[str, Any]:
+        """For one row on each side, the `similarity` and any other keys that an answer has."""
+        return {"similarity": self.matrix(left, right, normalize=normalize).item()}
+
+    def check_queries(self, queries: Rows) -> None:
+        """Raise if these rows cannot be scored, for searchers that never call `matrix`."""
 
     def distances(self, left: Rows, right: Rows | None) -> Floats:
         """Only for comparators with `has_distance`."""
@@ -64,6 +89,10 @@ class DistanceComparator(Comparator[Rows]):
 
     def matrix(self, left: Rows, right: Rows | None, *, normalize: bool) -> Floats:
         return changed_in_place(self.distances(left, right), self.similarities)
+
+    def score_pair(self, left: Rows, right: Rows, *, normalize: bool) -> dict[str, Any]:
+        distance = self.distances(left, right)
+        return {"similarity": self.similarities(distance).item(), "distance": distance.item()}
 
 
 def check_overflow(scores: Floats) -> None:

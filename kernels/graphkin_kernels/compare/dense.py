@@ -56,9 +56,8 @@ def _matrix(left: DenseVectors, right: DenseVectors | None, finish: _Finish) -> 
 
 @dataclass(frozen=True)
 class DenseDot(Comparator[DenseVectors]):
-    @property
-    def name(self) -> str:
-        return "dot"
+    name = "dot"
+    searcher = "graphkin_kernels.search.dense:DenseSearcher"
 
     def steps(self, left: DenseVectors, right: DenseVectors | None) -> float:
         return _steps(left, right)
@@ -76,9 +75,8 @@ class Euclidean(DistanceComparator[DenseVectors]):
 
     gamma: float
 
-    @property
-    def name(self) -> str:
-        return "euclidean"
+    name = "euclidean"
+    searcher = "graphkin_kernels.search.dense:DenseSearcher"
 
     def steps(self, left: DenseVectors, right: DenseVectors | None) -> float:
         return _steps(left, right)

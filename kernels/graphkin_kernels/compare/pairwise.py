@@ -35,9 +35,8 @@ class Pairwise(Comparator[GraphBatch], Generic[Prepared]):
     symmetric half, normalisation and the check for overflow from here.
     """
 
-    @property
-    def name(self) -> str:
-        return "pairwise"
+    name = "pairwise"
+    searcher = "graphkin_kernels.search.shortlist:Shortlister"
 
     @abstractmethod
     def prepare(self, batch: GraphBatch) -> Prepared:
@@ -53,6 +52,10 @@ class Pairwise(Comparator[GraphBatch], Generic[Prepared]):
 
     def preparing_steps(self, batch: GraphBatch) -> float:
         return 0.0
+
+    def separates(self, batch: GraphBatch) -> bool:
+        """Whether these graphs have feature maps after all, so that no pair is worked on."""
+        return False
 
     def steps(self, left: GraphBatch, right: GraphBatch | None) -> float:
         ours = self._work(left)

@@ -59,13 +59,13 @@ class ProductWalks(Pairwise[_Sorted]):
         """The shortest and the longest walks that count; -1 sums until the series converges."""
         return 0, -1
 
-    def _separates(self, batch: GraphBatch) -> bool:
+    def separates(self, batch: GraphBatch) -> bool:
         """Without labels all walks of one length match, and no product graph is needed."""
         return self.span()[1] < 0 and batch.carried.isdisjoint(_LABELLING)
 
     def steps(self, left: GraphBatch, right: GraphBatch | None) -> float:
         sides = [left, left if right is None else right]
-        if not all(map(self._separates, sides)):
+        if not all(map(self.separates, sides)):
             return super().steps(left, right)
         length = max(float(self.lengths(side).max(initial=0)) for side in sides)
         arcs = sum(len(side.edges) + len(side.node_labels) for side in sides)
@@ -93,7 +93,7 @@ class ProductWalks(Pairwise[_Sorted]):
 
     def scratch(self, left: GraphBatch, right: GraphBatch | None) -> float:
         sides = [left, left if right is None else right]
-        if all(map(self._separates, sides)):
+        if all(map(self.separates, sides)):
             return 48.0 * max(
                 len(side) * float(self.lengths(side).max(initial=0)) for side in sides
             )
@@ -123,16 +123,16 @@ class ProductWalks(Pairwise[_Sorted]):
         return metered(_sum_walks, left, right, rows, columns, *self.span())
 
     def matrix(self, left: GraphBatch, right: GraphBatch | None, *, normalize: bool) -> Floats:
-        if right is None and self._separates(left):
+        if right is None and self.separates(left):
             return DenseDot().matrix(DenseVectors(self._series(left)), None, normalize=normalize)
         return super().matrix(left, right, normalize=normalize)
 
     def against_some(self, right: GraphBatch, *, normalize: bool) -> SomeScores:
         on_products = cache(partial(super().against_some, right, normalize=normalize))
-        theirs = self._series(right) if self._separates(right) else None
+        theirs = self._series(right) if self.separates(right) else None
 
         def scores(left: GraphBatch, columns: Ints) -> Floats:
-            if theirs is None or not self._separates(left):
+            if theirs is None or not self.separates(left):
                 return on_products()(left, columns)
             sides = self._series(left), theirs[columns]
             length = max(rows.shape[1] for rows in sides)

@@ -34,6 +34,8 @@ class Overlap(Comparator[SparseMaps]):
 
     metric: Metric
 
+    searcher = "graphkin_kernels.search.sparse:SparseSearcher"
+
     @property
     def name(self) -> str:
         return self.metric
@@ -50,6 +52,9 @@ class Overlap(Comparator[SparseMaps]):
         selves = self_overlaps(maps.offsets, maps.values, self.by_minimum)
         check_overflow(selves)
         return selves
+
+    def check_queries(self, queries: SparseMaps) -> None:
+        self.selves(queries)  # refuses counts that overflow
 
     def steps(self, left: SparseMaps, right: SparseMaps | None) -> float:
         others = len(left) / 2 if right is None else len(right)

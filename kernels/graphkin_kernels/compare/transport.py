@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf, log
 from typing import NamedTuple
 
 import numpy as np
 
 from graphkin_kernels.algorithms.network_simplex import Plan, solve, solving_steps
 from graphkin_kernels.arrays import Floats, Ints, sum_runs
-from graphkin_kernels.compare.base import DistanceComparator, Rows, mirror_rows
+from graphkin_kernels.compare.base import DistanceComparator, Ranking, Rows, mirror_rows
 from graphkin_kernels.compare.blocks import changed_in_place
 from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.compare.sparse import Overlap
@@ -115,9 +116,8 @@ class _Laplacian(DistanceComparator[Rows]):
 class Transport(_Laplacian[PointSets]):
     """exp(-gamma * D), where D is the 1-Wasserstein distance between uniform point sets."""
 
-    @property
-    def name(self) -> str:
-        return "transport"
+    name = "transport"
+    searcher = "graphkin_kernels.search.pairwise:BoundedScanner"
 
     def steps(self, left: PointSets, right: PointSets | None) -> float:
         sizes, counts = np.unique(left.sizes, return_counts=True)
@@ -174,7 +174,7 @@ class Transport(_Laplacian[PointSets]):
 
 
 def deal_out(points: Ints, units: Ints, places: Ints) -> tuple[Ints, Ints, Ints]:
-    """Share the arcs of merged points among their nodes: each piece's arc, node and units."""
+    """Share the arcs of merged points among their nodes: the arc, node and units of each."""
     order = np.argsort(points, kind="stable")
     ends = np.cumsum(units[order])
     each = ends[-1] // len(places)
@@ -253,9 +253,15 @@ def _solve_pairs(
 class HistogramTransport(_Laplacian[SparseMaps]):
     """exp(-gamma * D) for histograms of sum 1, where D is the mass that they do not share."""
 
+    name = "histogram_transport"
+
     @property
-    def name(self) -> str:
-        return "histogram_transport"
+    def ranking(self) -> Ranking:
+        return Ranking(
+            _SHARED_MASS,
+            lambda shared: self.similarities(1 - shared),
+            lambda least: 1 + (log(least) - 1e-12) / self.gamma if least > 0 else -inf,
+        )
 
     def steps(self, left: SparseMaps, right: SparseMaps | None) -> float:
         return _SHARED_MASS.steps(left, right)

@@ -1,17 +1,18 @@
 """Explaining the methods that count Weisfeiler-Lehman colours, in near-linear time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Hashes, Ints
-from graphkin_kernels.compare.transport import HistogramTransport
+from graphkin_kernels.compare.base import DistanceComparator
 from graphkin_kernels.explain.alignment import Alignment, align
 from graphkin_kernels.explain.coupling import couple_in_turn
 from graphkin_kernels.explain.findings import Findings, Part
 from graphkin_kernels.explain.wording import Wording
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.base import Method, NodeColours
+from graphkin_kernels.representations import Representation
 from graphkin_kernels.runtime.budget import checkpoint, require
 
 _MOST_SOLVED_PAIRS = 1_000_000  # the general solver is cubic
@@ -27,7 +28,10 @@ class _Shared(NamedTuple):
     plain: Flags
 
 
-def by_colours(method: Method, batch: GraphBatch, wording: Wording) -> Findings:
+def by_colours(
+    method: Method, batch: GraphBatch, rows: Representation, wording: Wording
+) -> Findings:
+    """The parts are the colours that both graphs have. A distance is the mass left unshared."""
     read = batch.restricted(method.use)
     cost = method.cost(read)
     memory = 4 * cost.held_bytes + 100 * len(batch.node_labels)
@@ -35,7 +39,7 @@ def by_colours(method: Method, batch: GraphBatch, wording: Wording) -> Findings:
     counted = method.node_colours(read)
     comparator, sizes = method.comparator, batch.node_counts
     split = int(sizes[0])
-    transports = isinstance(comparator, HistogramTransport)
+    transports = comparator.has_distance
     units = 1 / (sizes * len(counted.depths)) if transports else np.full(2, counted.weight)
     overlap = np.multiply if comparator.name == "dot" else np.minimum
     by_depth = [
@@ -45,9 +49,9 @@ def by_colours(method: Method, batch: GraphBatch, wording: Wording) -> Findings:
     shared = _Shared(*map(np.concatenate, zip(*by_depth, strict=True)))
     total = shared.overlaps.sum()
     # exp(-gamma * (1 - total)) is exp(-gamma) even when nothing is shared.
-    baseline = (
-        np.exp(-comparator.gamma * total) if isinstance(comparator, HistogramTransport) else 0
-    )
+    baseline = 0.0
+    if transports:
+        baseline = cast(DistanceComparator[Any], comparator).similarities(np.array([total])).item()
 
     def part(number: int) -> Part:
         depth = int(shared.depths[number])

@@ -17,7 +17,7 @@ def couple(keys: Array, masses: Floats, split: int) -> Coupling:
     """Move as much mass as equal keys allow from the items before `split` to those after.
 
     Masses are whole numbers, so the sums are exact. Each key's shared mass is laid on one line,
-    and the two sides cut that line where their items end: every piece is a pair.
+    and the two sides cut that line where their items end: every stretch is a pair.
     """
     distinct, classes = np.unique(keys, return_inverse=True)
     sides = np.arange(split), np.arange(split, len(keys))
@@ -31,10 +31,10 @@ def couple(keys: Array, masses: Floats, split: int) -> Coupling:
         orders.append(order)
         ends.append((np.cumsum(shared) - shared)[own] + np.minimum(within, shared[own]))
     cuts = np.sort(np.concatenate(ends))
-    pieces = np.diff(cuts, prepend=0)
-    cuts = cuts[pieces > 0]
+    lengths = np.diff(cuts, prepend=0)
+    cuts = cuts[lengths > 0]
     first, second = (o[np.searchsorted(e, cuts)] for o, e in zip(orders, ends, strict=True))
-    return Coupling(first, second, pieces[pieces > 0])
+    return Coupling(first, second, lengths[lengths > 0])
 
 
 def couple_in_turn(

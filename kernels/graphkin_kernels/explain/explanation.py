@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from pkgutil import resolve_name
 from typing import Annotated, Any, Literal, NotRequired, cast
 
 import numpy as np
@@ -9,11 +10,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from graphkin_kernels.arrays import Ints
-from graphkin_kernels.compare.transport import Transport
 from graphkin_kernels.errors import InvalidParameter, NoExplanation
-from graphkin_kernels.explain.colours import by_colours
 from graphkin_kernels.explain.findings import Findings
-from graphkin_kernels.explain.plans import by_references, by_transport
 from graphkin_kernels.explain.wording import Wording
 from graphkin_kernels.graphs.batch import GraphBatch, GraphReader
 from graphkin_kernels.graphs.io.compact import CompactGraph
@@ -21,15 +19,10 @@ from graphkin_kernels.graphs.io.node_link import Fields
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.registry import (
     DEFAULT_METHOD,
-    METHOD_NAMES,
-    method_class,
     parse_method,
+    usable_methods,
 )
-from graphkin_kernels.methods.wasserstein.wegl import WEGL
 from graphkin_kernels.representations import (
-    DenseVectors,
-    PointSets,
-    Representation,
     empty_map_warnings,
 )
 from graphkin_kernels.runtime.budget import checkpoint, require
@@ -89,10 +82,12 @@ def explain(
 ) -> Explanation:
     """The score of two graphs, the matching of their nodes, and the parts that add up to it.
 
-    Graphs are dicts in either form or NetworkX graphs. A method that needs fitting and has had
-    none is fitted on the two. Data that went unread is named in a `GraphkinWarning`.
+    `a`, `b` and `fields` are as for `GraphBatch.from_graphs`. `method` is a name, a dict of
+    parameters or a `Method`; one that needs fitting and has had none is fitted on the two.
+    `normalize` scales the score so that a graph scores 1 against itself. At most
+    `max_substructures` parts are listed, and `max_nodes` nodes in each list.
     """
-    reader = GraphReader(validated(Fields, fields or {}, "fields"))
+    reader = GraphReader(validated(Fields, fields or {}, "fields"), converts=True)
     reader.add(a, "a")
     reader.add(b, "b")
     batch, chosen = reader.batch(), parse_method(method)
@@ -117,42 +112,27 @@ def explain_batch(
         raise InvalidParameter(field, "it is negative", "use 0 or more")
     rows = method.represent(batch)
     warn(*empty_map_warnings(rows) if normalize else ())
-    left, right = rows.take([0]), rows.take([1])
-    scores = {"similarity": method.compare(left, right, normalize=normalize).item()}
-    if method.comparator.has_distance:
-        scores["distance"] = method.distances(left, right).item()
-    findings = _find(method, batch, rows, graphs)
+    scores = method.score_pair(rows.take([0]), rows.take([1]), normalize=normalize)
+    wording = Wording(graphs, batch.restricted(method.use))
+    findings: Findings = resolve_name(require_explainable(method))(method, batch, rows, wording)
     names = _Names(graphs, batch, max_nodes)
     parts = _substructures(findings, scores["similarity"], names, max_substructures)
-    return cast(
-        Explanation, {**scores, "matching": _matching(findings, names), "substructures": parts}
-    )
+    answer = {**scores, "matching": _matching(findings, names), "substructures": parts}
+    return cast(Explanation, answer | findings.extra_keys(names))
 
 
 @cache
 def explainable_methods() -> tuple[str, ...]:
-    return tuple(name for name in METHOD_NAMES if _is_explainable(method_class(name)))
+    """The names of the methods that `explain` takes."""
+    return tuple(name for name in usable_methods() if parse_method(name).explainer)
 
 
-def require_explainable(method: Method) -> None:
-    if not _is_explainable(type(method)):
+def require_explainable(method: Method) -> str:
+    """The method's `explainer`. Raises `NoExplanation` if it has none."""
+    if method.explainer is None:
         cure = f"use one of {', '.join(explainable_methods())}"
         raise NoExplanation("method", f"{method.name} does not match nodes to nodes", cure)
-
-
-def _is_explainable(kind: type[Method]) -> bool:
-    return kind is WEGL or kind.node_colours is not Method.node_colours
-
-
-def _find(
-    method: Method, batch: GraphBatch, rows: Representation, graphs: Sequence[CompactGraph]
-) -> Findings:
-    wording = Wording(graphs, batch.restricted(method.use))
-    if isinstance(method, WEGL):
-        return by_references(method, batch, cast(DenseVectors, rows), wording)
-    if isinstance(method.comparator, Transport):
-        return by_transport(method, batch, cast(PointSets, rows), wording)
-    return by_colours(method, batch, wording)
+    return method.explainer
 
 
 class _Names:

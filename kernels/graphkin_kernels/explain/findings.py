@@ -1,9 +1,12 @@
 """What an explanation is made from, in arrays and node numbers."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from graphkin_kernels.arrays import Floats, Ints
+
+NodeNames = Callable[[int, Ints], list[Any]]
+"""Gives the caller's ids for these nodes of graph 0 or 1, up to `max_nodes` of them."""
 
 
 class Part(NamedTuple):
@@ -28,3 +31,5 @@ class Findings(NamedTuple):
     """Takes linear time, so it is called only for the parts that are shown."""
     baseline: float = 0.0
     """The fraction of the score that any two graphs would get."""
+    extra_keys: Callable[[NodeNames], dict[str, Any]] = lambda names: {}
+    """Gives any further keys of the answer, such as a list of edits."""

@@ -60,12 +60,12 @@ class PointTies:
             np.append(quotas, held[:split]),
             len(routes),
         )
-        piece, targets, units = couple(
+        origin, targets, units = couple(
             np.append(routes[route] % count, classes[split:]),
             np.append(units, held[split:]),
             len(route),
         )
-        first = np.append(ours, sources[piece] - len(routes))
+        first = np.append(ours, sources[origin] - len(routes))
         second = np.append(theirs - split, targets - len(route))
         cells, places = np.unique(first * width + second, return_inverse=True)
         masses = np.bincount(places, np.append(taken, units))

@@ -1,7 +1,14 @@
 """The JSON forms of a graph, their validation, and GraphBatch."""
 
 from graphkin_kernels.graphs.batch import GraphBatch, GraphReader
-from graphkin_kernels.graphs.io.compact import Attributes, CompactGraph, GraphId, Label, StoredGraph
+from graphkin_kernels.graphs.io.compact import (
+    Attributes,
+    CompactGraph,
+    GraphId,
+    Label,
+    StoredGraph,
+    parse_fallback,
+)
 from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS, Fields
 from graphkin_kernels.graphs.labels import canonical, labels_by_hash
 
@@ -17,4 +24,5 @@ __all__ = [
     "StoredGraph",
     "canonical",
     "labels_by_hash",
+    "parse_fallback",
 ]

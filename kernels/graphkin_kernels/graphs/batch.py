@@ -33,11 +33,13 @@ from graphkin_kernels.graphs.digests import digest_runs, lay_out
 from graphkin_kernels.graphs.edges import Adjacency, coalesce_edges, list_neighbours
 from graphkin_kernels.graphs.io.flatten import Flattener
 from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS, Fields
-from graphkin_kernels.graphs.io.reader import CompactReader
-from graphkin_kernels.graphs.labels import LabelParts
+from graphkin_kernels.graphs.io.reader import DEFAULT_PLACES, CompactReader, Places
+from graphkin_kernels.graphs.labels import LabelParts, hash_labels
 from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.runtime.validation import validated
 from graphkin_kernels.runtime.warnings import warn
+
+_EDGE_DATA: tuple[Data, ...] = ("edge_labels", "edge_weights", "edge_attributes")
 
 
 @dataclass(eq=False, repr=False)
@@ -63,6 +65,10 @@ class GraphBatch:
     label_parts: LabelParts
     ids: list[Any]
     targets: list[Any]
+    node_ids: Sequence[list[Any] | None] = ()
+    """For each graph, its nodes' ids if it has any. Empty if no graph has."""
+    places: Places = DEFAULT_PLACES
+    """Where the caller put each graph, for messages."""
 
     @staticmethod
     def from_graphs(graphs: Iterable[Any], fields: Mapping[str, Any] | None = None) -> "GraphBatch":
@@ -71,11 +77,23 @@ class GraphBatch:
         Each is a dict in the compact or the node-link form, or any object that the SDK takes, such
         as a NetworkX graph. `fields` names the keys that hold labels, attributes and weights.
         """
-        reader = GraphReader(validated(Fields, fields, "fields") if fields else DEFAULT_FIELDS)
+        keys = validated(Fields, fields, "fields") if fields else DEFAULT_FIELDS
+        reader = GraphReader(keys, converts=True)
         reader.extend(graphs, "graphs")
         batch = reader.batch()
         warn(*reader.warnings())
         return batch
+
+    def arrays(self) -> dict[str, Array]:
+        """The batch's arrays by field name, shared and not copied."""
+        held = ((name, getattr(self, name)) for name in self.__dataclass_fields__)
+        return {name: value for name, value in held if isinstance(value, np.ndarray)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any], label_parts: LabelParts) -> Self:
+        """The batch that gave these `arrays`, without its ids and targets. Nothing is checked."""
+        nothing = [None] * len(arrays["carries"])
+        return cls(**arrays, label_parts=label_parts, ids=nothing, targets=nothing)
 
     def __len__(self) -> int:
         return len(self.carries)
@@ -161,11 +179,12 @@ class GraphBatch:
             if rows.indices(len(self)) == (0, len(self), 1):
                 return self
             picked: slice | Ints = rows
-            ids, targets = self.ids[rows], self.targets[rows]
+            ids, targets, node_ids = self.ids[rows], self.targets[rows], self.node_ids[rows]
         else:
             picked = np.asarray(rows, np.int64)
             ids = [self.ids[row] for row in picked.tolist()]
             targets = [self.targets[row] for row in picked.tolist()]
+            node_ids = [self.node_ids[row] for row in picked.tolist()] if self.node_ids else ()
         node_offsets, nodes = take_runs(self.node_offsets, picked)
         edge_offsets, edges = take_runs(self.edge_offsets, picked)
         return type(self)(
@@ -182,6 +201,7 @@ class GraphBatch:
             self.label_parts,
             ids,
             targets,
+            node_ids,
         )
 
     @classmethod
@@ -215,6 +235,7 @@ class GraphBatch:
             {label: entries for part in parts for label, entries in part.label_parts.items()},
             [graph_id for part in parts for graph_id in part.ids],
             [target for part in parts for target in part.targets],
+            [ids for part in parts for ids in part.node_ids or [None] * len(part)],
         )
 
     def restricted(self, use: Collection[Data]) -> Self:
@@ -242,6 +263,11 @@ class GraphBatch:
             vars(batch)[name] = vars(self)[name]
         return batch
 
+    def node_id_hashes(self) -> Hashes:
+        """A hash of each node's id, or of its number where its graph has no `node_ids`."""
+        graphs = zip(self.node_ids or [None] * len(self), self.node_counts.tolist(), strict=True)
+        return hash_labels([each for ids, count in graphs for each in ids or range(count)], {})
+
     def coalesced(self) -> tuple[Self, int]:
         """The batch after `coalesce_edges`, and the conflicting edge that it found."""
         offsets, edges, origins, conflict = coalesce_edges(
@@ -259,21 +285,8 @@ class GraphBatch:
             values: Array = getattr(self, kind)
             return values[origins] if kind in self.carried else values[: len(origins)]
 
-        tidy = type(self)(
-            self.node_offsets,
-            self.node_labels,
-            self.node_attributes,
-            offsets,
-            edges,
-            reordered("edge_labels"),
-            reordered("edge_weights"),
-            reordered("edge_attributes"),
-            self.carries,
-            self.multigraph,
-            self.label_parts,
-            self.ids,
-            self.targets,
-        )
+        data: dict[str, Any] = {kind: reordered(kind) for kind in _EDGE_DATA}
+        tidy = replace(self, edge_offsets=offsets, edges=edges, **data)
         vars(tidy).update(carried=self.carried, directed=self.directed)
         return tidy, conflict
 
@@ -301,7 +314,7 @@ class GraphReader(CompactReader):
     def batch(self) -> GraphBatch:
         """All the graphs added so far, checked."""
         flattener = Flattener(self.graphs, self.locate)
-        batch, conflict = GraphBatch(**flattener.columns()).coalesced()
+        batch, conflict = GraphBatch(**flattener.columns(), places=self.places).coalesced()
         if conflict >= 0:
             raise flattener.conflict(conflict)
         return batch

@@ -19,8 +19,9 @@ def warn_of_unknown_labels(batch: GraphBatch, vocabulary: Hashes, whose: str) ->
     nearest = vocabulary.take(vocabulary.searchsorted(batch.node_labels), mode="clip")
     shares = np.logical_or.reduceat(nearest == batch.node_labels, batch.node_offsets[:-1])
     if not shares.all():
-        first, others = shares.argmin(), len(batch) - np.count_nonzero(shares) - 1
-        which = f"graphs[{first}] and {others} more share" if others else f"graphs[{first}] shares"
+        first = batch.places.path(int(shares.argmin()))
+        others = len(batch) - np.count_nonzero(shares) - 1
+        which = f"{first} and {others} more share" if others else f"{first} shares"
         warn(
             f"{which} no node label with {whose}, so the result says little; label the nodes of "
             "both in the same way, for example by reading both from SMILES"

@@ -122,7 +122,7 @@ class Model(storage.ModelData):
     @lazy
     def _reads(self) -> frozenset[Data]:
         return self.carried.intersection(
-            kind for method in self._methods for kind in method._read_when_fitted()
+            kind for method in self._methods for kind in method.read_when_fitted()
         )
 
     @lazy

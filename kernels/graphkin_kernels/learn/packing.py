@@ -1,7 +1,6 @@
 """Graphs and embeddings as the arrays of a model file. Unpacking checks every size and index."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 
 import numpy as np
 
@@ -10,7 +9,8 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, ATTRIBUTE_KINDS, from_bits
 from graphkin_kernels.graphs.labels import LabelParts
 from graphkin_kernels.learn.predictors.base import ensure, within
-from graphkin_kernels.methods.base import Method, expect
+from graphkin_kernels.methods.base import Method
+from graphkin_kernels.methods.parameters import expect
 from graphkin_kernels.numeric.tally import ID_BITS
 from graphkin_kernels.representations import DenseVectors, Embeddings, Representation, SparseMaps
 
@@ -66,11 +66,8 @@ def _offsets(arrays: Arrays, name: str, count: int, items: int, least: int) -> I
 
 def pack_graphs(graphs: GraphBatch) -> Arrays:
     """Data that no graph has is left out, and node numbers take as few bytes as they need."""
-    names = [
-        each.name for each in fields(graphs) if each.name not in ("label_parts", "ids", "targets")
-    ]
     blank = {"edge_labels", "edge_weights"} - graphs.carried
-    arrays = {name: getattr(graphs, name) for name in names if name not in blank}
+    arrays = {name: array for name, array in graphs.arrays().items() if name not in blank}
     narrow = np.min_scalar_type(graphs.node_counts.max(initial=0))
     return arrays | {"edges": graphs.edges.astype(narrow)}
 
@@ -94,12 +91,6 @@ def unpack_graphs(arrays: Arrays, widths: Mapping[str, int], label_parts: LabelP
     hashes = [part for label, parts in label_parts.items() for part in (label, *parts)]
     ensure(all(0 <= value < 2**64 for value in hashes), "a label is out of range")
     arrays["edges"] = arrays["edges"].astype(np.int32)
-    graphs = GraphBatch(
-        **arrays,
-        label_parts=label_parts,
-        ids=[None] * count,
-        targets=[None] * count,
-    )
-    tidy, conflict = graphs.coalesced()
+    tidy, conflict = GraphBatch.from_arrays(arrays, label_parts).coalesced()
     ensure(conflict < 0, "an edge is repeated")
     return tidy

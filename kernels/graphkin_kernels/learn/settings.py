@@ -20,7 +20,8 @@ from pydantic import (
 )
 
 from graphkin_kernels.errors import InvalidParameter
-from graphkin_kernels.methods.base import Method, Seed
+from graphkin_kernels.methods.base import Method
+from graphkin_kernels.methods.parameters import Seed
 from graphkin_kernels.methods.registry import parse_method
 
 Task = Literal["classification", "regression"]

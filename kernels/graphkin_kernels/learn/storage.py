@@ -29,7 +29,8 @@ from graphkin_kernels.learn.predictors.base import KINDS, Predictor, ensure
 from graphkin_kernels.learn.settings import Task
 from graphkin_kernels.learn.support import Support, SupportEmbeddings, support_needed
 from graphkin_kernels.learn.tasks import outputs_for
-from graphkin_kernels.methods.base import Method, expect
+from graphkin_kernels.methods.base import Method
+from graphkin_kernels.methods.parameters import expect
 from graphkin_kernels.methods.registry import stored_method
 
 FORMAT_VERSION = 2

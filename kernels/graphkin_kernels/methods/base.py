@@ -1,13 +1,13 @@
-"""The interface of a method: frozen parameters, fitted state, a representation, a comparator."""
+"""The interface of a method: how it is fitted, represents graphs and compares them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from collections.abc import Sequence
+from functools import partial
+from operator import add
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import xxhash
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from graphkin_kernels.arrays import Array, Floats, Hashes, all_finite
 from graphkin_kernels.compare.base import Comparator
@@ -18,13 +18,15 @@ from graphkin_kernels.compare.metrics import Metric
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.errors import (
     InvalidGraph,
-    InvalidModel,
     InvalidParameter,
     NoEmbedding,
     NotFitted,
 )
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
+from graphkin_kernels.graphs.digests import digest_runs
+from graphkin_kernels.methods.cost import Cost, estimated
+from graphkin_kernels.methods.parameters import Parameterised, Positive, State
 from graphkin_kernels.representations import (
     Cacheable,
     DenseVectors,
@@ -34,52 +36,10 @@ from graphkin_kernels.representations import (
     empty_map_warnings,
 )
 from graphkin_kernels.runtime.budget import Account, remote_for, require
-from graphkin_kernels.runtime.threads import cut_ranges, map_threads, split_ranges
-from graphkin_kernels.runtime.validation import validated
+from graphkin_kernels.runtime.threads import map_threads, split_ranges
 from graphkin_kernels.runtime.warnings import warn
 
-State = Mapping[str, Array]
-Iterations = Annotated[int, Field(ge=0, le=100, strict=True, description="The depth")]
-Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True, description="Fixes all random draws")]
-Positive = Annotated[float, Field(gt=0, le=1e100)]
-
-_ITEMS_PER_ESTIMATE = 30_000
-
-
-class Cost(NamedTuple):
-    """An estimate for each graph. Making it must take next to no time, whatever the graphs."""
-
-    steps: Floats
-    """About a nanosecond of one core each."""
-    memory: Floats | float = 0.0
-    """Bytes of the graph's representation, held for the whole batch at once."""
-    scratch: float = 0.0
-    """Bytes needed only while the most demanding graph is worked on."""
-
-    @property
-    def total_steps(self) -> float:
-        return float(self.steps.sum())
-
-    @property
-    def held_bytes(self) -> float:
-        return float(self.memory.sum() if isinstance(self.memory, np.ndarray) else self.memory)
-
-    @property
-    def total_bytes(self) -> float:
-        return self.held_bytes + self.scratch
-
-
-def estimated(estimate: Callable[[GraphBatch], Cost], batch: GraphBatch) -> Cost:
-    """On threads, as some estimates search the graphs. The chunks are the same on any machine."""
-    if len(batch.node_labels) + len(batch.edges) < 2 * _ITEMS_PER_ESTIMATE:
-        return estimate(batch)
-    ranges = cut_ranges(batch.node_counts + batch.edge_counts, _ITEMS_PER_ESTIMATE)
-    costs = map_threads(lambda rows: estimate(batch.take(slice(*rows))), ranges)
-    return Cost(
-        np.concatenate([cost.steps for cost in costs]),
-        sum(cost.held_bytes for cost in costs),
-        max(cost.scratch for cost in costs),
-    )
+__all__ = ["Cost", "CountMethod", "EuclideanMethod", "Handling", "Method", "NodeColours"]
 
 
 class Handling(NamedTuple):
@@ -104,27 +64,19 @@ class NodeColours(NamedTuple):
     """How many of the first maps read labels alone; the rest read numbers too."""
 
 
-class Method(BaseModel, ABC):
+class Method(Parameterised, ABC):
     """A way to compare graphs. Instances are immutable, so threads and caches can share them.
 
     A subclass declares its parameters as fields and fills in the hooks whose names start with an
     underscore. Hooks see only the data named by `use`: the rest is blanked out beforehand.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    name: str
     use: tuple[Data, ...] = Field(ALL_DATA, description="What to read; by default all that it can")
 
-    added_parameters: ClassVar[Mapping[str, Any]] = {}
-    """Each parameter gained since a release, with the JSON value that gives the earlier features.
-
-    At that value it is no part of `feature_version`, and a stored model that lacks it is given it.
-    So a method changes its features by gaining a parameter whose default is the new behaviour.
-    """
-    version: ClassVar[int] = 1
-    """Part of `feature_version` and of model files."""
     reads: ClassVar[tuple[Data, ...]]
+    """The kinds of data that it can read."""
+    reads_node_ids: ClassVar[bool] = False
+    """Whether it calls `batch.node_id_hashes()`, so that caches must tell ids apart."""
     handling: ClassVar[Handling]
     cheaper: ClassVar[str] = "send fewer or smaller graphs"
     """The cure for work past the budget."""
@@ -140,27 +92,21 @@ class Method(BaseModel, ABC):
         """Override where the parameters narrow `reads`."""
         return self.reads
 
-    def _unused_parameters(self) -> dict[str, str]:
-        """The parameters that the others leave without effect, each with what would give it one."""
-        return {}
-
     def _needs_fit(self, batch: GraphBatch) -> bool:
+        """Whether these graphs can be represented only after `_fit`."""
         return False
 
     def _fit(self, batch: GraphBatch) -> State:
-        """Called if `_needs_fit`. It passes its own cost to `_require` where that can be high."""
+        """The arrays learnt from `batch`. Where that is costly, call `require` first."""
         raise NotImplementedError
 
-    def _check_state(self, state: State) -> None:
-        """Raise ValueError unless compiled code can safely use this loaded, non-empty state."""
-        raise ValueError("this method has no state")
-
     @abstractmethod
-    def _cost(self, batch: GraphBatch) -> Cost: ...
+    def _cost(self, batch: GraphBatch) -> Cost:
+        """What `_represent` would cost for each graph of `batch`."""
 
     @abstractmethod
     def _represent(self, batch: GraphBatch) -> Representation:
-        """Called on several threads, with a chunk of the batch each."""
+        """A row for each graph. It is called on several threads, with a chunk each."""
 
     def _plan(self, batch: GraphBatch, others: GraphBatch | None) -> Self:
         """Where there are several exact forms, the one that compares these graphs fastest."""
@@ -168,11 +114,13 @@ class Method(BaseModel, ABC):
 
     @property
     @abstractmethod
-    def representation(self) -> type[Representation]: ...
+    def representation(self) -> type[Representation]:
+        """The class that `_represent` returns."""
 
     @property
     @abstractmethod
-    def comparator(self) -> Comparator[Any]: ...
+    def comparator(self) -> Comparator[Any]:
+        """What scores one representation against another."""
 
     @property
     def positive_semidefinite(self) -> bool:
@@ -188,84 +136,20 @@ class Method(BaseModel, ABC):
         return not self.is_sampled
 
     def node_colours(self, batch: GraphBatch) -> NodeColours:
-        """Only for methods that count colours. `batch` is restricted to `use`."""
+        """The colours of the batch's nodes. A method that counts colours is explained by them."""
         raise NotImplementedError
+
+    @property
+    def explainer(self) -> str | None:
+        """As "module:function", what gives the `Findings` for a pair; None if nothing does."""
+        counts_colours = type(self).node_colours is not Method.node_colours
+        return "graphkin_kernels.explain.colours:by_colours" if counts_colours else None
 
     def blocks(self) -> list[Self]:
         """Methods with disjoint features whose unnormalised Gram matrices sum to this one's."""
         return [self]
 
     # What every method offers.
-
-    @cached_property
-    def state(self) -> State:
-        """The arrays learnt by `fit`; empty without it."""
-        return {}
-
-    @cached_property
-    def parameters(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
-
-    @cached_property
-    def feature_version(self) -> str:
-        """Equal for two methods only if their representations can be compared."""
-        digest = xxhash.xxh3_128(repr((self.version, self._feature_parameters())).encode())
-        for key, array in sorted(self.state.items()):
-            digest.update(repr((key, array.dtype.str, array.shape)).encode() + array.tobytes())
-        return f"{self.name}-{self.version}-{digest.hexdigest()}"
-
-    def _feature_parameters(self) -> list[tuple[str, Any]]:
-        left_out = [*self.added_parameters.items(), ("metric", self.parameters.get("metric"))]
-        return sorted(item for item in self.parameters.items() if item not in left_out)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Method) and self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return hash(self._identity())
-
-    def _identity(self) -> tuple[str, Any]:
-        return self.feature_version, self.parameters.get("metric")
-
-    def refuse_unused(self) -> Self:
-        """For parameters that a user has just given. Defaults pass, since answers echo them."""
-        for key, cure in self._unused_parameters().items():
-            if getattr(self, key) != type(self).model_fields[key].default:
-                problem = "it has no effect with these parameters"
-                raise InvalidParameter(key, problem, f"leave it out, or {cure}")
-        return self
-
-    def changed(self, **parameters: Any) -> Self:
-        """A copy with other parameters and the same state, which must still suit them."""
-        copy = self.model_validate(self.parameters | parameters)
-        vars(copy)["state"] = self.state
-        return copy
-
-    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """A copy with other parameters, which are checked. It stays fitted if its features stay."""
-        given = self.model_dump(mode="json", exclude_unset=True) | dict(update or {})
-        copy = validated(type(self), given, "method").refuse_unused()
-        if copy._feature_parameters() == self._feature_parameters():
-            vars(copy)["state"] = self.state
-        return copy
-
-    def with_state(self, state: State) -> Self:
-        """A copy with state that was saved earlier, checked because it may come from anywhere."""
-        state = {key: np.array(array, order="C") for key, array in state.items()}
-        try:
-            if not all(map(all_finite, state.values())):
-                raise ValueError("it holds numbers that are not finite")
-            if state:
-                self._check_state(state)
-        except (ValueError, KeyError, TypeError, IndexError) as error:
-            problem = f"does not suit {self.name} ({error})"
-            raise InvalidModel("state", problem, "fit or export the model again") from error
-        return self._holding(state)
-
-    def _holding(self, state: State) -> Self:
-        copy = self.changed()
-        vars(copy)["state"] = state
-        return copy
 
     def needs_fit(self, batch: GraphBatch) -> bool:
         """Whether `fit` must come before these graphs can be represented."""
@@ -289,10 +173,10 @@ class Method(BaseModel, ABC):
         return estimated(self._cost, self._prepared(batch))
 
     def represent(self, batch: GraphBatch, cost: Cost | None = None) -> Representation:
-        """A caller who has already asked for the batch's `cost` may pass it on."""
+        """A row for each graph, for `compare` or an index. Pass its `cost` if you have it."""
         batch = self._prepared(batch)
         cost = cost or estimated(self._cost, batch)
-        self._require(steps := cost.total_steps, cost.total_bytes)
+        self.require(steps := cost.total_steps, cost.total_bytes)
         chunks = [slice(*rows) for rows in split_ranges(cost.steps, steps)]
         with self._account():
             if remote := remote_for(steps):
@@ -312,6 +196,7 @@ class Method(BaseModel, ABC):
         return self.representation in (SparseMaps, DenseVectors)
 
     def require_embedding(self, dimensions: int | None = None) -> None:
+        """Raise unless `embed` can be called with these `dimensions`."""
         if not self.has_embedding:
             raise NoEmbedding(
                 "method",
@@ -369,7 +254,11 @@ class Method(BaseModel, ABC):
     def gram(
         self, batch: GraphBatch, others: GraphBatch | None = None, *, normalize: bool = True
     ) -> Floats:
-        """Similarities, with a row per graph of `batch` and a column per graph of `others`."""
+        """Similarities, with a row per graph of `batch` and a column per graph of `others`.
+
+        Without `others`, `batch` is compared with itself. `normalize` scales the scores so that a
+        graph scores 1 against itself.
+        """
         if others is not None:
             batch.check_widths(others.widths, "the others")
         method = self.plan(batch, others)
@@ -383,20 +272,37 @@ class Method(BaseModel, ABC):
         """`gram` for graphs that are already represented."""
         return self._tabulate(partial(self.comparator.matrix, normalize=normalize), left, right)
 
+    def score_pair(
+        self, left: Representation, right: Representation, *, normalize: bool = True
+    ) -> dict[str, Any]:
+        """For one row on each side: `similarity`, and what the comparator adds, as `distance`."""
+        comparator = self.comparator
+        self.require(comparator.steps(left, right), comparator.scratch(left, right))
+        with self._account():
+            return comparator.score_pair(left, right, normalize=normalize)
+
+    def digests(self, batch: GraphBatch) -> list[bytes]:
+        """For each graph, a cache key that covers all that this method may read of it."""
+        digests = batch.digests()
+        if not self.reads_node_ids:
+            return digests
+        ids = digest_runs(batch.node_id_hashes(), batch.node_offsets)
+        return list(map(add, digests, ids))
+
     def distances(self, left: Representation, right: Representation | None) -> Floats:
-        """Only where the comparator `has_distance`."""
+        """Like `compare`, but distances. Only where the comparator `has_distance`."""
         return self._tabulate(self.comparator.distances, left, right)
 
     def warnings(self, batch: GraphBatch) -> list[str]:
         """Name the data in these graphs that the method leaves unread, and say if it estimates."""
-        unread = sorted(batch.carried.difference(self._read_when_fitted()), key=ALL_DATA.index)
+        unread = sorted(batch.carried.difference(self.read_when_fitted()), key=ALL_DATA.index)
         warnings = [f"{self.name} did not read {kind}" for kind in unread]
         if not self.is_exact(batch):
             warnings.append(f"the scores of {self.name} are estimates here, not exact values")
         return warnings
 
-    def _read_when_fitted(self) -> Sequence[Data]:
-        """Override where the state narrows `use`, as when no training graph had attributes."""
+    def read_when_fitted(self) -> Sequence[Data]:
+        """The data that it reads: `use`, less any that its training graphs lacked."""
         return self.use
 
     def _prepared(self, batch: GraphBatch) -> GraphBatch:
@@ -405,7 +311,8 @@ class Method(BaseModel, ABC):
             raise NotFitted("method", f"{self.name} needs fitting here", "call fit(batch) first")
         return batch
 
-    def _require(self, steps: float, memory: float = 0.0) -> None:
+    def require(self, steps: float, memory: float = 0.0) -> None:
+        """Raise `TooExpensive` if this many steps, or bytes of memory, are past the budget."""
         require(steps, memory, work=f"{self.name} on these graphs", cure=self.cheaper)
 
     def _account(self) -> Account:
@@ -414,7 +321,7 @@ class Method(BaseModel, ABC):
     def _tabulate(self, table: Table, left: Representation, right: Representation | None) -> Floats:
         comparator, cells = self.comparator, len(left) * len(left if right is None else right)
         steps = comparator.steps(left, right)
-        self._require(steps, 8 * cells + comparator.scratch(left, right))
+        self.require(steps, 8 * cells + comparator.scratch(left, right))
         with self._account():
             return tabulate(table, left, right, steps=steps, symmetric=comparator.symmetric)
 
@@ -453,14 +360,3 @@ class EuclideanMethod(Method):
     @property
     def comparator(self) -> Comparator[Any]:
         return Euclidean(self.gamma)
-
-
-def expect(state: State, key: str, dtype: type[np.generic], *shape: int | None) -> tuple[int, ...]:
-    """For `_check_state`: the shape of an array that must have this type and these known sizes."""
-    array = state[key]
-    fits = array.ndim == len(shape) and all(
-        wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
-    )
-    if array.dtype != dtype or not fits:
-        raise ValueError(f"{key} has the wrong type or shape")
-    return array.shape

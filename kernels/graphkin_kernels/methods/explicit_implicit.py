@@ -11,7 +11,8 @@ from graphkin_kernels.compare.pairwise import Pairwise
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
-from graphkin_kernels.methods.base import Cost, CountMethod, estimated
+from graphkin_kernels.methods.base import Cost, CountMethod
+from graphkin_kernels.methods.cost import estimated
 from graphkin_kernels.methods.scaling import VertexKernelMethod
 from graphkin_kernels.representations import Representation, SparseMaps
 from graphkin_kernels.runtime.budget import current_budget

@@ -1,13 +1,15 @@
-"""The methods by name. A new method is a module here and a line in `_CLASSES`."""
+"""The methods by name. Ours are listed in `_CLASSES`; other packages add entry points."""
 
 from collections.abc import Mapping
 from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from pkgutil import resolve_name
 from typing import Any
 
 from graphkin_kernels.errors import InvalidParameter, brief, suggest
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.runtime.validation import validated
+from graphkin_kernels.runtime.warnings import warn
 
 DEFAULT_METHOD = "wl_attributed"
 
@@ -41,19 +43,61 @@ _CLASSES = {
     "subgraph": "subgraphs.subgraph:Subgraph",
     "subgraph_matching": "subgraphs.subgraph_matching:SubgraphMatching",
 }
-METHOD_NAMES = tuple(_CLASSES)
+_PLUGINS = entry_points(group="graphkin.methods")
+METHOD_NAMES = (*_CLASSES, *sorted(_PLUGINS.names - _CLASSES.keys()))
 
 
 @cache
 def method_class(name: str) -> type[Method]:
-    if name not in _CLASSES:
-        raise InvalidParameter("", f"no method is called {brief(name)}", suggest(name, _CLASSES))
+    """The class of the method of this name. A plug-in that is broken or clashes is refused."""
+    if name not in METHOD_NAMES:
+        cure = suggest(name, METHOD_NAMES)
+        raise InvalidParameter("", f"no method is called {brief(name)}", cure)
+    plugins = list(_PLUGINS.select(name=name))
+    owners = ["graphkin"] * (name in _CLASSES) + list(map(_package, plugins))
+    if len(owners) > 1:
+        problem = f"the packages {' and '.join(owners)} each have a method called {name!r}"
+        raise InvalidParameter("", problem, f"uninstall {owners[-1]}, or rename its method")
+    if plugins:
+        return _load_plugin(plugins[0])
     found: type[Method] = resolve_name(f"{__package__}.{_CLASSES[name]}")
     return found
 
 
+def _package(plugin: EntryPoint) -> str:
+    return plugin.dist.name if plugin.dist else plugin.module
+
+
+def _load_plugin(plugin: EntryPoint) -> type[Method]:
+    try:
+        found = plugin.load()
+        if not (isinstance(found, type) and issubclass(found, Method)):
+            raise TypeError(f"{plugin.value} is not a subclass of Method")
+        default = found.model_validate({})
+        if default.name != plugin.name or not hasattr(found, "handling"):
+            raise TypeError(f"it needs `handling`, and {plugin.name!r} as the default of `name`")
+    except Exception as error:
+        problem = f"the method {plugin.name!r} does not load ({type(error).__name__}: {error})"
+        cure = f"repair or uninstall the package {_package(plugin)}"
+        raise InvalidParameter("", problem, cure) from error
+    return found
+
+
+@cache
+def usable_methods() -> tuple[str, ...]:
+    """`METHOD_NAMES` without the plug-ins that are refused, each of which gets a warning."""
+    usable = []
+    for name in METHOD_NAMES:
+        try:
+            method_class(name)
+            usable.append(name)
+        except InvalidParameter as error:
+            warn(f"{error.problem}; {error.cure}")
+    return tuple(usable)
+
+
 def make_method(name: str = DEFAULT_METHOD, **parameters: Any) -> Method:
-    """The method of this name: `make_method("wl", iterations=5)`."""
+    """The method called `name`, with checked `parameters`: `make_method("wl", iterations=5)`."""
     try:
         return parse_method({"name": name, **parameters})
     except InvalidParameter as error:

@@ -10,7 +10,8 @@ from pydantic import Field
 from graphkin_kernels.arrays import Floats
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
-from graphkin_kernels.methods.base import Method, Positive, State, expect
+from graphkin_kernels.methods.base import Method
+from graphkin_kernels.methods.parameters import Positive, State, expect
 
 
 def standardising(values: Floats) -> tuple[Floats, Floats]:
@@ -57,7 +58,7 @@ class ScaledMethod(Method):
         (width,) = expect(state, "attribute_shift", np.float64, None)
         expect(state, "attribute_factor", np.float64, width)
 
-    def _read_when_fitted(self) -> Sequence[Data]:
+    def read_when_fitted(self) -> Sequence[Data]:
         unread = ("node_attributes",) if self.state and not self.attribute_width else ()
         return [kind for kind in self.use if kind not in unread]
 
@@ -91,4 +92,4 @@ class VertexKernelMethod(ScaledMethod):
         with np.errstate(over="ignore"):
             values = self.scaled_attributes(batch) * self.attribute_gamma**0.5
         self._check_finite(values)
-        return replace(batch.restricted(self._read_when_fitted()), node_attributes=values)
+        return replace(batch.restricted(self.read_when_fitted()), node_attributes=values)

@@ -9,8 +9,8 @@ from graphkin_kernels.runtime.budget import UNMETERED, Meter, metered, spend
 ID_BITS = 53
 """Feature ids are the top bits of a key: as many as JavaScript reads exactly."""
 _DROPPED_BITS = np.uint64(64 - ID_BITS)
-# The table for a longer run would leave the processor's cache, so such a run is cut into pieces.
-_LONG_RUN, _PIECE, _MOST_BITS = 16_384, 2048, 10
+# The table for a longer run would leave the processor's cache, so such a run is cut into parts.
+_LONG_RUN, _PART, _MOST_BITS = 16_384, 2048, 10
 _NO_BITS = np.zeros(0, np.int64)
 
 
@@ -25,40 +25,38 @@ def tally_keys(offsets: Ints, keys: Hashes, weights: Floats) -> tuple[Ints, Ints
     if sizes_of(offsets).max() <= _LONG_RUN:
         return metered(_tally, offsets, keys, weights, _NO_BITS)
     sizes = sizes_of(offsets)
-    bits = np.minimum(np.frexp(sizes // _PIECE)[1], _MOST_BITS, dtype=np.int64) * (
-        sizes > _LONG_RUN
-    )
-    first_pieces = offsets_of(1 << bits)
-    pieces = metered(_cut, offsets, keys, weights, bits, first_pieces)
-    piece_offsets, ids, sums = metered(_tally, *pieces, np.repeat(bits, 1 << bits))
-    return piece_offsets[first_pieces], ids, sums
+    bits = np.minimum(np.frexp(sizes // _PART)[1], _MOST_BITS, dtype=np.int64) * (sizes > _LONG_RUN)
+    first_parts = offsets_of(1 << bits)
+    parts = metered(_cut, offsets, keys, weights, bits, first_parts)
+    part_offsets, ids, sums = metered(_tally, *parts, np.repeat(bits, 1 << bits))
+    return part_offsets[first_parts], ids, sums
 
 
 @compiled
 def _cut(
-    meter: Meter, offsets: Ints, keys: Hashes, weights: Floats, bits: Ints, first_pieces: Ints
+    meter: Meter, offsets: Ints, keys: Hashes, weights: Floats, bits: Ints, first_parts: Ints
 ) -> tuple[Ints, Hashes, Floats]:
-    """Split each run by the top `bits` of its keys, keeping their order within a piece."""
+    """Split each run by the top `bits` of its keys, keeping their order within a part."""
     # Shifted by two, so that the counts become the cursors and the cursors end as the starts.
-    cursors = np.zeros(first_pieces[-1] + 2, np.int64)
+    cursors = np.zeros(first_parts[-1] + 2, np.int64)
     moved_keys, moved_weights = np.empty_like(keys), weights.copy()
     for run in range(len(bits)):
-        own, shift = cursors[first_pieces[run] + 1 :], np.uint64(63 - bits[run])
+        own, shift = cursors[first_parts[run] + 1 :], np.uint64(63 - bits[run])
         one = np.uint64(1)  # in two shifts, since one of 64 bits is undefined
         for position in range(offsets[run], offsets[run + 1]):
             own[(keys[position] >> one >> shift) + one] += 1
         if spend(meter, offsets[run + 1] - offsets[run]):
             break
         own[0] = offsets[run] - offsets[0]
-        for piece in range(1, 1 << bits[run]):
-            own[piece] += own[piece - 1]
+        for part in range(1, 1 << bits[run]):
+            own[part] += own[part - 1]
         for position in range(offsets[run], offsets[run + 1]):
             top = keys[position] >> one >> shift
             moved_keys[own[top]] = keys[position]
             if len(weights) == len(keys):
                 moved_weights[own[top]] = weights[position]
             own[top] += 1
-            if position % _PIECE == 0 and spend(meter, _PIECE):
+            if position % _PART == 0 and spend(meter, _PART):
                 break
     return cursors[:-1], moved_keys, moved_weights
 

@@ -7,7 +7,7 @@ small product takes a hundred times as long with them; they also make sums round
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import lru_cache
 from threading import Lock
 from typing import Any
 
@@ -22,7 +22,7 @@ _usual_threads: dict[str, tuple[Any, int]] = {}
 def one_blas_thread() -> Iterator[None]:
     """The setting is the whole process's, so the last thread to leave puts it back."""
     global _users
-    libraries = _libraries("scipy.linalg" in sys.modules)
+    libraries = _loaded("blas", len(sys.modules)).lib_controllers
     with _lock:
         for library in libraries:
             if library.filepath not in _usual_threads:
@@ -40,13 +40,8 @@ def one_blas_thread() -> Iterator[None]:
 
 def one_openmp_thread() -> AbstractContextManager[Any]:
     """For scikit-learn, once it is imported. OpenMP keeps this setting for each thread."""
-    limit: AbstractContextManager[Any] = _openmp().limit(limits=1)
+    limit: AbstractContextManager[Any] = _loaded("openmp", len(sys.modules)).limit(limits=1)
     return limit
-
-
-@cache
-def _openmp() -> Any:
-    return ThreadpoolController().select(user_api="openmp")
 
 
 def _set_threads(library: Any, threads: int) -> None:
@@ -56,7 +51,7 @@ def _set_threads(library: Any, threads: int) -> None:
         library.clear_controlling_thread()
 
 
-@cache
-def _libraries(with_scipy: bool) -> list[Any]:
-    """Those that are loaded: NumPy's, and SciPy's own once that is imported."""
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+@lru_cache(4)
+def _loaded(user_api: str, imported_modules: int) -> Any:
+    """The search takes milliseconds, so it is redone only after an import, which may load more."""
+    return ThreadpoolController().select(user_api=user_api)

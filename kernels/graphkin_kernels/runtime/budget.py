@@ -58,6 +58,11 @@ class Budget:
     cancelled: Callable[[], bool] = lambda: False
     """Asked now and then; once it answers True, the work raises `Cancelled`."""
     remote: Remote | None = None
+    admit: Callable[[float, float], None] = lambda seconds, memory: None
+    """Told the seconds and bytes of work that is about to start, and zeros at each checkpoint.
+
+    It may wait, or raise: a service uses it to let only a few large calls run at a time.
+    """
 
 
 _current = ContextVar("budget", default=Budget())  # noqa: B039 - frozen
@@ -89,13 +94,16 @@ def require(steps: float, memory: float, *, work: str, cure: str) -> None:
     elif not memory <= budget.memory:
         excess = f"need about {memory / 1e9:.2g} GB, past the limit of {budget.memory / 1e9:g} GB"
     else:
+        budget.admit(seconds, memory)
         return
     raise TooExpensive("method", f"{work} would {excess}", cure)
 
 
 def checkpoint() -> None:
     """Raise `Cancelled` if the caller no longer wants the result."""
-    if _current.get().cancelled():
+    budget = _current.get()
+    budget.admit(0.0, 0.0)
+    if budget.cancelled():
         raise Cancelled
 
 
@@ -125,6 +133,7 @@ class Account:
         if self.steps > self.limit:
             excess = f"took more work than the limit of {self.limit / STEPS_PER_SECOND:g} s allows"
             raise TooExpensive("method", f"{self._work} {excess}", self._cure)
+        _current.get().admit(self.steps / STEPS_PER_SECOND, 0.0)
 
 
 _account: ContextVar[Account | None] = ContextVar("account", default=None)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, offsets_of
-from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.errors import TooExpensive, brief
 from graphkin_kernels.runtime.budget import Account, checkpoint, require
 from graphkin_kernels.search.hits import FIRST_K, Hits, Sweep
@@ -47,13 +46,15 @@ def find_duplicates(
     check_threshold(min_similarity)
     segments, symmetric = index.segments, index.comparator.symmetric
     starts = offsets_of([len(segment.alive) for segment in segments])
-    sweep = Sweep(index.kind, segments, [s.alive for s in segments], min_similarity, exact, True)
+    sweep = Sweep(
+        index.comparator.ranking, segments, [s.alive for s in segments], min_similarity, exact, True
+    )
     try:
         _require_steps(sweep)
         with Account(work=_WORK, cure=""):
             codes, similarities, complete = _pairs(sweep, symmetric, most_pairs, progress)
     except TooExpensive as error:
-        narrows = isinstance(ranking := index.kind.ranking, Overlap) and ranking.by_minimum
+        narrows = segments[0].searcher.prunes_by_threshold
         cures = ["raise min_similarity"] * (narrows and min_similarity < 1)
         queries = segments[0].searcher.take(np.flatnonzero(segments[0].alive)[:_FIRST_ROUND])
         raise sweep.cured(error, queries, *cures, "split the collection") from None
@@ -87,7 +88,7 @@ def find_duplicates(
 
 def _require_steps(sweep: Sweep) -> None:
     """For all the rows at once, so that too much work is refused before any of it is done."""
-    steps, floor = 0.0, sweep.kind.floor(sweep.min_similarity)
+    steps, floor = 0.0, sweep.ranking.floor(sweep.min_similarity)
     for source, target in product(sweep.segments, repeat=2):
         checkpoint()
         terms = Terms(target.alive, FIRST_K, sweep.exact, one_way=True)

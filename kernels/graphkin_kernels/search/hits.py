@@ -8,16 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats, Ints
-from graphkin_kernels.compare.sparse import Overlap
+from graphkin_kernels.compare.base import Ranking
 from graphkin_kernels.errors import TooExpensive, brief
 from graphkin_kernels.representations import Representation, SparseMaps
 from graphkin_kernels.runtime.budget import checkpoint, current_budget, require
 from graphkin_kernels.runtime.threads import THREADS, map_threads
 from graphkin_kernels.runtime.warnings import warn
-from graphkin_kernels.search.kinds import Kind
 from graphkin_kernels.search.searcher import Terms
 from graphkin_kernels.search.segments import Segment
-from graphkin_kernels.search.sparse import SparseSearcher
 from graphkin_kernels.search.top_k import NO_ROW, TopKHeap
 
 FIRST_K, _K_GROWTH = 32, 8
@@ -52,7 +50,7 @@ class Hits(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    kind: Kind
+    ranking: Ranking
     segments: Sequence[Segment]
     allowed: Sequence[Flags]
     min_similarity: float
@@ -65,8 +63,7 @@ class Sweep(NamedTuple):
         k = min(k, sum(segment.count for segment in self.segments))
         if not (k and len(queries)):
             return Hits.join([])
-        if isinstance(self.kind.ranking, Overlap) and isinstance(queries, SparseMaps):
-            self.kind.ranking.selves(queries)  # refuses counts that overflow
+        self.ranking.comparator.check_queries(queries)
         terms = [Terms(allowed, k, self.exact, self.one_way) for allowed in self.allowed]
         steps = sum(s.searcher.steps(queries, t) for s, t in zip(self.segments, terms, strict=True))
         require(steps * (not self.one_way), 0, work="this search", cure="")
@@ -127,7 +124,7 @@ class Sweep(NamedTuple):
                 return TooExpensive(error.field, problem, f"{verb} that graph, or {_OTHER_METHOD}")
         if self.exact and self._approximation():
             cures += ("leave out `exact`",)
-        if self.kind.searcher is not SparseSearcher:
+        if not isinstance(queries, SparseMaps):  # whose search is the cheapest already
             cures += (_OTHER_METHOD,)
         return TooExpensive(error.field, error.problem, ", or ".join(cures))
 
@@ -138,7 +135,7 @@ class Sweep(NamedTuple):
         return next(filter(None, (s.searcher.approximation for s in self.segments)), None)
 
     def _run(self, queries: Representation, start: int, terms: dict[int, Terms], k: int) -> Hits:
-        best = TopKHeap.above(self.kind.floor(self.min_similarity), len(queries), k)
+        best = TopKHeap.above(self.ranking.floor(self.min_similarity), len(queries), k)
         scores = np.empty((len(terms), len(queries), k))
         rows = np.full(scores.shape, NO_ROW, np.int32)
         exact = True
@@ -149,7 +146,7 @@ class Sweep(NamedTuple):
             scores[step] = best.scores
         kept = (rows != NO_ROW) & (scores >= best.floors[:, None])
         steps, lines, _ = np.nonzero(kept)
-        similarities = self.kind.similarities(scores[kept])
+        similarities = self.ranking.similarities(scores[kept])
         hits = Hits(lines + start, similarities, np.array(list(terms))[steps], rows[kept], exact)
         return hits.where(similarities >= self.min_similarity)
 

@@ -17,7 +17,6 @@ from graphkin_kernels.runtime.budget import Account, checkpoint
 from graphkin_kernels.runtime.warnings import warn
 from graphkin_kernels.search.filter_checks import check_condition
 from graphkin_kernels.search.hits import Sweep
-from graphkin_kernels.search.kinds import Kind, kind_for
 from graphkin_kernels.search.labels import warn_of_labels_outside
 from graphkin_kernels.search.payload_index import Condition, Filter
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
@@ -54,10 +53,6 @@ class Index:
     comparator: Comparator[Any]
     segments: tuple[Segment, ...] = ()
 
-    @cached_property
-    def kind(self) -> Kind:
-        return kind_for(self.comparator)
-
     def __len__(self) -> int:
         return sum(segment.count for segment in self.segments)
 
@@ -91,7 +86,7 @@ class Index:
         for condition in conditions:
             check_condition(condition, self.segments)
         allowed = [segment.facets.matching(conditions, segment.alive) for segment in self.segments]
-        sweep = Sweep(self.kind, self.segments, allowed, min_similarity, exact)
+        sweep = Sweep(self.comparator.ranking, self.segments, allowed, min_similarity, exact)
         try:
             with Account(work="this search", cure=""):
                 hits = sweep.every(queries) if k is None else sweep.best(queries, k)
@@ -185,7 +180,7 @@ class Index:
         if not len(pending):
             return ()
         checkpoint()
-        return (Segment.build(self.kind, pending),)
+        return (Segment.build(self.comparator.ranking, pending),)
 
     def to_arrays(self) -> dict[str, Array]:
         """Plain arrays that `from_arrays` takes. They are shared, not copied."""
@@ -199,8 +194,10 @@ class Index:
         """Compiled code trusts the arrays: they must be what `to_arrays` gave for `comparator`."""
         if arrays["version"].item() != FORMAT_VERSION:
             raise ValueError(f"the index has format {arrays['version'].item()}; build it again")
-        kind, numbers = kind_for(comparator), map(str, range(arrays["segments"].item()))
-        return cls(comparator, tuple(Segment.from_arrays(kind, under(n, arrays)) for n in numbers))
+        ranking, numbers = comparator.ranking, map(str, range(arrays["segments"].item()))
+        return cls(
+            comparator, tuple(Segment.from_arrays(ranking, under(n, arrays)) for n in numbers)
+        )
 
 
 def check_threshold(min_similarity: float) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from graphkin_kernels.arrays import Floats
 from graphkin_kernels.compare.pairwise import Pairwise
-from graphkin_kernels.compare.product_walks import ProductWalks
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.runtime.budget import checkpoint
 from graphkin_kernels.runtime.threads import cut_ranges
@@ -40,10 +39,8 @@ class PairCosts:
     def against(self, queries: GraphBatch, preparations: int) -> tuple[float, Floats]:
         """The steps for the queries alone, and what each row adds if it is prepared so often."""
         comparator, rows = self._comparator, self._rows
-        if isinstance(comparator, ProductWalks) and all(
-            map(comparator._separates, (queries, rows))
-        ):
-            sizes = rows.node_counts + rows.edge_counts  # no pair is worked on in this case
+        if comparator.separates(queries) and comparator.separates(rows):
+            sizes = rows.node_counts + rows.edge_counts
             return 0.0, comparator.steps(queries, rows) / sizes.sum() * sizes
         work = comparator.work(queries)
         own = comparator.preparing_steps(queries) + float(np.square(work).sum())

@@ -1,17 +1,17 @@
 """Searchers for comparators that must be asked about each pair, and are slow to answer."""
 
 from dataclasses import fields
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import msgspec
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Floats, Ints
+from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.transport import Transport
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.labels import LabelParts
-from graphkin_kernels.representations import DenseVectors, PointSets
+from graphkin_kernels.representations import Cacheable, DenseVectors, PointSets
 from graphkin_kernels.runtime.budget import STEPS_PER_SECOND, checkpoint, current_budget, require
 from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.search.searcher import Arrays, Rows, Searcher, Terms, prefixed, under
@@ -20,6 +20,7 @@ from graphkin_kernels.search.top_k import TopKHeap
 _ROWS_PER_PASS, _FIRST_PASS = 1024, 16
 _SCRATCH_PER_PASS = 2**28
 _UNPRUNED_SHARE = 0.25  # a guess, for estimates only
+_KINDS = {frozenset(field.name for field in fields(kind)): kind for kind in get_args(Cacheable)}
 
 
 class Scanner(Searcher[Rows]):
@@ -33,10 +34,9 @@ class Scanner(Searcher[Rows]):
     def _rows(self) -> Any:
         arrays: dict[str, Any] = under("rows", self.arrays)
         if "edges" not in arrays:
-            return PointSets(**arrays)
-        arrays["label_parts"] = msgspec.json.decode(arrays["label_parts"].data, type=LabelParts)
-        nothing = [None] * len(arrays["carries"])
-        return GraphBatch(**arrays, ids=nothing, targets=nothing)
+            return _KINDS[frozenset(arrays)](**arrays)
+        label_parts = msgspec.json.decode(arrays.pop("label_parts").data, type=LabelParts)
+        return GraphBatch.from_arrays(arrays, label_parts)
 
     def take(self, rows: Ints) -> Rows:
         taken: Rows = self._rows.take(rows)
@@ -131,13 +131,12 @@ def require_for_search(steps: float, memory: float) -> None:
 def _sizes(rows: Any) -> Ints:
     if isinstance(rows, GraphBatch):
         return rows.node_counts + rows.edge_counts
-    return np.asarray(rows.sizes)
+    return np.ones(len(rows), np.int64) if isinstance(rows, DenseVectors) else rows.sizes
 
 
 def arrays_of(rows: Any) -> Arrays:
-    """Any representation's contents."""
-    held = {field.name: getattr(rows, field.name) for field in fields(rows)}
-    arrays: dict[str, Array] = {k: v for k, v in held.items() if isinstance(v, np.ndarray)}
-    if isinstance(rows, GraphBatch):
-        arrays["label_parts"] = np.frombuffer(msgspec.json.encode(rows.label_parts), np.uint8)
-    return arrays
+    """The arrays that a representation holds, by field name."""
+    if not isinstance(rows, GraphBatch):
+        return {field.name: getattr(rows, field.name) for field in fields(rows)}
+    label_parts = np.frombuffer(msgspec.json.encode(rows.label_parts), np.uint8)
+    return rows.arrays() | {"label_parts": label_parts}

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Flags, Ints
-from graphkin_kernels.compare.base import Comparator
+from graphkin_kernels.compare.base import Comparator, Ranking
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.search.top_k import TopKHeap
 
@@ -29,12 +30,16 @@ class Terms(NamedTuple):
 class Searcher(ABC, Generic[Rows]):
     """Everything it holds is in `arrays`, from which the constructor makes it again."""
 
+    prunes_by_threshold = False
+    """Whether `steps_for_own` falls as its `floor` rises."""
+
     def __init__(self, comparator: Comparator[Any], arrays: Arrays) -> None:
         self.comparator, self.arrays = comparator, arrays
 
     @classmethod
     @abstractmethod
-    def build(cls, comparator: Comparator[Any], rows: Rows) -> Self: ...
+    def build(cls, comparator: Comparator[Any], rows: Rows) -> Self:
+        """A searcher over `rows`, which it scores by `comparator`."""
 
     @abstractmethod
     def take(self, rows: Ints) -> Rows:
@@ -74,3 +79,8 @@ def under(prefix: str, arrays: Arrays) -> dict[str, Array]:
     """Undo `prefixed`."""
     start = prefix + "."
     return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
+
+
+def searcher_class(ranking: Ranking) -> type[Searcher[Any]]:
+    found: type[Searcher[Any]] = resolve_name(ranking.comparator.searcher)
+    return found

@@ -1,4 +1,4 @@
-"""Segments, the immutable pieces of an index, and how changes are gathered into new ones."""
+"""Segments, the immutable parts of an index, and how changes are gathered into new ones."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Flags, Hashes, offsets_of
+from graphkin_kernels.compare.base import Ranking
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.runtime.budget import checkpoint
-from graphkin_kernels.search.kinds import Kind
 from graphkin_kernels.search.labels import Labels
 from graphkin_kernels.search.pairwise import arrays_of
 from graphkin_kernels.search.payload_index import PayloadIndex
-from graphkin_kernels.search.searcher import Arrays, Searcher, prefixed, under
+from graphkin_kernels.search.searcher import Arrays, Searcher, prefixed, searcher_class, under
 from graphkin_kernels.search.sparse_layout import MOST_ROWS
 from graphkin_kernels.search.string_array import Bytes, Directory, StringArray
 
@@ -87,7 +87,7 @@ class Segment:
     """The share of a segment's capacity that it was built with."""
 
     @classmethod
-    def build(cls, kind: Kind, pending: "Pending") -> Self:
+    def build(cls, ranking: Ranking, pending: "Pending") -> Self:
         ids, rows, facets, payloads, labels = pending.sorted()
         checkpoint()
         return cls(
@@ -96,20 +96,20 @@ class Segment:
             StringArray.of(payloads),
             facets,
             labels,
-            kind.searcher.build(kind.ranking, rows),
+            searcher_class(ranking).build(ranking.comparator, rows),
             np.ones(len(ids), np.bool_),
             pending.fullness,
         )
 
     @classmethod
-    def from_arrays(cls, kind: Kind, arrays: Arrays) -> Self:
+    def from_arrays(cls, ranking: Ranking, arrays: Arrays) -> Self:
         return cls(
             StringArray(**under("ids", arrays)),
             Directory(**under("directory", arrays)),
             StringArray(**under("payloads", arrays)),
             PayloadIndex(**under("facets", arrays)),
             Labels(**under("labels", arrays)),
-            kind.searcher(kind.ranking, under("searcher", arrays)),
+            searcher_class(ranking)(ranking.comparator, under("searcher", arrays)),
             arrays["alive"],
             arrays["fullness"].item(),
         )

@@ -11,7 +11,7 @@ from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.runtime.budget import UNMETERED, metered
 from graphkin_kernels.search.searcher import Arrays, Searcher, Terms
-from graphkin_kernels.search.sparse_layout import Layout, lay_out, maps_at
+from graphkin_kernels.search.sparse_layout import Layout, build_layout, maps_at
 from graphkin_kernels.search.sparse_scan import LARGEST, SMALLEST, count_in_range, scan
 from graphkin_kernels.search.top_k import TopKHeap
 
@@ -24,6 +24,7 @@ class SparseSearcher(Searcher[SparseMaps]):
         assert isinstance(comparator, Overlap)
         self._layout = Layout(**arrays)
         self._by_minimum, self._symmetric = comparator.by_minimum, comparator.symmetric
+        self.prunes_by_threshold = comparator.by_minimum
         self._scaling = scaling_of(comparator.metric, normalize=True)
         values = self._layout.values
         values = values if self._by_minimum else np.abs(values)
@@ -33,7 +34,7 @@ class SparseSearcher(Searcher[SparseMaps]):
     def build(cls, comparator: Comparator[Any], rows: SparseMaps) -> Self:
         assert isinstance(comparator, Overlap)
         rooted = scaling_of(comparator.metric, normalize=True) == COSINE
-        return cls(comparator, lay_out(comparator, rows, rooted=rooted)._asdict())
+        return cls(comparator, build_layout(comparator, rows, rooted=rooted)._asdict())
 
     def take(self, rows: Ints) -> SparseMaps:
         layout = self._layout

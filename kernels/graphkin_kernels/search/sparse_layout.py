@@ -56,7 +56,7 @@ class Layout(NamedTuple):
     """The sum, or under `dot` the length, of the head features alone."""
 
 
-def lay_out(comparator: Overlap, maps: SparseMaps, *, rooted: bool) -> Layout:
+def build_layout(comparator: Overlap, maps: SparseMaps, *, rooted: bool) -> Layout:
     selves = comparator.selves(maps)
     rows = np.argsort(selves, kind="stable").astype(np.int32)
     numbers, firsts, counts = metered(_number_terms, maps.ids, maps.values.view(np.uint64))

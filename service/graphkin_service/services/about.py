@@ -4,7 +4,7 @@ import inspect
 from functools import cache
 from importlib.metadata import version
 
-from graphkin_kernels import METHOD_NAMES, make_method
+from graphkin_kernels import make_method, usable_methods
 from graphkin_kernels.methods.registry import DEFAULT_METHOD
 from graphkin_kernels.runtime.threads import THREADS
 from graphkin_service.api.schemas.about import Info, MethodDescription, MethodList
@@ -26,7 +26,7 @@ def info(engine: Engine) -> Info:
 
 @cache
 def methods() -> MethodList:
-    return {"default": DEFAULT_METHOD, "methods": list(map(_describe, METHOD_NAMES))}
+    return {"default": DEFAULT_METHOD, "methods": list(map(_describe, usable_methods()))}
 
 
 def _describe(name: str) -> MethodDescription:

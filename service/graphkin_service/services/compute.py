@@ -5,7 +5,6 @@ from typing import Any, cast
 import msgspec
 
 from graphkin_kernels import GraphBatch, InvalidParameter
-from graphkin_kernels.compare.base import DistanceComparator
 from graphkin_kernels.learn import Model
 from graphkin_kernels.representations import Embeddings, empty_map_warnings
 from graphkin_service.api.schemas.common import MethodChoice
@@ -39,15 +38,7 @@ def similarity(engine: Engine, request: SimilarityRequest) -> SimilarityAnswer:
     rows = represent(engine.cache, method, batch)
     warnings += empty_map_warnings(rows) if request.normalize else []
     left, right = rows.take(_FIRST), rows.take(_SECOND)
-    comparator = method.comparator
-    if isinstance(comparator, DistanceComparator):
-        distance = method.distances(left, right)
-        scores = {
-            "similarity": comparator.similarities(distance).item(),
-            "distance": distance.item(),
-        }
-    else:
-        scores = {"similarity": method.compare(left, right, normalize=request.normalize).item()}
+    scores = method.score_pair(left, right, normalize=request.normalize)
     return cast(
         SimilarityAnswer, {**scores, "exact": method.is_exact(batch), **chosen.provenance(warnings)}
     )

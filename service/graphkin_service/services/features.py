@@ -37,7 +37,7 @@ def represent_cached(cache: Cache, method: Method, batch: GraphBatch) -> Feature
     kind = method.representation
     assert issubclass(kind, Cacheable)
     prefix = b"graphkin:features:" + xxhash.xxh3_128_digest(method.feature_version.encode())
-    keys = [prefix + digest for digest in batch.digests()]
+    keys = [prefix + digest for digest in method.digests(batch)]
     found = cache.get(keys)
     missing = [row for row, entry in enumerate(found) if entry is None]
     hits = len(keys) - len(missing)

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from operator import methodcaller
 from typing import Annotated, Any
@@ -103,9 +103,15 @@ def tidy_text(edges: msgspec.Raw) -> msgspec.Raw:
     return msgspec.Raw(_encode(_check({"edges": parse_fallback(edges, "edges")}).edges))
 
 
-def parse_fallback(text: msgspec.Raw | bytes, path: str = "") -> Any:
+def parse_fallback(
+    text: msgspec.Raw | bytes, path: str = "", object_pairs_hook: Callable[[Any], Any] | None = None
+) -> Any:
+    """Decode JSON that msgspec refuses: with a byte-order mark, or NaN to be refused later.
+
+    A fault raises `InvalidGraph` at `path`. `object_pairs_hook` is as for `json.loads`.
+    """
     try:
-        value = json.loads(bytes(text))  # which lets NaN through, to be refused with its path
+        value = json.loads(bytes(text), object_pairs_hook=object_pairs_hook)
         msgspec.json.encode(value)  # which refuses half of a surrogate pair
     except ValueError as error:
         problem = "not valid Unicode" if isinstance(error, UnicodeError) else f"not JSON ({error})"

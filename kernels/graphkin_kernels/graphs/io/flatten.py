@@ -19,6 +19,7 @@ from graphkin_kernels.runtime.budget import checkpoint, current_budget, require
 Locate = Callable[[int, str], str]
 """Gives the caller's path to a field of the graph at a position."""
 
+_SECONDS_PER_NODE = 5e-7  # a few bytes can claim millions of nodes
 _flat = chain.from_iterable
 
 
@@ -36,7 +37,7 @@ class Flattener:
 
     def columns(self) -> dict[str, Any]:
         """The fields of a GraphBatch, with the edges still in the order given."""
-        self._check_node_ids()
+        node_ids = self._checked_node_ids()
         return {
             "node_offsets": offsets_of(self.node_counts),
             "node_labels": self._labels("node_labels", self.node_counts),
@@ -51,6 +52,7 @@ class Flattener:
             "label_parts": self.label_parts,
             "ids": [graph.id for graph in self.graphs],
             "targets": [graph.target for graph in self.graphs],
+            "node_ids": node_ids,
         }
 
     def conflict(self, edge: int) -> InvalidGraph:
@@ -105,6 +107,7 @@ class Flattener:
                 f"the graphs have {sum(counts)} nodes, past the limit of {current_budget().nodes}",
                 "send fewer or smaller graphs, with nodes numbered from 0 without gaps",
             )
+        current_budget().admit(_SECONDS_PER_NODE * sum(counts), 0.0)
         return counts
 
     def _column(self, key: str, counts: list[int]) -> list[Any]:
@@ -134,8 +137,9 @@ class Flattener:
                 self.carries[position] |= bit
         return list(_flat(values for values in column))  # a generator lets other threads run
 
-    def _check_node_ids(self) -> None:
-        for position, node_ids in enumerate(self._column("node_ids", self.node_counts)):
+    def _checked_node_ids(self) -> list[Any]:
+        column = self._column("node_ids", self.node_counts)
+        for position, node_ids in enumerate(column):
             seen = set()
             for node, node_id in enumerate(node_ids or ()):
                 with suppress(TypeError):  # refused below, as the set has not grown
@@ -146,6 +150,7 @@ class Flattener:
                         f"{brief(node_id)} is repeated or is not an id",
                         "give each node its own string, number or array",
                     )
+        return column
 
     def _labels(self, key: Data, counts: list[int]) -> Hashes:
         labels = self._filled(key, counts, (None,))

@@ -8,7 +8,6 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from graphkin_kernels.errors import InvalidGraph, brief
-from graphkin_kernels.graphs.io.compact import plain
 from graphkin_kernels.graphs.labels import canonical
 
 _OWN_KEYS = ("id", "target", "metadata")
@@ -48,28 +47,6 @@ class NodeLinkPaths:
         items = "nodes" if key.startswith("node") else self.edge_list
         keys = getattr(self.fields, key if key.endswith("attributes") else key[:-1])
         return f"{items}{position}.{'|'.join(_listed(keys))}"
-
-
-def from_networkx(graph: Any) -> dict[str, Any]:
-    return {
-        "directed": graph.is_directed(),
-        "multigraph": graph.is_multigraph(),
-        "graph": graph.graph,
-        "nodes": [{**data, "id": _networkx_id(node)} for node, data in graph.nodes(data=True)],
-        "edges": [
-            {**data, "source": _networkx_id(source), "target": _networkx_id(target)}
-            for source, target, data in graph.edges(data=True)
-        ],
-    }
-
-
-def _networkx_id(node: Any) -> Any:
-    """Any hashable object can be a NetworkX node."""
-    try:
-        canonical(node)
-    except TypeError:
-        return repr(node)
-    return plain(node)
 
 
 def translate(

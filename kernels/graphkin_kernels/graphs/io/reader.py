@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sized
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -19,10 +19,10 @@ from graphkin_kernels.graphs.io.node_link import (
     DEFAULT_FIELDS,
     Fields,
     NodeLinkPaths,
-    from_networkx,
     key_warnings,
     translate,
 )
+from graphkin_kernels.graphs.io.objects import from_object, is_object
 from graphkin_kernels.graphs.json_text import (
     PIECE_BYTES,
     enclosed,
@@ -37,12 +37,27 @@ _all_compact = msgspec.json.Decoder(list[CompactGraph]).decode
 _LARGE_BYTES = 4 * PIECE_BYTES
 
 
+class Places(NamedTuple):
+    """Where graphs stood in a request: from each of `starts` on, under the matching path."""
+
+    starts: list[int]
+    paths: list[str]
+
+    def path(self, position: int) -> str:
+        group = bisect_right(self.starts, position) - 1
+        return self.paths[group].replace("{}", str(position - self.starts[group]))
+
+
+DEFAULT_PLACES = Places([0], ["graphs[{}]"])
+
+
 class CompactReader:
     """Gathers graphs in the compact form, remembering where each stood so errors can say.
 
     Wherever it takes a graph or a list of them, it also takes their JSON as a `msgspec.Raw`.
     Valid compact graphs, the bulk of all traffic, are then decoded many in one call. `admit` is
-    told how many graphs there will be, before they are decoded, and may raise.
+    told how many graphs there will be, before they are decoded, and may raise. With `converts`, it
+    also takes other libraries' graphs.
     """
 
     def __init__(
@@ -50,12 +65,15 @@ class CompactReader:
         fields: Fields = DEFAULT_FIELDS,
         fetch: Callable[[StoredGraph], CompactGraph] | None = None,
         admit: Callable[[int], None] = lambda count: None,
+        *,
+        converts: bool = False,
     ) -> None:
         self.graphs: list[CompactGraph] = []
         self.references: dict[int, StoredGraph] = {}
         self._fields, self._fetch, self._admit = fields, fetch, admit
-        self._group_starts: list[int] = []
-        self._group_paths: list[str] = []
+        self._converts, self._fields_used = converts, False
+        self._warnings: dict[str, None] = {}
+        self.places = Places([], [])
         self._node_link_paths: dict[int, NodeLinkPaths] = {}
         self._keys_seen: dict[str, set[str]] = {"graph": set(), "node": set(), "edge": set()}
 
@@ -85,20 +103,20 @@ class CompactReader:
 
     def warnings(self) -> list[str]:
         if self._node_link_paths:
-            return key_warnings(self._fields, self._keys_seen)
-        unused = self._fields is not DEFAULT_FIELDS and self._fields != DEFAULT_FIELDS
-        return ["`fields` was not used, as no graph is in the node-link form"] if unused else []
+            return [*self._warnings, *key_warnings(self._fields, self._keys_seen)]
+        if self._fields_used or self._fields is DEFAULT_FIELDS or self._fields == DEFAULT_FIELDS:
+            return list(self._warnings)
+        return [*self._warnings, "`fields` was not used, as no graph is in the node-link form"]
 
     def locate(self, position: int, field: str = "") -> str:
-        group = bisect_right(self._group_starts, position) - 1
-        path = self._group_paths[group].replace("{}", str(position - self._group_starts[group]))
+        path = self.places.path(position)
         if field and position in self._node_link_paths:
             field = self._node_link_paths[position](field)
         return f"{path}.{field}" if field else path
 
     def _start_group(self, path: str) -> int:
-        self._group_starts.append(len(self.graphs))
-        self._group_paths.append(path)
+        self.places.starts.append(len(self.graphs))
+        self.places.paths.append(path)
         return len(self.graphs)
 
     def _read_all(self, graphs: Iterable[Any]) -> None:
@@ -124,8 +142,10 @@ class CompactReader:
             )
         if isinstance(graph, CompactGraph):
             return graph
-        if _is_nx(graph):
-            graph = from_networkx(graph)
+        if self._converts and is_object(graph):
+            graph, keyed, warnings = from_object(graph, self._fields)
+            self._fields_used |= keyed
+            self._warnings |= dict.fromkeys(warnings)
         if not isinstance(graph, Mapping):
             raise InvalidGraph("", "not a graph", 'write an object such as {"edges": [[0, 1]]}')
         if "collection" in graph and self._fetch:

@@ -12,7 +12,8 @@ from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.learn.outer_kernel import kernel_of
 from graphkin_kernels.learn.predictors.features import feature_matrix, linearised
-from graphkin_kernels.methods.base import Method, expect
+from graphkin_kernels.methods.base import Method
+from graphkin_kernels.methods.parameters import expect
 from graphkin_kernels.representations import Representation
 
 Represent = Callable[[Method], Representation]
@@ -81,7 +82,7 @@ def _kernel_against(
 
     def kernel(new: Represent) -> Floats:
         rows = new(method)
-        method._require(
+        method.require(
             comparator.steps(rows, support) - paid_once, comparator.scratch(rows, support)
         )
         similarities = compare(rows)

@@ -87,7 +87,7 @@ def _nystroem(training: Training, candidate: Candidate) -> tuple[Any, Finish]:
     for at, method in enumerate(methods):
         everyone = training.workspace.represent(method)
         support = everyone.take(landmarks)
-        method._require(method.comparator.steps(everyone, support))
+        method.require(method.comparator.steps(everyone, support))
         if candidate.gamma:
             unit = median_gamma(method, matrix_of(method, support, None), np.arange(len(support)))
             gammas[at] = candidate.gamma * unit

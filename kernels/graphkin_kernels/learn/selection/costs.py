@@ -64,7 +64,7 @@ class CostModel:
             trial = method.fit(self.sample).plan(self.sample)
             cost = trial.cost(self.training.batch)
             steps = cost.total_steps * (2 if trial.state else 1)
-            trial._require(steps, cost.total_bytes)
+            trial.require(steps, cost.total_bytes)
             rows = trial.represent(self.sample)
         except GraphkinError:
             return MethodCost(np.inf, 0)

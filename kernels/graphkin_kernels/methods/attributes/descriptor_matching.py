@@ -7,14 +7,15 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from graphkin_kernels.algorithms.assignment import ancestor_maps, gains_of
 from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes
+from graphkin_kernels.compare.assignment import ancestor_maps, gains_of
 from graphkin_kernels.compare.metrics import Metric
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.attributes.label_propagation import labels_or_degrees
 from graphkin_kernels.methods.attributes.pyramid import Pyramid, build_pyramid, building_steps
-from graphkin_kernels.methods.base import Cost, Handling, Iterations, Seed, State, expect
+from graphkin_kernels.methods.base import Cost, Handling
+from graphkin_kernels.methods.parameters import Iterations, Seed, State, expect
 from graphkin_kernels.methods.scaling import ScaledMethod, spanning
 from graphkin_kernels.methods.wl.subtree import BlockedMethod
 from graphkin_kernels.numeric.random_draws import uniforms
@@ -75,7 +76,7 @@ class DescriptorMatching(ScaledMethod, BlockedMethod):
         scaled, nodes = self._holding(state), len(sample.node_labels)
         building = building_steps(nodes, scaled._width, self.levels, self.branches)
         steps = scaled._cost(sample).total_steps + (self.iterations + 1) * building
-        self._require(steps, 56.0 * nodes * scaled._width)
+        self.require(steps, 56.0 * nodes * scaled._width)
         for depth, points in enumerate(scaled.descriptors(sample)):
             checkpoint()
             pyramid = build_pyramid(points, self.levels, self.branches, self.seed)

@@ -22,7 +22,7 @@ from graphkin_kernels.methods.attributes.weighted_nodes import (
     WeightsCost,
     node_weights_of,
 )
-from graphkin_kernels.methods.base import Iterations
+from graphkin_kernels.methods.parameters import Iterations
 from graphkin_kernels.methods.wl.subtree import WL_HANDLING
 from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.runtime.budget import Meter, checkpoint, metered, spend

@@ -8,7 +8,8 @@ from pydantic import Field
 from graphkin_kernels.algorithms.binning import BinWidth, join_cells, project
 from graphkin_kernels.arrays import Hashes
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.base import Cost, CountMethod, Seed
+from graphkin_kernels.methods.base import Cost, CountMethod
+from graphkin_kernels.methods.parameters import Seed
 from graphkin_kernels.methods.scaling import ScaledMethod
 from graphkin_kernels.numeric.random_draws import normals, uniforms
 from graphkin_kernels.representations import SparseMaps

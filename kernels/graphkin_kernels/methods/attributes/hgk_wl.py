@@ -9,7 +9,8 @@ from graphkin_kernels.arrays import Hashes
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.attributes.hash_graph import HashGraphMethod
-from graphkin_kernels.methods.base import Cost, Iterations, NodeColours
+from graphkin_kernels.methods.base import Cost, NodeColours
+from graphkin_kernels.methods.parameters import Iterations
 from graphkin_kernels.methods.wl.subtree import WL_HANDLING
 from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.runtime.budget import checkpoint

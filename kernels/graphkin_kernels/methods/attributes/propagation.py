@@ -12,7 +12,8 @@ from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.labels import NO_LABEL
 from graphkin_kernels.methods.attributes.label_propagation import labels_or_degrees
-from graphkin_kernels.methods.base import Cost, CountMethod, Handling, Iterations, Seed
+from graphkin_kernels.methods.base import Cost, CountMethod, Handling
+from graphkin_kernels.methods.parameters import Iterations, Seed
 from graphkin_kernels.methods.scaling import ScaledMethod
 from graphkin_kernels.numeric.random_draws import cauchys, normals, uniforms
 from graphkin_kernels.representations import SparseMaps

@@ -21,7 +21,8 @@ from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import combine
-from graphkin_kernels.methods.base import Cost, Seed
+from graphkin_kernels.methods.base import Cost
+from graphkin_kernels.methods.parameters import Seed
 from graphkin_kernels.methods.scaling import VertexKernelMethod, spanning, standardising
 from graphkin_kernels.numeric.random_draws import normals, uniforms
 from graphkin_kernels.representations import Representation, SparseMaps

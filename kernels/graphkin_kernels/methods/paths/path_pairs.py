@@ -14,7 +14,8 @@ from graphkin_kernels.errors import InvalidGraph
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
 from graphkin_kernels.hashing import combine, mix
-from graphkin_kernels.methods.base import Cost, CountMethod, Handling, Positive
+from graphkin_kernels.methods.base import Cost, CountMethod, Handling
+from graphkin_kernels.methods.parameters import Positive
 from graphkin_kernels.numeric.bits import ONE, count_bits, lowest_bit
 from graphkin_kernels.numeric.counter import (
     BYTES_PER_FEATURE,

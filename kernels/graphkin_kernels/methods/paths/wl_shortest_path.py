@@ -5,7 +5,8 @@ from typing import Literal
 from graphkin_kernels.algorithms.refinement import refine
 from graphkin_kernels.arrays import Hashes
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.base import Cost, Handling, Iterations
+from graphkin_kernels.methods.base import Cost, Handling
+from graphkin_kernels.methods.parameters import Iterations
 from graphkin_kernels.methods.paths.path_pairs import PathMethod
 from graphkin_kernels.methods.wl.subtree import BlockedMethod
 from graphkin_kernels.representations import SparseMaps

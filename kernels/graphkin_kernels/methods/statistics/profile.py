@@ -14,14 +14,8 @@ from graphkin_kernels.arrays import Floats, Hashes, Ints
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
-from graphkin_kernels.methods.base import (
-    Cost,
-    EuclideanMethod,
-    Handling,
-    Positive,
-    State,
-    expect,
-)
+from graphkin_kernels.methods.base import Cost, EuclideanMethod, Handling
+from graphkin_kernels.methods.parameters import Positive, State, expect
 from graphkin_kernels.numeric.one_hot import alphabet_of, columns_of, symbols_of
 from graphkin_kernels.representations import DenseVectors
 
@@ -74,7 +68,7 @@ class Profile(EuclideanMethod):
             # Among two graphs a rank says only which is greater; among many it is fine enough.
             state["tolerance"] = np.array([2 / max(count, 2) ** 2])
         cost = self._holding(state)._cost(sample)
-        self._require(cost.total_steps, cost.scratch * len(sample) ** 0.5)
+        self.require(cost.total_steps, cost.scratch * len(sample) ** 0.5)
         series = self._holding(state)._series(sample)
         state["node_cuts"], state["edge_cuts"] = (_cuts(values) for values in series)
         statistics = self._holding(state)._statistics(sample, *series)
@@ -94,7 +88,7 @@ class Profile(EuclideanMethod):
             expect(state, kind, np.float64, count, _CUTS)
         expect(state, "knots", np.float64, fitted._width, _KNOTS)
 
-    def _read_when_fitted(self) -> Sequence[Data]:
+    def read_when_fitted(self) -> Sequence[Data]:
         if not self.state:
             return self.use
         sizes = [len(self.state["node_labels"]), len(self.state["edge_labels"])]

@@ -11,7 +11,8 @@ from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import InvalidParameter, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import combine, mix
-from graphkin_kernels.methods.base import Cost, Handling, Positive
+from graphkin_kernels.methods.base import Cost, Handling
+from graphkin_kernels.methods.parameters import Positive
 from graphkin_kernels.methods.wl.subtree import BlockedMethod
 from graphkin_kernels.numeric.counter import (
     BYTES_PER_FEATURE,

@@ -12,7 +12,8 @@ from graphkin_kernels.arrays import Floats, Hashes
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import hash_text
-from graphkin_kernels.methods.base import Cost, CountMethod, Handling, Seed
+from graphkin_kernels.methods.base import Cost, CountMethod, Handling
+from graphkin_kernels.methods.parameters import Seed
 from graphkin_kernels.methods.subgraphs.graphlet_classes import shapes, with_disconnected
 from graphkin_kernels.methods.subgraphs.graphlet_counts import connected_counts, counting_steps
 from graphkin_kernels.methods.subgraphs.graphlet_samples import sampled_counts, sampling_steps

@@ -13,7 +13,8 @@ from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.product_walks import ProductWalks, converging_lengths
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.base import Cost, State, expect
+from graphkin_kernels.methods.base import Cost
+from graphkin_kernels.methods.parameters import State, expect
 from graphkin_kernels.methods.walks.product_method import ProductMethod
 from graphkin_kernels.representations import Representation
 
@@ -38,7 +39,7 @@ class GeometricWalk(ProductMethod):
         return self.decay is None or super()._needs_fit(batch)
 
     def _fit(self, batch: GraphBatch) -> State:
-        self._require(float(radius_steps(batch).sum()))
+        self.require(float(radius_steps(batch).sum()))
         return {**super()._fit(batch), "growth": np.array([_growths(batch).max(initial=1)])}
 
     def _check_state(self, state: State) -> None:

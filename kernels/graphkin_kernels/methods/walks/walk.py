@@ -12,8 +12,9 @@ from graphkin_kernels.compare.product_walks import FixedWalks
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import combine, mix
-from graphkin_kernels.methods.base import Cost, Iterations
+from graphkin_kernels.methods.base import Cost
 from graphkin_kernels.methods.explicit_implicit import AttributedForms
+from graphkin_kernels.methods.parameters import Iterations
 from graphkin_kernels.methods.walks.product_method import ProductMethod
 from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.runtime.budget import Meter, metered, spend
@@ -88,7 +89,7 @@ class Walk(AttributedForms):
                 maps.append(SparseMaps.tally(offsets[batch.node_offsets], keys, counts))
             shorter = SparseMaps.tally(offsets, keys, counts)
             offsets = offsets_of(shorter.sizes[targets])[starts]
-            self._require(0, _SCRATCH_PER_SEQUENCE * offsets[-1])  # the estimate can be far too low
+            self.require(0, _SCRATCH_PER_SEQUENCE * offsets[-1])  # the estimate can be far too low
             keys, counts = metered(
                 _extend,
                 *(shorter.offsets, shorter.ids, shorter.values, int(offsets[-1])),

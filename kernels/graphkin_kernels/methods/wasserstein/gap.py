@@ -5,7 +5,7 @@ from typing import Literal
 from graphkin_kernels.algorithms.diffusion import run_means
 from graphkin_kernels.arrays import Floats
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.base import State
+from graphkin_kernels.methods.parameters import State
 from graphkin_kernels.methods.wasserstein.node_points import NodePoints
 from graphkin_kernels.representations import DenseVectors
 

@@ -24,16 +24,8 @@ from graphkin_kernels.arrays import Floats, Hashes, Ints, sizes_of
 from graphkin_kernels.compare.transport import check_magnitude
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
-from graphkin_kernels.methods.base import (
-    Cost,
-    EuclideanMethod,
-    Handling,
-    Iterations,
-    Positive,
-    Seed,
-    State,
-    expect,
-)
+from graphkin_kernels.methods.base import Cost, EuclideanMethod, Handling
+from graphkin_kernels.methods.parameters import Iterations, Positive, Seed, State, expect
 from graphkin_kernels.methods.scaling import ScaledMethod, standardising
 from graphkin_kernels.numeric.one_hot import alphabet_of, columns_of, symbols_of
 from graphkin_kernels.representations import PointSets
@@ -84,7 +76,7 @@ class NodePoints(ScaledMethod, EuclideanMethod):
 
     def points(self, batch: GraphBatch) -> PointSets:
         """A point for each node in order, then one for the virtual node."""
-        batch = self._prepared(batch).restricted(self._read_when_fitted())
+        batch = self._prepared(batch).restricted(self.read_when_fitted())
         with np.errstate(all="ignore"):
             inputs, diffusion = self._inputs(batch), self._diffusion(batch)
             *tables, deepest = self.state["projection"]
@@ -109,7 +101,7 @@ class NodePoints(ScaledMethod, EuclideanMethod):
 
     # Inputs and edge channels
 
-    def _read_when_fitted(self) -> Sequence[Data]:
+    def read_when_fitted(self) -> Sequence[Data]:
         if not self.state:
             return self.use
         unread = {
@@ -117,7 +109,7 @@ class NodePoints(ScaledMethod, EuclideanMethod):
             "edge_labels": not self.state["edge_alphabet"].any(),
             "edge_attributes": not self.state["edge_width"][0],
         }
-        return [kind for kind in super()._read_when_fitted() if not unread.get(kind)]
+        return [kind for kind in super().read_when_fitted() if not unread.get(kind)]
 
     @property
     def _input_width(self) -> int:
@@ -224,7 +216,7 @@ class NodePoints(ScaledMethod, EuclideanMethod):
         cells = min(kept, len(batch.node_labels) + len(batch)) * pooled_width
         components = min(self.components or pooled_width, pooled_width)
         cost = self._diffusing_cost(batch, _COLUMNS_AT_ONCE)
-        self._require(
+        self.require(
             cost.total_steps * -(-width // _COLUMNS_AT_ONCE) + cells * (20 + 2 * components),
             cost.scratch + 32 * cells + 16 * (self.iterations + 1) * width * components,
         )

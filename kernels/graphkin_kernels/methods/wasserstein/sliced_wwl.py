@@ -9,15 +9,8 @@ from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.compare.transport import check_magnitude
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.base import (
-    Cost,
-    EuclideanMethod,
-    Handling,
-    Positive,
-    Seed,
-    State,
-    expect,
-)
+from graphkin_kernels.methods.base import Cost, EuclideanMethod, Handling
+from graphkin_kernels.methods.parameters import Positive, Seed, State, expect
 from graphkin_kernels.methods.wasserstein.wwl import CONTINUOUS_DATA, ContinuousWL
 from graphkin_kernels.numeric.points import as_columns
 from graphkin_kernels.representations import DenseVectors
@@ -51,7 +44,7 @@ class SlicedWWL(ContinuousWL, EuclideanMethod):
     def _fit(self, batch: GraphBatch) -> State:
         state = super()._fit(batch)
         shape = self.projections, self._holding(state).point_width
-        self._require(20.0 * shape[0] * shape[1], 16.0 * shape[0] * shape[1])
+        self.require(20.0 * shape[0] * shape[1], 16.0 * shape[0] * shape[1])
         normals = np.random.default_rng(self.seed).normal(size=shape)
         return {**state, "directions": normals / np.linalg.norm(normals, axis=1, keepdims=True)}
 

@@ -15,7 +15,8 @@ from graphkin_kernels.compare.transport import (
 )
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.base import Cost, State, expect
+from graphkin_kernels.methods.base import Cost
+from graphkin_kernels.methods.parameters import State, expect
 from graphkin_kernels.methods.wasserstein.node_points import Count, NodePoints
 from graphkin_kernels.numeric.kmeans import kmeans, kmeans_steps
 from graphkin_kernels.numeric.points import merge_points
@@ -39,7 +40,7 @@ class WEGL(NodePoints):
 
     def _fit_summary(self, batch: GraphBatch, sample: Floats) -> State:
         count = min(round(batch.node_counts.mean()) + self.virtual_node, self.max_references)
-        self._require(kmeans_steps(len(sample), min(count, len(sample)), sample.shape[1]))
+        self.require(kmeans_steps(len(sample), min(count, len(sample)), sample.shape[1]))
         return {"references": kmeans(sample, count, seed=self.seed)}
 
     def _check_state(self, state: State) -> None:
@@ -48,6 +49,10 @@ class WEGL(NodePoints):
         if not count:
             raise ValueError("it has no reference points")
         check_magnitude(state["references"])
+
+    @property
+    def explainer(self) -> str:
+        return "graphkin_kernels.explain.plans:by_references"
 
     def _cost(self, batch: GraphBatch) -> Cost:
         steps, memory, scratch = super()._cost(batch)

@@ -13,15 +13,8 @@ from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.transport import HistogramTransport, Transport
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
-from graphkin_kernels.methods.base import (
-    Cost,
-    Handling,
-    Iterations,
-    NodeColours,
-    Positive,
-    State,
-    expect,
-)
+from graphkin_kernels.methods.base import Cost, Handling, NodeColours
+from graphkin_kernels.methods.parameters import Iterations, Positive, State, expect
 from graphkin_kernels.methods.scaling import ScaledMethod, standardising
 from graphkin_kernels.representations import PointSets, Representation, SparseMaps
 
@@ -119,9 +112,9 @@ class WWL(ContinuousWL):
         schemes = {"categorical": CATEGORICAL_DATA, "continuous": CONTINUOUS_DATA}
         return schemes.get(self.scheme, self.reads)
 
-    def _read_when_fitted(self) -> Sequence[Data]:
+    def read_when_fitted(self) -> Sequence[Data]:
         read = CONTINUOUS_DATA if self.continuous else CATEGORICAL_DATA
-        return [kind for kind in super()._read_when_fitted() if kind in read]
+        return [kind for kind in super().read_when_fitted() if kind in read]
 
     def _needs_fit(self, batch: GraphBatch) -> bool:
         return self.scheme == "continuous" or "node_attributes" in batch.carried
@@ -131,6 +124,11 @@ class WWL(ContinuousWL):
         if self.continuous:
             return Cost(self._averaging_steps(batch), memory=16.0 * self.point_width * nodes)
         return Cost(refinement_steps(batch, self.iterations), 24.0 * (self.iterations + 1) * nodes)
+
+    @property
+    def explainer(self) -> str | None:
+        by_plan = "graphkin_kernels.explain.plans:by_transport"
+        return by_plan if self.continuous else super().explainer
 
     def node_colours(self, batch: GraphBatch) -> NodeColours:
         return NodeColours(refine(batch, self.iterations)[:, None], range(self.iterations + 1))

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from graphkin_kernels.algorithms.refinement import refine, refinement_steps
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.base import Cost, CountMethod, Handling, Iterations, NodeColours
+from graphkin_kernels.methods.base import Cost, CountMethod, Handling, NodeColours
+from graphkin_kernels.methods.parameters import Iterations
 from graphkin_kernels.representations import SparseMaps
 
 WL_HANDLING = Handling(

@@ -11,7 +11,8 @@ from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA
 from graphkin_kernels.hashing import combine
-from graphkin_kernels.methods.base import Cost, CountMethod, Iterations, NodeColours
+from graphkin_kernels.methods.base import Cost, CountMethod, NodeColours
+from graphkin_kernels.methods.parameters import Iterations
 from graphkin_kernels.methods.wl.subtree import WL_HANDLING
 from graphkin_kernels.representations import SparseMaps
 

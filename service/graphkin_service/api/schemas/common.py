@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self, Un
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
-from graphkin_kernels import METHOD_NAMES, InvalidParameter, Method
+from graphkin_kernels import InvalidParameter, Method, usable_methods
 from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS, Fields
 from graphkin_kernels.methods.registry import method_class, parse_method
 
@@ -45,7 +45,9 @@ else:
         Method,
         PlainValidator(
             parse_method,
-            json_schema_input_type=Union[Literal[METHOD_NAMES], *map(method_class, METHOD_NAMES)],
+            json_schema_input_type=Union[
+                Literal[usable_methods()], *map(method_class, usable_methods())
+            ],
         ),
     ]
 
