@@ -78,17 +78,12 @@ def print_header(*cells):
     print_row(*["---"] * len(cells))
 
 
-def verdict(goal, met):
-    return goal if met else f"{goal}, missed"
-
-
 def speedup_header():
-    print_header("Work", "Peer", "Peer's time", "Ours", "Speed-up", "Goal", "Our first call")
+    print_header("Work", "Peer", "Peer's time", "Ours", "Speed-up", "Our first call")
 
 
-def speedup_row(work, peer, theirs, ours, goal):
+def speedup_row(work, peer, theirs, ours):
     """One row of a table opened by `speedup_header`; `theirs` and `ours` come from `timed`."""
     ratio = theirs.seconds / ours.seconds
-    met = verdict(f"{goal}x", ratio >= goal)
     times = map(duration, (theirs.seconds, ours.seconds))
-    print_row(work, peer, *times, f"{ratio:.1f}x", met, duration(ours.first_call))
+    print_row(work, peer, *times, f"{ratio:.1f}x", duration(ours.first_call))

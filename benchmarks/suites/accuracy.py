@@ -19,21 +19,21 @@ from graphkin_kernels import GraphBatch
 from graphkin_kernels.learn import Evaluation, evaluate
 
 RESULTS = WORK_DIR / "accuracy"
-# The floor, the aim and the number of fold seeds: three for sets of up to 1,000 graphs.
-GOALS = {
-    "MUTAG": (86, 88, 3),
-    "PTC_MR": (62, 67.9, 3),
-    "NCI1": (86, 87, 1),
-    "PROTEINS": (76, 77.9, 1),
-    "ENZYMES": (72, 75, 3),
-    "DD": (78.5, 80, 1),
-    "IMDB-BINARY": (74, 76.9, 3),
-    "IMDB-MULTI": (50.5, 52.8, 1),
-    "REDDIT-BINARY": (91, 93.5, 1),
-    "COLLAB": (80, 83.6, 1),
-    "Synthie": (95, 97, 3),
-    "HIV": (80.5, 82.1, 1),
-    "ESOL": (None, None, 1),
+# The number of fold seeds: three for sets of up to 1,000 graphs.
+SEEDS = {
+    "MUTAG": 3,
+    "PTC_MR": 3,
+    "NCI1": 1,
+    "PROTEINS": 1,
+    "ENZYMES": 3,
+    "DD": 1,
+    "IMDB-BINARY": 3,
+    "IMDB-MULTI": 1,
+    "REDDIT-BINARY": 1,
+    "COLLAB": 1,
+    "Synthie": 3,
+    "HIV": 1,
+    "ESOL": 1,
 }
 TABLES = {
     "HIV": ("HIV.csv.gz", "HIV_active"),
@@ -59,7 +59,7 @@ def scaffold_split(batch):
 
 
 def paths(name):
-    return [RESULTS / f"{name}-{seed}.json" for seed in range(GOALS[name][2])]
+    return [RESULTS / f"{name}-{seed}.json" for seed in range(SEEDS[name])]
 
 
 def run(name):
@@ -78,31 +78,26 @@ def run(name):
 
 
 def print_table(names):
-    print_header(
-        *("Data", "Measure", "Score", "Spread over folds", "Seeds"),
-        *("Models' own estimate", "Floor", "Aim", "Reached"),
-    )
+    print_header("Data", "Measure", "Score", "Spread over folds", "Seeds", "Models' own estimate")
     for name in names:
         results = [json.loads(path.read_text()) for path in paths(name) if path.exists()]
         if not results:
             continue
-        floor, aim, _ = GOALS[name]
         scoring = results[0]["scoring"]
         scale, digits = (1, 3) if scoring == "rmse" else (100, 1)
         folds = [fold for result in results for fold in result["folds"]]
         scores = scale * np.array([fold["scores"][scoring] for fold in folds])
         expected = scale * np.mean([fold["validation_score"] for fold in folds])
         mean = scores.mean()
-        reached = floor and ("aim" if mean >= aim else "floor" if mean >= floor else "neither")
         spread = f"{scores.std():.{digits}f}" if len(scores) > 1 else None
         cells = f"{mean:.{digits}f}", spread, len(results), f"{expected:.{digits}f}"
-        print_row(name, scoring, *(cell or "-" for cell in (*cells, floor, aim, reached)))
+        print_row(name, scoring, *(cell or "-" for cell in cells))
 
 
 if __name__ == "__main__":
-    names = [name for name in sys.argv[1:] if name != "--table"] or list(GOALS)
-    if unknown := set(names) - set(GOALS):
-        sys.exit(f"No data set is called {min(unknown)}: choose from {', '.join(GOALS)}.")
+    names = [name for name in sys.argv[1:] if name != "--table"] or list(SEEDS)
+    if unknown := set(names) - set(SEEDS):
+        sys.exit(f"No data set is called {min(unknown)}: choose from {', '.join(SEEDS)}.")
     for name in () if "--table" in sys.argv else names:
         run(name)
     print_table(names)

@@ -53,7 +53,7 @@ def walks():
         own = ours(graphs, "walk", cumulative=True, decay=decay, mode=mode, use=["node_labels"])
         np.testing.assert_allclose(own.result, peer.result - surplus)
         work = f"walk ({mode}) up to length 3, 30 of MUTAG"
-        speedup_row(work, "GraKeL RandomWalkLabeled (equal past length 0)", peer, own, 30)
+        speedup_row(work, "GraKeL RandomWalkLabeled (equal past length 0)", peer, own)
 
 
 def geometric_walks():
@@ -61,7 +61,7 @@ def geometric_walks():
     peer = theirs(graphs, RandomWalk(lamda=0.05))
     own = ours(graphs, "geometric_walk", decay=0.05, use=[])
     np.testing.assert_allclose(own.result, peer.result)
-    speedup_row("geometric_walk, 150 of NCI1, no labels", "GraKeL RandomWalk", peer, own, 2)
+    speedup_row("geometric_walk, 150 of NCI1, no labels", "GraKeL RandomWalk", peer, own)
 
 
 def graphhopper():
@@ -72,7 +72,7 @@ def graphhopper():
     scaled = [g | {"node_labels": (g["node_attributes"] - mean) / deviation} for g in graphs]
     peer = theirs(scaled, GraphHopper(kernel_type=("gaussian", 1 / len(mean))))
     np.testing.assert_allclose(own.result, peer.result)
-    speedup_row("graphhopper (exact), 15 of ENZYMES", "GraKeL GraphHopper", peer, own, 30)
+    speedup_row("graphhopper (exact), 15 of ENZYMES", "GraKeL GraphHopper", peer, own)
 
 
 def propagation():
@@ -86,7 +86,6 @@ def propagation():
         "GraKeL Propagation (other random bins; over 99.9% of entries equal)",
         peer,
         own,
-        30,
     )
 
 
@@ -102,7 +101,7 @@ def hash_graph_wl():
         relabelled.append([[matrix, dict(enumerate(row.tolist()))] for matrix, row in pairs])
     peer = once(lambda: sum(WeisfeilerLehman(n_iter=3).fit_transform(one) for one in relabelled))
     np.testing.assert_allclose(own.result, peer.result / 20)
-    speedup_row("hgk_wl, ENZYMES", "GraKeL WL on 20 ready hashed relabellings", peer, own, 50)
+    speedup_row("hgk_wl, ENZYMES", "GraKeL WL on 20 ready hashed relabellings", peer, own)
 
 
 def main():

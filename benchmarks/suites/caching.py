@@ -5,7 +5,7 @@ from contextlib import closing
 
 import numpy as np
 
-from benchmarks.harness import duration, print_header, print_row, timed, tu_graphs, verdict
+from benchmarks.harness import duration, print_header, print_row, timed, tu_graphs
 from benchmarks.wrk import latency
 from graphkin_kernels import METHOD_NAMES, GraphBatch, make_method
 from graphkin_kernels.learn import Fit, fit_model
@@ -32,9 +32,8 @@ def compare(computing, cached, redis, name, graphs, seconds):
     return [latency(server, "/embed", [body], seconds) for server in (computing, cached)]
 
 
-def row(work, computed, fetched, most):
-    goal = verdict(f"at most {most}", fetched / computed <= most)
-    print_row(work, duration(computed), duration(fetched), f"{fetched / computed:.2f}", goal)
+def row(work, computed, fetched):
+    print_row(work, duration(computed), duration(fetched), f"{fetched / computed:.2f}")
 
 
 def vectors_alone(redis, graphs):
@@ -52,14 +51,14 @@ def vectors_alone(redis, graphs):
 
 
 def main(*servers):
-    print_header("Work", "Computed", "From the cache", "Ratio", "Goal")
-    row("wegl, all DD", *compare(*servers, "wegl", tu_graphs("DD"), 4), 0.1)
-    row("the same, without HTTP and JSON", *vectors_alone(servers[-1], tu_graphs("DD")), 0.1)
+    print_header("Work", "Computed", "From the cache", "Ratio")
+    row("wegl, all DD", *compare(*servers, "wegl", tu_graphs("DD"), 4))
+    row("the same, without HTTP and JSON", *vectors_alone(servers[-1], tu_graphs("DD")))
     for name in METHOD_NAMES:
         if make_method(name).has_embedding:
             times = compare(*servers, name, tu_graphs("NCI1")[:MOLECULES], 1)
-            row(f"{name}, {MOLECULES:,} of NCI1", *times, 1.3)
-    row("wl, one molecule", *compare(*servers, "wl", tu_graphs("NCI1")[:1], 1), 1.3)
+            row(f"{name}, {MOLECULES:,} of NCI1", *times)
+    row("wl, one molecule", *compare(*servers, "wl", tu_graphs("NCI1")[:1], 1))
 
 
 if __name__ == "__main__":

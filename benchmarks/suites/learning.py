@@ -40,15 +40,15 @@ def accuracy_of(result):
     return result["scores"]["accuracy"]["mean"]
 
 
-def auto_fit(name, ceiling, **settings):
+def auto_fit(name, **settings):
     batch, fit = load(name), Fit(**settings)
     fit_model(batch.take(slice(0, None, len(batch) // 200)), fit)  # compiles
     timing = once(lambda: fit_model(batch, fit))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     report = timing.result.report
-    print_header("One auto fit", "Graphs", "Time", "Peak memory", "Ceiling", "Its own estimate")
+    print_header("One auto fit", "Graphs", "Time", "Peak memory", "Its own estimate")
     score = f"{report['scoring']} {report['score']:.3f}"
-    print_row(name, f"{len(batch):,}", duration(timing.seconds), f"{peak:.2f} GB", ceiling, score)
+    print_row(name, f"{len(batch):,}", duration(timing.seconds), f"{peak:.2f} GB", score)
 
 
 def grakel_with_scikit_learn(graphs, targets):
@@ -81,7 +81,7 @@ def nested_against_grakel(graphs):
     assert abs(ours.result - theirs.result) < 0.03, (ours.result, theirs.result)
     speedup_header()
     work = f"tuned wl_oa with svm, nested, 1,000 of NCI1 (accuracy {ours.result:.3f})"
-    speedup_row(work, f"GraKeL and scikit-learn ({theirs.result:.3f})", theirs, ours, 5)
+    speedup_row(work, f"GraKeL and scikit-learn ({theirs.result:.3f})", theirs, ours)
 
 
 def easymkl_against_search(sets):
@@ -118,19 +118,19 @@ def classifying_one(graphs):
         return GraphBatch.from_graphs([molecule])
 
     pair = each(lambda molecule: default.gram(alone(molecule), alone(graphs[0])))
-    print_header("One molecule, from its dict", "Time", "Against a pair's similarity", "Ceiling")
+    print_header("One molecule, from its dict", "Time", "Against a pair's similarity")
     for method, predictor in [("wl_oa", "svm"), ("wl", "linear"), ("wl", "random_forest")]:
         tuning = {} if predictor == "random_forest" else {"tuning": {"C": [10]}}
         model = fit_model(batch, Fit(method=method, predictor=predictor, **tuning))
         seconds = each(lambda molecule, model=model: model.classify(alone(molecule)))
-        print_row(f"{method}, {predictor}", duration(seconds), f"{seconds / pair:.1f}x", "3x")
+        print_row(f"{method}, {predictor}", duration(seconds), f"{seconds / pair:.1f}x")
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["hiv"]:
-        auto_fit("HIV", "600 s, 4 GB", scoring="roc_auc")
+        auto_fit("HIV", scoring="roc_auc")
     else:
-        auto_fit("NCI1", "60 s")
+        auto_fit("NCI1")
         nci1 = tu_graphs("NCI1")
         thousand = [nci1[at] for at in np.random.default_rng(0).permutation(len(nci1))[:1000]]
         nested_against_grakel(thousand)

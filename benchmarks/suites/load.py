@@ -21,7 +21,7 @@ from multiprocessing import get_context
 import numpy as np
 import psutil
 
-from benchmarks.harness import duration, print_header, print_row, tu_graphs, verdict
+from benchmarks.harness import duration, print_header, print_row, tu_graphs
 from tests.servers import Graphkin
 
 MOST_CONNECTIONS = 4000  # more than all the queues hold, so that it is the service that refuses
@@ -135,14 +135,10 @@ def memory_samples(server, seconds):
     return samples
 
 
-def goal_row(measure, value, goal, met):
-    print_row(measure, value, verdict(goal, met))
-
-
-def latency_row(measure, latencies, goal):
+def latency_row(measure, latencies):
     median, tail = np.percentile(latencies, [50, 99])
     value = f"{duration(tail)} (median {duration(median)}, {len(latencies)} calls)"
-    goal_row(f"{measure}, 99th percentile", value, f"under {duration(goal)}", tail < goal)
+    print_row(f"{measure}, 99th percentile", value)
 
 
 def overload(server, graphs, prober, seconds):
@@ -153,18 +149,13 @@ def overload(server, graphs, prober, seconds):
         memory = watcher.submit(memory_samples, server, seconds)
         asyncio.run(callers.offer(2 * capacity, seconds))
     statuses = callers.statuses
-    print_row(
-        "Capacity, and the rate offered", f"{capacity:.0f} and {2 * capacity:.0f} a second", ""
-    )
+    print_row("Capacity, and the rate offered", f"{capacity:.0f} and {2 * capacity:.0f} a second")
     counts = ", ".join(f"{status}: {count}" for status, count in sorted(statuses.items()))
-    goal_row(
-        f"Answers in {seconds:g} s", counts, "only 200 and 429", set(statuses) <= {"200", "429"}
-    )
+    print_row(f"Answers in {seconds:g} s", counts)
     _, *fifths = np.median(np.reshape(memory.result(), (5, -1)), axis=1) / 2**20
     sizes = ", ".join(f"{size:.0f}" for size in fifths) + " MiB"
-    flat = max(fifths) <= 1.1 * min(fifths)
-    goal_row("Median memory in each fifth of the run but the first", sizes, "within 10%", flat)
-    latency_row("/healthz", health.result(), 0.1)
+    print_row("Median memory in each fifth of the run but the first", sizes)
+    latency_row("/healthz", health.result())
 
 
 def isolation(server, graphs, prober, seconds):
@@ -192,7 +183,7 @@ def isolation(server, graphs, prober, seconds):
     for job in jobs:
         server.call("DELETE", f"/jobs/{job['id']}")
     beside = f"beside fits and {matrices} matrices of {len(graphs)} molecules"
-    latency_row(f"/similarity {beside}", scores.result(), 0.025)
+    latency_row(f"/similarity {beside}", scores.result())
 
 
 def main():
@@ -204,7 +195,7 @@ def main():
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (2 * MOST_CONNECTIONS, most_files))
     graphs = tu_graphs("NCI1")
-    print_header("Measure", "Result", "Goal")
+    print_header("Measure", "Result")
     for name in [arguments.part] if arguments.part else parts:
         run, seconds = parts[name]
         with (

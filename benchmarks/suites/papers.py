@@ -103,26 +103,6 @@ PAPERS = {
 }
 
 
-def points(classifier, depths, tunings, **changes):
-    return [
-        CLASSIFIERS[classifier]
-        | {"method": WEGL | changes | {"iterations": depth}, "tuning": tuning}
-        for depth, tuning in product(depths, tunings)
-    ]
-
-
-# Chosen after seeing which of the scores above fell short, so these explain and are no test.
-FORESTS = [{"trees": 50, "min_leaf": [leaf]} for leaf in (1, 5)]
-BOOSTERS = [{"rounds": [50], "depth": [3]}]
-STUMPS = [{"rounds": [100], "depth": [1]}]
-SWEEPS = [
-    ("PTC_MR", "forest", points("forest", range(1, 9), FORESTS)),
-    ("IMDB-BINARY", "forest, no PCA", points("forest", (1, 2, 4), FORESTS, components=None)),
-    ("IMDB-BINARY", "boosting, no PCA", points("boosting", [1], BOOSTERS, components=None)),
-    ("IMDB-BINARY", "stumps", points("boosting", (1, 2, 3), STUMPS)),
-    ("IMDB-BINARY", "stumps, concat", points("boosting", (1, 2, 3), STUMPS, pooling="concat")),
-]
-
 # The method, the virtual node, the principal components, and the published ROC-AUC.
 ON_HIV = [
     ("wegl", True, 20, 76.5),
@@ -187,16 +167,6 @@ def reproduce(part, wanted):
         print_row(part, cell.data, cell.variant, with_spread(result), *published, seconds)
 
 
-def shortfalls(wanted):
-    """WEGL's own protocol: every setting is scored on the test folds, and the best is reported."""
-    print_header("Data", "Classifier", "Settings", "Worst", "Mean", "Best")
-    for data, variant, sweep in SWEEPS:
-        if wanted(data):
-            scores = [score(evaluated(data, settings)) for settings in sweep]
-            summary = (f"{summarise(scores):.1f}" for summarise in (min, np.mean, max))
-            print_row(data, variant, len(scores), *summary)
-
-
 def pooling_on_hiv(wanted):
     forest = {"predictor": "random_forest", "scoring": "roc_auc", "tuning": {"trees": 100}}
     print_header("Method", "Virtual node", "PCA", "Validation", "Test", "Published", "CPU time")
@@ -233,7 +203,6 @@ def gram_seconds(data, name, parameters):
 
 
 PARTS = {part: partial(reproduce, part) for part in PAPERS} | {
-    "shortfalls": shortfalls,
     "hiv": pooling_on_hiv,
     "approximations": approximations,
 }

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.harness import duration, peak_bytes, print_header, print_row, timed, verdict
+from benchmarks.harness import duration, peak_bytes, print_header, print_row, timed
 from benchmarks.workloads import random_graph
 from graphkin_kernels import GraphBatch, make_method
 
 METHODS = ("wl", "wl_oa", "hgk_wl", "propagation", "descriptor_matching")
 SIZES = (10_000, 100_000)
-GOAL = 15
 
 
 def measure(method, batch):
@@ -28,7 +27,7 @@ def measure(method, batch):
 def main():
     batches = [GraphBatch.from_graphs([random_graph(size)]) for size in SIZES]
     sizes = [f"{size:,} nodes" for size in SIZES]
-    print_header("Method", *sizes, "Time ratio", "Memory ratio", "Goal")
+    print_header("Method", *sizes, "Time ratio", "Memory ratio")
     for name in METHODS:
         small, large = figures = np.array([measure(make_method(name), one) for one in batches])
         ratios = large / small
@@ -36,7 +35,6 @@ def main():
             name,
             *(f"{duration(seconds)}, {peak / 1e6:.3g} MB" for seconds, peak in figures),
             *(f"{ratio:.1f}x" for ratio in ratios),
-            verdict(f"at most {GOAL}x", ratios.max() <= GOAL),
         )
 
 

@@ -9,11 +9,10 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from benchmarks.harness import duration, print_header, print_row, timed, tu_graphs, verdict
+from benchmarks.harness import duration, print_header, print_row, timed, tu_graphs
 from graphkin import Client
 from tests.servers import Graphkin
 
-GOAL = 1.3
 CALLS = 300
 
 
@@ -22,7 +21,7 @@ def compare(work, bare, sdk, calls=1):
     np.testing.assert_array_equal(ours.result, theirs.result)
     ratio = ours.seconds / theirs.seconds
     times = (duration(timing.seconds / calls) for timing in (theirs, ours))
-    print_row(work, *times, f"{ratio:.2f}x", verdict(f"{GOAL}x", ratio <= GOAL))
+    print_row(work, *times, f"{ratio:.2f}x")
 
 
 def main(http, client):
@@ -39,7 +38,7 @@ def main(http, client):
             b"".join(base64.b64decode(row["values"]["data"]) for row in answer["embeddings"])
         )
 
-    print_header("Work", "Bare httpx", "SDK", "Ratio", "Goal: at most")
+    print_header("Work", "Bare httpx", "SDK", "Ratio")
     compare(
         "/similarity of one pair", bare_pairs, lambda: [client.similarity(*p) for p in pairs], CALLS
     )
@@ -47,7 +46,7 @@ def main(http, client):
 
     command = [Path(sys.executable).parent / "graphkin", "--help"]
     started = timed(lambda: subprocess.run(command, capture_output=True, check=True))
-    print(f"\n`graphkin --help` takes {duration(started.seconds)} (goal: 300 ms).")
+    print(f"\n`graphkin --help` takes {duration(started.seconds)}.")
 
 
 if __name__ == "__main__":

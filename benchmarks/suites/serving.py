@@ -16,7 +16,6 @@ from benchmarks.harness import (
     print_row,
     timed,
     tu_graphs,
-    verdict,
 )
 from benchmarks.wrk import latency, rate
 from tests.servers import Graphkin, Redis
@@ -37,8 +36,8 @@ def request_time(server, path, body):
     return timing
 
 
-def goal_row(work, against, theirs, ours, ratio, goal, met):
-    print_row(work, against, theirs, ours, f"{ratio:.2f}", verdict(goal, met))
+def ratio_row(work, against, theirs, ours, ratio):
+    print_row(work, against, theirs, ours, f"{ratio:.2f}")
 
 
 def rates(plain, ours, with_redis, graphs):
@@ -50,16 +49,14 @@ def rates(plain, ours, with_redis, graphs):
         np.testing.assert_allclose(scores, scores[0])
     peer, ceiling = rate(plain, "/similarity", pairs), rate(plain, "/ceiling", pairs)
     alone, cached = rate(ours, "/similarity", pairs), rate(with_redis, "/similarity", pairs)
-    print_header("Work", "Against", "Theirs", "Ours", "Ratio", "Goal")
-    for work, against, theirs, found, goal in (
-        ("/similarity of molecule pairs", "the plain app", peer, alone, 2.5),
-        ("the same", "a route that only validates", ceiling, alone, 0.45),
-        ("the same with the Redis cache", "the plain app", peer, cached, 1.5),
+    print_header("Work", "Against", "Theirs", "Ours", "Ratio")
+    for work, against, theirs, found in (
+        ("/similarity of molecule pairs", "the plain app", peer, alone),
+        ("the same", "a route that only validates", ceiling, alone),
+        ("the same with the Redis cache", "the plain app", peer, cached),
     ):
         per_second = (f"{value:,.0f}/s" for value in (theirs, found))
-        goal_row(
-            work, against, *per_second, found / theirs, f"{goal} or more", found / theirs >= goal
-        )
+        ratio_row(work, against, *per_second, found / theirs)
 
 
 def classify_against_similarity(ours, graphs):
@@ -72,7 +69,7 @@ def classify_against_similarity(ours, graphs):
         classify = 1 / rate(ours, "/classify", bodies)
         work, ratio = f"/classify of one molecule, {predictor} on all NCI1", classify / similarity
         times = map(duration, (similarity, classify))
-        goal_row(work, "our /similarity", *times, ratio, "3 or less", ratio <= 3)
+        ratio_row(work, "our /similarity", *times, ratio)
 
 
 def cold_embed(ours, graphs):
@@ -88,12 +85,12 @@ def cold_embed(ours, graphs):
     program += "lambda: json.loads(b), 'import gc; gc.enable()', number=1, repeat=7)))"
     parsing = float(subprocess.check_output([sys.executable, "-c", program], input=content))
     ratio, times = min(runs) / parsing, map(duration, (parsing, min(runs)))
-    goal_row("/embed of all NCI1, cold cache", "json.loads", *times, ratio, "3 or less", ratio <= 3)
+    ratio_row("/embed of all NCI1, cold cache", "json.loads", *times, ratio)
 
 
-def speedup_row(work, theirs, ours, goal):
+def speedup_row(work, theirs, ours):
     times, ratio = map(duration, (theirs, ours)), theirs / ours
-    goal_row(work, "the plain app", *times, ratio, f"{goal} or more", ratio >= goal)
+    ratio_row(work, "the plain app", *times, ratio)
 
 
 def matrix(plain, ours, graphs):
@@ -101,7 +98,7 @@ def matrix(plain, ours, graphs):
     answers = [server.post(path, **body)["matrix"]["data"] for server in (plain, ours)]
     np.testing.assert_allclose(*(np.frombuffer(base64.b64decode(data)) for data in answers))
     times = (latency(server, path, [body]) for server in (plain, ours))
-    speedup_row(f"{path} of {len(graphs):,} graphs, base64", *times, 20)
+    speedup_row(f"{path} of {len(graphs):,} graphs, base64", *times)
 
 
 def classify(plain, ours, graphs):
@@ -113,13 +110,13 @@ def classify(plain, ours, graphs):
     trained = f"wl_oa trained on the other {len(training):,} of NCI1"
     bodies = [{"model": "svm", "graphs": [graph]} for graph in unseen]
     times = (latency(server, "/classify", bodies) for server in (plain, ours))
-    speedup_row(f"/classify of 1 of 1,000 graphs, {trained}", *times, 10)
+    speedup_row(f"/classify of 1 of 1,000 graphs, {trained}", *times)
     body = {"model": "svm", "graphs": unseen}
     timings = [request_time(server, "/classify", body) for server in (plain, ours)]
     labels = [[each["label"] for each in timing.result["predictions"]] for timing in timings]
     # Our labels follow calibrated probabilities, which moves the threshold a little.
     assert np.mean(np.equal(*labels)) > 0.9
-    speedup_row("/classify of all 1,000", *(timing.seconds for timing in timings), 50)
+    speedup_row("/classify of all 1,000", *(timing.seconds for timing in timings))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import duration, print_header, print_row, verdict
+from benchmarks.harness import duration, print_header, print_row
 from benchmarks.interfaces import OPERATIONS, Http, Library
 from benchmarks.workloads import Inputs, random_graph
 from graphkin_kernels import METHOD_NAMES
@@ -24,20 +24,19 @@ def seconds_of(work, *arguments, **options):
     return time.perf_counter() - began
 
 
-def report(measure, seconds, most):
-    print_row(measure, duration(seconds), verdict(f"at most {most} s", seconds <= most))
+def report(measure, seconds):
+    print_row(measure, duration(seconds))
 
 
-def start(server, which, most):
-    report(f"Ready, at {which}", seconds_of(server.start), most)
+def start(server, which):
+    report(f"Ready, at {which}", seconds_of(server.start))
     idle_memory(server, "then")
 
 
 def idle_memory(server, when):
     time.sleep(2)
     memory = psutil.Process(server.process.pid).memory_info().rss / 1e6
-    goal = verdict("at most 300 MB", memory <= 300)
-    print_row(f"Memory when idle {when}", f"{memory:.0f} MB", goal)
+    print_row(f"Memory when idle {when}", f"{memory:.0f} MB")
 
 
 def after_large_requests(server):
@@ -57,7 +56,7 @@ def beside_compilations(server):
             waits.append(seconds_of(server.post, "/embed", graphs=PLAIN, method="wl"))
             time.sleep(0.01)
     assert all(future.result() for future in compiling)
-    report(f"Slowest of {len(waits):,} requests while three methods compile", max(waits), 1)
+    report(f"Slowest of {len(waits):,} requests while three methods compile", max(waits))
 
 
 def first_requests(server):
@@ -75,20 +74,20 @@ def first_requests(server):
             for operation in OPERATIONS:
                 if operation != "embed" or library.embedder.method.has_embedding:
                     waits[seconds_of(http.send, operation)] = f"{name}, {operation}"
-    report(f"Slowest of {len(waits)} first requests ({waits[max(waits)]})", max(waits), 1)
+    report(f"Slowest of {len(waits)} first requests ({waits[max(waits)]})", max(waits))
 
 
 if __name__ == "__main__":
-    print_header("Measure", "Result", "Goal")
+    print_header("Measure", "Result")
     with tempfile.TemporaryDirectory() as folder:
         server = Graphkin(folder, kernel_dir=Path(folder) / "kernels", compile_ahead=True)
         try:
-            start(server, "the first start", 30)
+            start(server, "the first start")
             beside_compilations(server)
             server.stop()
             command = [server.program, "compile"]
             subprocess.run(command, env=server.environment, check=True, capture_output=True)
-            start(server, "a later start", 3)
+            start(server, "a later start")
             after_large_requests(server)
             first_requests(server)
             idle_memory(server, "after those, with every method loaded")

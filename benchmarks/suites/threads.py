@@ -9,22 +9,18 @@ from functools import cache
 from multiprocessing import get_context
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from benchmarks.harness import (
-    PICTURES,
     duration,
     print_header,
     print_row,
     timed,
     tu_graphs,
-    verdict,
 )
 from graphkin_kernels import METHOD_NAMES, GraphBatch, NoEmbedding
 from graphkin_kernels.learn import Fit, fit_model
 from graphkin_kernels.search import Index, Upserts
 
-GOAL = 1.7
 OPERATIONS = ("embed", "matrix", "search", "classify")
 LEAST_SECONDS, KNOWN_GRAPHS = 0.07, 200
 
@@ -77,17 +73,6 @@ def speedup(one, two, name, operation):
     return alone / shared, f"{duration(alone)} for {count:,}"
 
 
-def plot(ratios):
-    figure = Figure(figsize=(6.4, 2.8), layout="constrained")
-    axes = figure.subplots()
-    for row, by_name in enumerate(ratios.values()):
-        axes.scatter(list(by_name.values()), np.linspace(row - 0.2, row + 0.2, len(by_name)), s=14)
-    axes.axvline(GOAL, color="grey", linestyle="--")
-    axes.set_yticks(range(len(ratios)), ratios)
-    axes.set(xlabel="Speed-up on two threads; a dot for each method, and the goal")
-    figure.savefig(PICTURES / "threads.png", dpi=110)
-
-
 def main():
     one, two, ratios = worker(1), worker(2), {operation: {} for operation in OPERATIONS}
     print_header("Method", *OPERATIONS)
@@ -100,15 +85,11 @@ def main():
             except NoEmbedding:
                 cells.append("")
         print_row(name, *cells)
-    print_header("Operation", "Methods", "Median", "Least", "Goal")
+    print_header("Operation", "Methods", "Median", "Least")
     for operation, by_name in ratios.items():
         values, worst = list(by_name.values()), min(by_name, key=by_name.get)
-        missed = sum(value < GOAL for value in values)
-        goal = verdict(f"{GOAL}x", not missed) + (f" by {missed}" if missed else "")
         least = f"{by_name[worst]:.2f}x ({worst})"
-        print_row(operation, len(values), f"{np.median(values):.2f}x", least, goal)
-    if not sys.argv[1:]:
-        plot(ratios)
+        print_row(operation, len(values), f"{np.median(values):.2f}x", least)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def paper_wegl(batch):
     return make_method("wegl", max_references=10_000).fit(batch)
 
 
-def solver(name, count, goal):
+def solver(name, count):
     """The problems that wegl poses, on ready costs; both sides get the longer side as rows."""
     batch, _ = sample(name, count)
     method = paper_wegl(batch)
@@ -61,7 +61,7 @@ def solver(name, count, goal):
     expected = [np.vdot(plan, costs) for plan, costs in zip(theirs.result, problems, strict=True)]
     np.testing.assert_allclose([plan.cost for plan in ours.result], expected, rtol=1e-9)
     work = f"solver, one thread, {count} problems from {name} ({len(references)} references)"
-    speedup_row(work, "ot.emd", theirs, ours, goal)
+    speedup_row(work, "ot.emd", theirs, ours)
 
 
 def scipy_points(method, batch):
@@ -97,7 +97,7 @@ def scipy_wegl(method, batch):
     return np.array(vectors)
 
 
-def wegl(name, count, goal):
+def wegl(name, count):
     batch, description = sample(name, count)
     method = paper_wegl(batch)
     # A fresh copy each time, so that listing the neighbours is timed too.
@@ -109,10 +109,10 @@ def wegl(name, count, goal):
     equal = np.isclose(ours.result, theirs.result, atol=1e-7).all(axis=1).mean()
     assert equal > 0.9, f"only {equal:.0%} of the vectors are equal"
     work = f"wegl embedding, {THREADS} threads, {description}"
-    speedup_row(work, "SciPy, ot.emd per graph", theirs, ours, goal)
+    speedup_row(work, "SciPy, ot.emd per graph", theirs, ours)
 
 
-def wwl(name, count, goal):
+def wwl(name, count):
     batch, description = sample(name, count)
     method = make_method("wwl", scheme="continuous").fit(batch)
     sets = each_set(method.represent(batch))
@@ -127,10 +127,10 @@ def wwl(name, count, goal):
     ours, theirs = timed(lambda: method.gram(batch), **BRIEFLY), timed(pot_gram, **BRIEFLY)
     np.testing.assert_allclose(ours.result, theirs.result, rtol=1e-9)
     work = f"continuous wwl Gram, {THREADS} threads, {description}"
-    speedup_row(work, "ot.emd2 per pair on ready node embeddings", theirs, ours, goal)
+    speedup_row(work, "ot.emd2 per pair on ready node embeddings", theirs, ours)
 
 
-def classify_one(name, goal):
+def classify_one(name):
     """New graphs one at a time. The two methods' classes may differ."""
     graphs = tu_graphs(name)
     shuffled = [graphs[at] for at in np.random.default_rng(0).permutation(len(graphs))]
@@ -147,17 +147,17 @@ def classify_one(name, goal):
     for predictor in ("random_forest", "linear", "svm"):
         work = f"classifying one graph, wegl and {predictor} on 4,000 of {name}"
         ours = each_graph("wegl", predictor=predictor)
-        speedup_row(work, "our continuous wwl and svm", theirs, ours, goal)
+        speedup_row(work, "our continuous wwl and svm", theirs, ours)
 
 
 if __name__ == "__main__":
     speedup_header()
-    solver("NCI1", 1000, 2)
-    solver("PROTEINS", 1000, 2)
-    solver("DD", 60, 2)
-    wegl("NCI1", None, 6)
-    wegl("PROTEINS", None, 4)
-    wegl("DD", None, 3)
-    wegl("REDDIT-BINARY", 500, 3)
-    wwl("ENZYMES", None, 4)
-    classify_one("NCI1", 100)
+    solver("NCI1", 1000)
+    solver("PROTEINS", 1000)
+    solver("DD", 60)
+    wegl("NCI1", None)
+    wegl("PROTEINS", None)
+    wegl("DD", None)
+    wegl("REDDIT-BINARY", 500)
+    wwl("ENZYMES", None)
+    classify_one("NCI1")

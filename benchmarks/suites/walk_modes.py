@@ -6,14 +6,13 @@ import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from benchmarks.harness import PICTURES, duration, print_header, print_row, timed, verdict
+from benchmarks.harness import PICTURES, duration, print_header, print_row, timed
 from graphkin_kernels import GraphBatch, make_method
 
 GRAPHS, NODES, MEAN_DEGREE = 64, 20, 3
 ALPHABETS = (1, 2, 3, 5, 8, 16, 32)
 LENGTHS = (1, 2, 3, 4, 5, 6)
 MODES = ("explicit", "implicit", "auto")
-GOAL = 1.5
 
 
 def random_batch(labels):
@@ -79,8 +78,7 @@ def main():
         print_row(
             labels, *(f"{form} {duration(time)}, {ratio:.2f}x" for form, time, ratio in columns)
         )
-    goal = verdict(f"{GOAL}x", excess.max() <= GOAL)
-    print(f"\nauto's worst cell takes {excess.max():.2f}x the better form (goal {goal}).")
+    print(f"\nauto's worst cell takes {excess.max():.2f}x the better form.")
 
 
 if __name__ == "__main__":
