@@ -52,10 +52,25 @@ def test_the_code_on_a_page_runs(page, docs_server, tmp_path):
         assert done.returncode == 0, (done.stdout[-1000:] + done.stderr).decode()
 
 
+def prose(path):
+    return re.sub(r"^```.*?^```", "", path.read_text(), flags=re.M | re.S)
+
+
+def anchors(path):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(path), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", PAGES[page])
-    assert [link for link in targets if not ((ROOT / page).parent / link).exists()] == []
+    broken = []
+    for link in re.findall(r"\]\((?!http)([^)]+)", prose(ROOT / page)):
+        file, _, anchor = link.partition("#")
+        target = (ROOT / page).parent / file if file else ROOT / page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
 
 
 def test_a_new_method_is_one_module_and_one_line(tmp_path):

@@ -36,6 +36,6 @@ def test_it_is_done_once_for_each_kind_of_processor(tmp_path, monkeypatch):
 
 
 def test_every_setting_is_documented():
-    page = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     documented = {name.lower() for name in re.findall(r"`GRAPHKIN_(\w+)`", page)}
     assert Settings.model_fields.keys() - Limits.model_fields.keys() <= documented
