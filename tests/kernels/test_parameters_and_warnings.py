@@ -16,6 +16,8 @@ from graphkin_kernels import (
     make_method,
 )
 from graphkin_kernels.estimators import GraphEmbedding, GraphKernel
+from graphkin_kernels.graphs import GraphReader
+from graphkin_kernels.graphs.vocabulary import label_vocabulary, warn_of_unknown_labels
 from graphkin_kernels.methods import registry
 from graphkin_kernels.methods.wl.subtree import WL
 from graphkin_kernels.runtime.warnings import collect_warnings
@@ -154,3 +156,21 @@ def test_tiny_attributes_are_not_told_to_shrink():
     batch = GraphBatch.from_graphs([PATH_ABA | {"node_attributes": [1e-320, 2e-320, 3e-320]}])
     with pytest.raises(InvalidGraph, match="tiny ones up"):
         make_method("wegl").fit(batch)
+
+
+def test_the_library_takes_the_objects_that_the_sdk_takes():
+    path = GraphBatch.from_graphs([{"edges": [[0, 1], [1, 2]]}]).digests()
+    matrix = nx.to_numpy_array(nx.path_graph(3))
+    record = {"edge_index": np.array([[0, 1, 1, 2], [1, 0, 2, 1]]), "num_nodes": 3}
+    assert GraphBatch.from_graphs([matrix, record]).digests() == path * 2
+    with pytest.raises(InvalidGraph, match=r"graphs\[1\]: NoneType is not a graph; pass a dict"):
+        GraphBatch.from_graphs([matrix, None])
+
+
+def test_a_warning_of_unknown_labels_names_the_field_that_held_the_graph():
+    reader = GraphReader()
+    reader.add(PATH_ABA, "a")
+    reader.add({"edges": [[0, 1]], "node_labels": ["x", "y"]}, "b")
+    known = label_vocabulary(GraphBatch.from_graphs([PATH_ABA]))
+    with pytest.warns(GraphkinWarning, match="^b shares no node label"):
+        warn_of_unknown_labels(reader.batch().restricted(["node_labels"]), known, "the others")

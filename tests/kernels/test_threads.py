@@ -1,5 +1,7 @@
 """Work that is shared among threads, against the same done in one go."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Thread
 
@@ -16,6 +18,7 @@ from tests.graphs import random_graphs
 @pytest.fixture
 def blas_threads():
     """Gives the thread counts of the loaded libraries, which start at 2."""
+    import faiss  # noqa: F401 - whose BLAS keeps a setting for each thread
     import scipy.linalg  # noqa: F401 - which brings a BLAS of its own
 
     blas = ThreadpoolController().select(user_api="blas")
@@ -74,3 +77,19 @@ def test_an_estimate_made_in_chunks_counts_every_graph():
     assert cost.held_bytes == pytest.approx(300 * each.held_bytes)
     with limits(memory=250 * each.held_bytes), pytest.raises(TooExpensive):
         method.represent(many)
+
+
+def test_a_blas_that_is_loaded_after_the_first_use_is_limited_too():
+    program = """
+from threadpoolctl import ThreadpoolController
+from graphkin_kernels.runtime import one_blas_thread
+
+with one_blas_thread():
+    import scipy.linalg
+with one_blas_thread():
+    import faiss
+blas = ThreadpoolController().select(user_api="blas")
+with blas.limit(limits=2), one_blas_thread():
+    assert all(library["num_threads"] == 1 for library in blas.info()), blas.info()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -20,9 +20,9 @@ _usual_threads: dict[str, tuple[Any, int]] = {}
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The setting is the whole process's, so the last thread to leave puts it back."""
+    """Limit BLAS within a block. The setting is the process's: the last to leave puts it back."""
     global _users
-    libraries = _loaded("blas", len(sys.modules)).lib_controllers
+    libraries, per_thread = _blas(len(sys.modules))
     with _lock:
         for library in libraries:
             if library.filepath not in _usual_threads:
@@ -30,7 +30,8 @@ def one_blas_thread() -> Iterator[None]:
                 _set_threads(library, 1)
         _users += 1
     try:
-        yield
+        with per_thread.limit(limits=1):
+            yield
     finally:
         with _lock:
             _users -= 1
@@ -40,7 +41,7 @@ def one_blas_thread() -> Iterator[None]:
 
 def one_openmp_thread() -> AbstractContextManager[Any]:
     """For scikit-learn, once it is imported. OpenMP keeps this setting for each thread."""
-    limit: AbstractContextManager[Any] = _loaded("openmp", len(sys.modules)).limit(limits=1)
+    limit: AbstractContextManager[Any] = _openmp(len(sys.modules)).limit(limits=1)
     return limit
 
 
@@ -51,7 +52,16 @@ def _set_threads(library: Any, threads: int) -> None:
         library.clear_controlling_thread()
 
 
-@lru_cache(4)
-def _loaded(user_api: str, imported_modules: int) -> Any:
-    """The search takes milliseconds, so it is redone only after an import, which may load more."""
-    return ThreadpoolController().select(user_api=user_api)
+# Finding the libraries takes milliseconds, so it is redone only after an import, which may add one.
+@lru_cache(1)
+def _blas(imported_modules: int) -> tuple[list[Any], Any]:
+    """Those with a setting for the process, and those that, like FAISS's, keep one per thread."""
+    loaded = ThreadpoolController().select(user_api="blas")
+    per_thread = loaded.select(threading_layer="openmp")
+    shared = [each for each in loaded.lib_controllers if each not in per_thread.lib_controllers]
+    return shared, per_thread
+
+
+@lru_cache(1)
+def _openmp(imported_modules: int) -> Any:
+    return ThreadpoolController().select(user_api="openmp")

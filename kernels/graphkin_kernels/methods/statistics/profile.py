@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.algorithms.node_measures import MEASURES, node_measures
+from graphkin_kernels.algorithms.one_hot import alphabet_of, columns_of, symbols_of
 from graphkin_kernels.algorithms.simple_graph import simple_graph
 from graphkin_kernels.arrays import Floats, Hashes, Ints
 from graphkin_kernels.compiled import compiled
@@ -16,7 +17,6 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
 from graphkin_kernels.methods.base import Cost, EuclideanMethod, Handling
 from graphkin_kernels.methods.parameters import Positive, State, expect
-from graphkin_kernels.numeric.one_hot import alphabet_of, columns_of, symbols_of
 from graphkin_kernels.representations import DenseVectors
 
 _QUANTILES = (0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)

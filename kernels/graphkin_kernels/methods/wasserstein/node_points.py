@@ -20,6 +20,7 @@ from graphkin_kernels.algorithms.diffusion import (
     multiply,
     point_offsets,
 )
+from graphkin_kernels.algorithms.one_hot import alphabet_of, columns_of, symbols_of
 from graphkin_kernels.arrays import Floats, Hashes, Ints, sizes_of
 from graphkin_kernels.compare.transport import check_magnitude
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -27,7 +28,6 @@ from graphkin_kernels.graphs.carried import ALL_DATA, Data
 from graphkin_kernels.methods.base import Cost, EuclideanMethod, Handling
 from graphkin_kernels.methods.parameters import Iterations, Positive, Seed, State, expect
 from graphkin_kernels.methods.scaling import ScaledMethod, standardising
-from graphkin_kernels.numeric.one_hot import alphabet_of, columns_of, symbols_of
 from graphkin_kernels.representations import PointSets
 from graphkin_kernels.runtime.budget import checkpoint
 from graphkin_kernels.runtime.threads import abandonable
