@@ -127,7 +127,7 @@ def test_the_guides_method_works_over_http(served):
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_faulty_plug_in_is_named_and_refused(served, name):
     answer = served.post("/similarity", a=PATH_ABA, b=PATH_ABA, method=name, status=422)
-    assert re.search(FAULTS[name], answer["message"])
+    assert re.search(FAULTS[name], answer["detail"])
     assert re.search(FAULTS[name], served.log.read_text())
 
 

@@ -37,21 +37,21 @@ def test_blas_gets_its_threads_back_even_after_a_failure(blas_threads):
 
 
 def test_blas_gets_its_threads_back_from_the_last_to_leave(blas_threads):
-    entered, may_leave = Event(), Event()
+    entered, may_leave, meanwhile = Event(), Event(), []
 
     def stay():
         with one_blas_thread():
             entered.set()
             may_leave.wait(10)
+            meanwhile.append(blas_threads())
 
     second = Thread(target=stay)
     with one_blas_thread():
         second.start()
         entered.wait(10)
-    meanwhile = blas_threads()
     may_leave.set()
     second.join()
-    assert (meanwhile, blas_threads()) == ({1}, {2})
+    assert (meanwhile, blas_threads()) == ([{1}], {2})
 
 
 def test_blas_is_limited_whichever_thread_came_first(blas_threads):

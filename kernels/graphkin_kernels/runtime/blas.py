@@ -30,7 +30,7 @@ def one_blas_thread() -> Iterator[None]:
                 _set_threads(library, 1)
         _users += 1
     try:
-        with per_thread.limit(limits=1):
+        with _one_in_this_thread(per_thread):
             yield
     finally:
         with _lock:
@@ -41,8 +41,20 @@ def one_blas_thread() -> Iterator[None]:
 
 def one_openmp_thread() -> AbstractContextManager[Any]:
     """For scikit-learn, once it is imported. OpenMP keeps this setting for each thread."""
-    limit: AbstractContextManager[Any] = _openmp(len(sys.modules)).limit(limits=1)
-    return limit
+    return _one_in_this_thread(_openmp(len(sys.modules)))
+
+
+@contextmanager
+def _one_in_this_thread(libraries: list[Any]) -> Iterator[None]:
+    """threadpoolctl's own `limit` would make it ignore other threads' settings meanwhile."""
+    usual = [library.num_threads for library in libraries]
+    for library in libraries:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, threads in zip(libraries, usual, strict=True):
+            library.set_num_threads(threads)
 
 
 def _set_threads(library: Any, threads: int) -> None:
@@ -54,14 +66,14 @@ def _set_threads(library: Any, threads: int) -> None:
 
 # Finding the libraries takes milliseconds, so it is redone only after an import, which may add one.
 @lru_cache(1)
-def _blas(imported_modules: int) -> tuple[list[Any], Any]:
+def _blas(imported_modules: int) -> tuple[list[Any], list[Any]]:
     """Those with a setting for the process, and those that, like FAISS's, keep one per thread."""
     loaded = ThreadpoolController().select(user_api="blas")
-    per_thread = loaded.select(threading_layer="openmp")
-    shared = [each for each in loaded.lib_controllers if each not in per_thread.lib_controllers]
+    per_thread = loaded.select(threading_layer="openmp").lib_controllers
+    shared = [each for each in loaded.lib_controllers if each not in per_thread]
     return shared, per_thread
 
 
 @lru_cache(1)
-def _openmp(imported_modules: int) -> Any:
-    return ThreadpoolController().select(user_api="openmp")
+def _openmp(imported_modules: int) -> list[Any]:
+    return list(ThreadpoolController().select(user_api="openmp").lib_controllers)

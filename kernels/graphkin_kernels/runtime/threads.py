@@ -54,7 +54,6 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     results: dict[int, Result] = {}
     pending = iter(range(len(items)))
 
-    @one_blas_thread()
     def drain() -> None:
         try:
             for position in pending:
@@ -64,12 +63,13 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
             for _ in pending:  # after a failure, leave the other threads nothing to start
                 pass
 
-    others = range(min(THREADS, len(items)) - 1)
-    helpers = [_pool.submit(copy_context().run, drain) for _ in others]
-    try:
-        drain()
-    finally:
-        failures = [helper.exception() for helper in helpers if not helper.cancel()]
+    with one_blas_thread():
+        others = range(min(THREADS, len(items)) - 1)
+        helpers = [_pool.submit(copy_context().run, one_blas_thread()(drain)) for _ in others]
+        try:
+            drain()
+        finally:
+            failures = [helper.exception() for helper in helpers if not helper.cancel()]
     for failure in failures:
         if failure is not None:
             raise failure
