@@ -81,11 +81,13 @@ def test_nothing_acknowledged_is_lost_and_nothing_is_half_written(tmp_path, kind
         server = stack.enter_context(Graphkin(tmp_path, data_dir=tmp_path, **settings))
         load, killed = Load(server), redis if victim == "redis" else server
         with ThreadPoolExecutor(4) as pool:
-            steps = (load.upsert, load.upsert, load.swap_model, load.fit)
-            writers = [pool.submit(load.repeat, step) for step in steps]
+            writers = [pool.submit(load.repeat, load.fit)]
             try:
+                wait_until(lambda: load.succeeded)  # beside the other writers, a fit takes long
+                steps = (load.upsert, load.upsert, load.swap_model)
+                writers += [pool.submit(load.repeat, step) for step in steps]
                 for kill in range(KILLS):
-                    load.wait_for_more(load.batches if kill % 4 else load.succeeded)
+                    load.wait_for_more(load.batches if kill % 4 < 3 else load.succeeded)
                     time.sleep(rng.uniform(0, min(KILLS / 10, 2)))
                     killed.kill()
                     killed.start()

@@ -1,13 +1,12 @@
 """Models and jobs over HTTP."""
 
 import numpy as np
-import psutil
 import pytest
 
 from graphkin_kernels import GraphBatch
 from graphkin_kernels.learn import Fit, fit_model
 from tests.graphs import PATH_ABA, tu_graphs, two_classes
-from tests.servers import Graphkin, wait_until
+from tests.servers import Graphkin, has_ended, wait_until
 
 TRAINING, UNSEEN = two_classes(0, 60), two_classes(1, 20)
 
@@ -26,14 +25,15 @@ def accuracy(answer, graphs):
 def test_wl_oa_with_svm_classifies_nci1(server, name):
     training, test = split(tu_graphs("NCI1"), seed=0)
     server.upsert(name, training)
-    server.fit(name, collection=name, method="wl_oa", predictor="svm")
+    server.fit(name, collection=name, method="wl_oa", predictor="svm", inner_folds=2)
     assert accuracy(server.post("/classify", model=name, graphs=test), test) >= 0.82
 
 
 def test_a_wegl_model_embeds_searches_and_classifies_proteins(server, name):
     training, test = split(tu_graphs("PROTEINS"), seed=0)
     server.upsert(name, training)
-    model = server.fit(name, collection=name, method="wegl", predictor="random_forest")
+    fit = {"method": "wegl", "predictor": "random_forest", "tuning": {"trees": 60}}
+    model = server.fit(name, collection=name, **fit)
     assert accuracy(server.post("/classify", model=name, graphs=test), test) >= 0.68
 
     def embed(graphs):
@@ -116,27 +116,15 @@ def test_a_stored_graph_that_stops_a_fit_is_named_by_its_id(server, name):
     assert problem["detail"].startswith("collection: in the target of its graph 'odd', regression")
 
 
-def job_processes(server):
-    children = psutil.Process(server.process.pid).children()
-    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 LONG = {"graphs": TRAINING, "method": "wl", "predictor": "random_forest", "repeats": 100}
 
 
 def test_cancelling_stops_the_process_and_a_dead_process_fails_the_job(server):
     running, queued = (server.post("/evaluate", **LONG, status=202) for _ in range(2))
-    (process,) = wait_until(lambda: job_processes(server))
+    (process,) = wait_until(server.spawned)
     assert server.call("DELETE", f"/jobs/{running['id']}")["status"] == "cancelled"
-    wait_until(lambda: is_gone(process))
-    (process,) = wait_until(lambda: job_processes(server))
+    wait_until(lambda: has_ended(process))
+    (process,) = wait_until(server.spawned)
     process.kill()
     assert server.finished(queued)["error"]["code"] == "worker_died"
     statuses = {job["id"]: job["status"] for job in server.call("GET", "/jobs?limit=1000")["jobs"]}
@@ -169,8 +157,8 @@ def test_after_kill_9_everything_acknowledged_is_there(tmp_path):
         server.call("DELETE", "/collections/kept/graphs/0")
         before = answers()
         server.post("/evaluate", **LONG, status=202)
-        (process,) = wait_until(lambda: job_processes(server))
+        (process,) = wait_until(server.spawned)
         server.kill()
         server.start()
         assert answers() == before
-        wait_until(lambda: is_gone(process))
+        wait_until(lambda: has_ended(process))

@@ -251,13 +251,19 @@ def test_a_frozen_scheduler_does_not_hold_a_request_whose_caller_has_gone(site):
 
 def test_a_job_outlives_one_worker_but_fails_without_any(site):
     """Last, as it takes the cluster apart."""
-    body = {"graphs": GRAPHS, "folds": 10, "repeats": 3, **GRID}
+    body = {"graphs": GRAPHS, "folds": 8, **GRID}
     first, second = site.workers
     before = tasks_run(site, [first.address])
+    # The second worker is kept busy, or it could finish the job before the first has had its share.
+    release = distributed.Event(client=site.dask)
+    blocker = site.dask.submit(release.wait, workers=[second.address], pure=False)
+    wait_until(lambda: tasks_running(site))
     job = site.one.post("/evaluate", **body)
     wait_until(lambda: tasks_run(site, [first.address]) > before + 2)
     first.kill()
     assert site.two.call("GET", f"/jobs/{job['id']}")["status"] == "running"
+    release.set()
+    blocker.result()
     local = site.two.post("/evaluate", **body)
     assert site.one.finished(job)["result"] == site.two.finished(local)["result"] is not None
 
