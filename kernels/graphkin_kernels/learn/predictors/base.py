@@ -204,10 +204,9 @@ class Trees(FeaturePredictor):
 
     def scores(self, matrix: Any) -> Floats:
         """For the rows of a `feature_matrix`."""
-        sums = self.bias + _walk_trees(
-            *(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data),
-            *(len(self.features), self.roots, self.nodes, self.nodes.view(np.float32), self.leaves),
-        )
+        offsets, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        trees = self.roots, self.nodes, self.nodes.view(np.float32), self.leaves
+        sums = self.bias + _walk_trees(offsets, columns, matrix.data, len(self.features), *trees)
         return log_votes(sums) if self.are_votes[0] else sums
 
 
