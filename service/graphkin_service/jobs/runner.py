@@ -26,7 +26,7 @@ from graphkin_service.jobs.leases import Leases
 from graphkin_service.jobs.process import Progress, job_settings
 from graphkin_service.settings import Settings
 from graphkin_service.storage.base import Store, listed
-from graphkin_service.storage.records import FINISHED, Job, StoredModel
+from graphkin_service.storage.records import FINISHED, Job, StoredModel, interrupted
 
 _log = logging.getLogger(__name__)
 
@@ -35,10 +35,6 @@ _FINISH_SECONDS = 60.0
 _SWEEP_SECONDS = 3600.0
 _SECONDS_PER_DAY = 86_400
 _WAIT_FOR_SOME = "wait for some, or cancel some"
-_INTERRUPTED = {
-    "code": "interrupted",
-    "detail": "job: the service stopped before it finished; submit it again",
-}
 _CRASHED = {"code": "internal_error", "detail": "job: it hit a fault; see the server's log"}
 
 
@@ -51,10 +47,6 @@ class Outcome(NamedTuple):
 
 
 Work = Callable[[Progress], Outcome]
-
-
-def interrupted(job: Job) -> Job:
-    return replace(job, status="failed", error=_INTERRUPTED)
 
 
 @dataclass

@@ -19,9 +19,16 @@ import msgspec
 from msgspec.structs import replace as changed
 
 from graphkin_service.errors import AlreadyExists, InvalidBackup, NotFound
-from graphkin_service.jobs.runner import interrupted
 from graphkin_service.storage.base import Store, listed
-from graphkin_service.storage.records import FINISHED, Contents, Graphs, Saved, SavedJob, SavedModel
+from graphkin_service.storage.records import (
+    FINISHED,
+    Contents,
+    Graphs,
+    Saved,
+    SavedJob,
+    SavedModel,
+    interrupted,
+)
 
 BACKUP_VERSION = 1
 

@@ -10,6 +10,10 @@ from graphkin_kernels.errors import InvalidGraph
 
 FINISHED = ("succeeded", "failed", "cancelled")
 _SPARE_DELETIONS = 1000
+_INTERRUPTED = {
+    "code": "interrupted",
+    "detail": "job: the service stopped before it finished; submit it again",
+}
 
 
 class Version(NamedTuple):
@@ -120,6 +124,10 @@ class Job(msgspec.Struct, frozen=True):
     error: dict[str, Any] | None = None
     expires: float | None = None
     """When a finished job may be deleted. Without it, the job stays until it is removed."""
+
+
+def interrupted(job: Job) -> Job:
+    return msgspec.structs.replace(job, status="failed", error=_INTERRUPTED)
 
 
 class Graphs(msgspec.Struct, tag=True):
