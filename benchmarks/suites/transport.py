@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.harness import speedup_header, speedup_row, timed, tu_graphs
 from graphkin_kernels import GraphBatch, make_method
-from graphkin_kernels.algorithms.network_simplex import make_workspace, solve
+from graphkin_kernels.algorithms.network_simplex import solve
+from graphkin_kernels.compare.transport import plan_workspace
 from graphkin_kernels.learn import Fit, fit_model
 from graphkin_kernels.runtime.budget import UNMETERED
 from graphkin_kernels.runtime.threads import THREADS
@@ -49,7 +50,7 @@ def solver(name, count):
     problems = [cdist(longer, shorter, "sqeuclidean") for shorter, longer in pairs]
     shares = [tuple(map(uniform, costs.shape)) for costs in problems]
     masses = [[np.ones(size, np.int64) for size in costs.shape] for costs in problems]
-    workspace = make_workspace(*np.max([costs.shape for costs in problems], axis=0))
+    workspace = plan_workspace(*np.max([costs.shape for costs in problems], axis=0))
 
     ours = timed(
         lambda: [solve(UNMETERED, c, *m, workspace) for c, m in zip(problems, masses, strict=True)]

@@ -6,6 +6,8 @@ from typing import ClassVar, Self
 
 
 class GraphkinError(Exception):
+    """Bad input: `field` is its path, `problem` what is wrong, and `cure` what to do."""
+
     code: ClassVar[str] = "error"
 
     def __init__(self, field: str, problem: str, cure: str) -> None:

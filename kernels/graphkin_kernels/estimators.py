@@ -20,7 +20,10 @@ Graphs = GraphBatch | Iterable[Any]
 
 
 class _MethodTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Any parameter of the method is an attribute of the transformer, so a grid can set it."""
+    """`method` is a name, and `parameters` are its own, which a grid search can set.
+
+    `normalize` is as for `Method.gram`, and `fields` as for `GraphBatch.from_graphs`.
+    """
 
     def __init__(
         self,
@@ -81,6 +84,7 @@ class GraphEmbedding(_MethodTransformer):
     """
 
     def fit(self, graphs: Graphs, y: Any = None) -> Self:
+        """Fit the method and choose the columns from `graphs`. `y` is ignored."""
         self.fit_transform(graphs)
         return self
 
@@ -97,6 +101,7 @@ class GraphEmbedding(_MethodTransformer):
         return self._matrix(rows)
 
     def transform(self, graphs: Graphs) -> Any:
+        """A row for each of `graphs`, with the columns that `fit` chose."""
         return self._matrix(self._embed(self._unseen_batch(graphs)))
 
     @property
@@ -129,6 +134,7 @@ class GraphKernel(_MethodTransformer):
     """Graphs to their similarities with the training graphs, for `kernel="precomputed"`."""
 
     def fit(self, graphs: Graphs, y: Any = None) -> Self:
+        """Fit the method and keep `graphs` as the training graphs. `y` is ignored."""
         batch = self._fit_method(graphs)
         self.method_ = self.method_.plan(batch)
         self.training_ = self._represent(batch)
@@ -138,6 +144,7 @@ class GraphKernel(_MethodTransformer):
         return self.fit(graphs).method_.compare(self.training_, None, normalize=self.normalize)
 
     def transform(self, graphs: Graphs) -> Floats:
+        """Similarities: a row for each of `graphs`, a column for each training graph."""
         rows = self._represent(self._unseen_batch(graphs))
         return self.method_.compare(rows, self.training_, normalize=self.normalize)
 

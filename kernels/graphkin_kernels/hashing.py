@@ -15,6 +15,7 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 def hash_text(text: str) -> np.uint64:
+    """The hash of a string, the same on every machine."""
     return np.uint64(xxhash.xxh3_64_intdigest(text.encode(errors="surrogatepass")))
 
 

@@ -34,6 +34,7 @@ _VALUES_IF_OPTIONAL: dict[str, list[Any]] = {"integer": [2], "number": [0.01]}
 
 
 def precompile(report: Callable[[str], None]) -> None:
+    """Compile every kernel. `report` is called with the name of each stage as it starts."""
     with collect_warnings():  # they are about our graphs, not the user's
         _use_everything(report)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graphkin_kernels.arrays import (
+    Array,
     Floats,
     Hashes,
     Ints,
@@ -33,32 +34,22 @@ class Representation(Protocol):
 
     def __len__(self) -> int: ...
 
-    def take(self, rows: slice | ArrayLike) -> Self: ...
+    def take(self, rows: slice | ArrayLike) -> Self:
+        """The rows at these positions, in this order."""
 
     @classmethod
-    def concatenate(cls, parts: Sequence[Self]) -> Self: ...
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """The rows of all `parts`, in order."""
 
 
 @dataclass(frozen=True, eq=False)
-class SparseMaps:
-    """Graph `g` has the features `ids[offsets[g]:offsets[g + 1]]`, rising, with non-zero values."""
+class _Ragged:
+    """Rows of varying length: `offsets` cuts each of a subclass's arrays into rows."""
 
     offsets: Ints
-    ids: Ints
-    values: Floats
 
-    @classmethod
-    def tally(cls, offsets: Ints, keys: Hashes, weights: Floats | float = 1.0) -> Self:
-        """Add up the weights of equal keys within each graph. Keys come from `mix` or `combine`."""
-        return cls(*tally_keys(offsets, keys.reshape(-1), np.asarray(weights, np.float64).ravel()))
-
-    @classmethod
-    def add(cls, parts: Sequence[Self]) -> Self:
-        """The sum of several maps of the same graphs."""
-        joined, graphs = cls.concatenate(parts), len(parts[0])
-        by_graph = joined.take(np.arange(len(joined)).reshape(len(parts), graphs).T.ravel())
-        keys = by_graph.ids.view(np.uint64) << np.uint64(64 - ID_BITS)
-        return cls.tally(by_graph.offsets[:: len(parts)].copy(), keys, by_graph.values)
+    def _arrays(self) -> list[Array]:
+        return [getattr(self, name) for name in self.__dataclass_fields__ if name != "offsets"]
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -68,18 +59,39 @@ class SparseMaps:
         return sizes_of(self.offsets)
 
     def take(self, rows: slice | ArrayLike) -> Self:
-        offsets, entries = take_runs(self.offsets, rows)
-        return type(self)(offsets, self.ids[entries], self.values[entries])
+        offsets, items = take_runs(self.offsets, rows)
+        return type(self)(offsets, *[array[items] for array in self._arrays()])
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        return cls(
-            join_offsets([part.offsets for part in parts]),
-            join_arrays([part.ids for part in parts]),
-            join_arrays([part.values for part in parts]),
-        )
+        columns = zip(*[part._arrays() for part in parts], strict=True)
+        return cls(join_offsets([part.offsets for part in parts]), *map(join_arrays, columns))
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMaps(_Ragged):
+    """Graph `g` has the features `ids[offsets[g]:offsets[g + 1]]`, rising, with non-zero values."""
+
+    ids: Ints
+    values: Floats
+
+    @classmethod
+    def tally(cls, offsets: Ints, keys: Hashes, weights: Floats | float = 1.0) -> Self:
+        """Maps that add up the `weights` of equal keys within each graph.
+
+        Graph `g` has `keys[offsets[g]:offsets[g + 1]]`, which come from `mix` or `combine`.
+        """
+        return cls(*tally_keys(offsets, keys.reshape(-1), np.asarray(weights, np.float64).ravel()))
+
+    @classmethod
+    def add(cls, parts: Sequence[Self]) -> Self:
+        """The sum of several maps of the same graphs."""
+        joined, graphs = cls.concatenate(parts), len(parts[0])
+        by_graph = joined.take(np.arange(len(joined)).reshape(len(parts), graphs).T.ravel())
+        keys = by_graph.ids.view(np.uint64) << np.uint64(64 - ID_BITS)
+        return cls.tally(by_graph.offsets[:: len(parts)].copy(), keys, by_graph.values)
 
     def scaled(self, factors: Floats) -> Self:
         """Each graph's map times its own factor."""
@@ -121,6 +133,7 @@ class SparseMaps:
         return csr_array((self.values[known], columns[known], offsets), (len(self), len(features)))
 
     def to_bytes(self) -> list[bytes]:
+        """One string of bytes for each graph, which `from_bytes` reads back."""
         entries = np.column_stack((self.ids, self.values.view(np.int64)))
         return _split(entries.tobytes(), self.offsets * 16)
 
@@ -165,29 +178,10 @@ class DenseVectors:
 
 
 @dataclass(frozen=True, eq=False)
-class PointSets:
+class PointSets(_Ragged):
     """Graph `g` is the rows `offsets[g]:offsets[g + 1]` of `values`: at least one point."""
 
-    offsets: Ints
     values: Floats
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    @property
-    def sizes(self) -> Ints:
-        return sizes_of(self.offsets)
-
-    def take(self, rows: slice | ArrayLike) -> Self:
-        offsets, points = take_runs(self.offsets, rows)
-        return type(self)(offsets, self.values[points])
-
-    @classmethod
-    def concatenate(cls, parts: Sequence[Self]) -> Self:
-        if len(parts) == 1:
-            return parts[0]
-        offsets = join_offsets([part.offsets for part in parts])
-        return cls(offsets, join_arrays([part.values for part in parts]))
 
     def to_bytes(self) -> list[bytes]:
         width = self.values.shape[1]
@@ -206,7 +200,7 @@ Cacheable = SparseMaps | DenseVectors | PointSets
 
 
 def empty_map_warnings(rows: Representation) -> list[str]:
-    """What to say when these rows are normalised."""
+    """A warning if any of these rows is an empty map, to give when they are normalised."""
     empty = len(rows) - np.count_nonzero(rows.sizes) if isinstance(rows, SparseMaps) else 0
     warning = f"{empty} of the graphs had no features, and so got one reserved feature"
     return [warning] if empty else []

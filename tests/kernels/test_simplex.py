@@ -3,7 +3,8 @@ import ot
 import pytest
 from scipy.spatial.distance import cdist
 
-from graphkin_kernels.algorithms.network_simplex import make_workspace, solve
+from graphkin_kernels.algorithms.network_simplex import solve
+from graphkin_kernels.compare.transport import plan_workspace
 from graphkin_kernels.runtime.budget import UNMETERED
 
 COSTS = {
@@ -32,12 +33,12 @@ def check(costs, row_masses, column_masses, workspace):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_uniform_masses_cost_what_pot_finds(kind, shape):
     costs = COSTS[kind](np.random.default_rng(0), *shape)
-    check(costs, np.ones(shape[0], int), np.ones(shape[1], int), make_workspace(*shape))
+    check(costs, np.ones(shape[0], int), np.ones(shape[1], int), plan_workspace(*shape))
 
 
 @pytest.mark.parametrize("kind", COSTS)
 def test_integer_masses_on_one_workspace_cost_what_pot_finds(kind):
-    rng, workspace = np.random.default_rng(1), make_workspace(40, 40)
+    rng, workspace = np.random.default_rng(1), plan_workspace(40, 40)
     for _ in range(150):
         n, m = rng.integers(1, 41, 2)
         heaviest = rng.choice([2, 4, 1000])
@@ -48,7 +49,7 @@ def test_integer_masses_on_one_workspace_cost_what_pot_finds(kind):
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_the_scale_of_the_costs_does_not_matter(scale):
     costs = np.random.default_rng(2).random((20, 14))
-    rest = np.ones(20, int), np.ones(14, int), make_workspace(20, 14)
+    rest = np.ones(20, int), np.ones(14, int), plan_workspace(20, 14)
     assert solve(UNMETERED, costs * scale, *rest).cost / scale == pytest.approx(
         solve(UNMETERED, costs, *rest).cost
     )

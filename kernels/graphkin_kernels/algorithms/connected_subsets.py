@@ -39,8 +39,10 @@ def tie(position: int, relation: np.uint64) -> np.uint64:
 
 
 @compiled
-def new_listing(room: int) -> Listing:
-    return Listing(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.uint64))
+def new_listing(capacity: int) -> Listing:
+    return Listing(
+        np.empty(capacity, np.int64), np.empty(capacity, np.int64), np.empty(capacity, np.uint64)
+    )
 
 
 @compiled
@@ -57,12 +59,12 @@ def new_search(nodes: int) -> Search:
 
 
 @compiled
-def list_more(links: SimpleGraph, size: int, last: int, search: Search, listing: Listing) -> int:
+def list_more(simple: SimpleGraph, size: int, last: int, search: Search, listing: Listing) -> int:
     """Go on listing the sets of up to `size` nodes whose lowest is below `last`.
 
     Returns how many were listed, which falls short of the room only at the end.
     """
-    _, _, starts, neighbours, relations = links
+    _, _, starts, neighbours, relations = simple
     saved_depth, members, nexts, ends, candidates, linked, ties = search
     depths_out, nodes_out, ties_out = listing
     depth, filled = saved_depth[0], 0
@@ -111,26 +113,26 @@ def choose(count: Floats | Ints, chosen: int) -> Floats:
     return ways
 
 
-def onward_links(links: SimpleGraph) -> Floats:
+def onward_links(simple: SimpleGraph) -> Floats:
     """For each link, the number of ways to go on from its far end."""
-    return np.diff(links.starts)[links.neighbours] - 1.0
+    return np.diff(simple.starts)[simple.neighbours] - 1.0
 
 
-def estimate_sets(links: SimpleGraph, size: int) -> Floats:
+def estimate_sets(simple: SimpleGraph, size: int) -> Floats:
     """At most how many connected sets of 1 to `size` nodes (the columns) each graph has.
 
     Each has a spanning tree, and the degrees bound the number of trees of each shape.
     """
-    degrees, onward = np.diff(links.starts), onward_links(links)
-    arms = sum_runs(onward, links.starts)
+    degrees, onward = np.diff(simple.starts), onward_links(simple)
+    arms = sum_runs(onward, simple.starts)
     trees = [np.ones(len(degrees)), degrees / 2, choose(degrees, 2)]
     if size > 3:
         trees.append(choose(degrees, 3) + arms * (degrees - 1) / 2)
     if size > 4:
-        paths = (arms**2 - sum_runs(onward**2, links.starts)) / 2
+        paths = (arms**2 - sum_runs(onward**2, simple.starts)) / 2
         trees.append(choose(degrees, 4) + arms * choose(degrees - 1, 2) + paths)
-    bounds = sum_runs(np.column_stack(trees[:size]), links.node_offsets)
-    return np.minimum(bounds, all_sets(np.diff(links.node_offsets), size))
+    bounds = sum_runs(np.column_stack(trees[:size]), simple.node_offsets)
+    return np.minimum(bounds, all_sets(np.diff(simple.node_offsets), size))
 
 
 def listing_steps(sets: Floats) -> Floats:

@@ -57,11 +57,6 @@ class _Tree(NamedTuple):
     prices: Ints
 
 
-def make_workspace(rows: int, columns: int) -> Ints:
-    """Scratch space for any number of problems up to this size."""
-    return np.empty(padded(rows) * padded(columns), np.int64)
-
-
 def solving_steps(rows: Ints, columns: Ints | int) -> Floats:
     """The usual work for one problem: so many pivots a point, each linear in the smaller side."""
     fewer = np.minimum(rows, columns)

@@ -25,14 +25,14 @@ MEASURES = (
 _CORE, _HOPS, _COMPONENT = range(len(MEASURES) - 3, len(MEASURES))
 
 
-def node_measures(links: SimpleGraph) -> Floats:
+def node_measures(simple: SimpleGraph) -> Floats:
     """A row for each of `MEASURES` and a column per node. None depends on node order."""
-    measures = np.zeros((len(MEASURES), len(links.labels)))
-    graph = links.node_offsets, links.starts, links.neighbours
-    shared = metered_if_long(len(links.neighbours) ** 1.5, _shared_neighbours, *graph)
+    measures = np.zeros((len(MEASURES), len(simple.labels)))
+    graph = simple.node_offsets, simple.starts, simple.neighbours
+    shared = metered_if_long(len(simple.neighbours) ** 1.5, _shared_neighbours, *graph)
     _measure_locally(*graph, shared, measures)
     checkpoint()
-    _peel_cores(links.starts, links.neighbours, measures[_CORE])
+    _peel_cores(simple.starts, simple.neighbours, measures[_CORE])
     checkpoint()
     _search(*graph, measures[_HOPS], measures[_COMPONENT])
     return measures

@@ -37,7 +37,8 @@ class Comparator(ABC, Generic[Rows]):
 
     @property
     @abstractmethod
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """Such as "dot" or "transport"."""
 
     @property
     def ranking(self) -> Ranking:
@@ -50,7 +51,7 @@ class Comparator(ABC, Generic[Rows]):
 
     @abstractmethod
     def steps(self, left: Rows, right: Rows | None) -> float:
-        """The estimated cost of `matrix`. It must itself take next to no time."""
+        """The estimated cost of `matrix`, in steps of about a nanosecond. It must be quick."""
 
     def scratch(self, left: Rows, right: Rows | None) -> float:
         """The bytes that `matrix` needs besides its result, where they can be many."""
@@ -85,7 +86,8 @@ class DistanceComparator(Comparator[Rows]):
     def distances(self, left: Rows, right: Rows | None) -> Floats: ...
 
     @abstractmethod
-    def similarities(self, distances: Floats) -> Floats: ...
+    def similarities(self, distances: Floats) -> Floats:
+        """The similarity for each of these distances."""
 
     def matrix(self, left: Rows, right: Rows | None, *, normalize: bool) -> Floats:
         return changed_in_place(self.distances(left, right), self.similarities)

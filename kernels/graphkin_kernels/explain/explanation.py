@@ -64,6 +64,8 @@ class Substructure(TypedDict):
 
 
 class Explanation(TypedDict):
+    """The score, the matched nodes, and the parts that add up to the score."""
+
     similarity: float
     distance: NotRequired[float]
     matching: Matching

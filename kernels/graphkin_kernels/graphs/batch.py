@@ -206,6 +206,7 @@ class GraphBatch:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """One batch with the graphs of all `parts`, whose attributes must have one width."""
         if len(parts) == 1:
             return parts[0]
         widths = {kind: max(part.width(kind) for part in parts) for kind in ATTRIBUTE_KINDS}
@@ -256,20 +257,13 @@ class GraphBatch:
         batch = replace(self, **blanks)
         return batch.coalesced()[0] if "direction" in dropped else batch
 
-    def relabelled(self, node_labels: Hashes) -> Self:
-        """These graphs with other node labels. Neighbour lists already built are shared."""
-        batch = replace(self, node_labels=node_labels, carries=self.carries | BIT["node_labels"])
-        for name in {"outgoing", "incoming"} & vars(self).keys():
-            vars(batch)[name] = vars(self)[name]
-        return batch
-
     def node_id_hashes(self) -> Hashes:
         """A hash of each node's id, or of its number where its graph has no `node_ids`."""
         graphs = zip(self.node_ids or [None] * len(self), self.node_counts.tolist(), strict=True)
         return hash_labels([each for ids, count in graphs for each in ids or range(count)], {})
 
     def coalesced(self) -> tuple[Self, int]:
-        """The batch after `coalesce_edges`, and the conflicting edge that it found."""
+        """The batch with edges sorted and repeats merged, and a conflicting repeat, or -1."""
         offsets, edges, origins, conflict = coalesce_edges(
             self.node_offsets,
             self.edge_offsets,

@@ -124,6 +124,7 @@ class Method(Parameterised, ABC):
 
     @property
     def positive_semidefinite(self) -> bool:
+        """Whether its Gram matrices are, which the contract tests then check."""
         return self.comparator.symmetric
 
     @property
@@ -156,7 +157,7 @@ class Method(Parameterised, ABC):
         return not self.state and self._needs_fit(batch.restricted(self.use))
 
     def fit(self, batch: GraphBatch) -> Self:
-        """A new method holding whatever this one must learn from graphs; often nothing."""
+        """A copy that holds what this method must learn from `batch`, which is often nothing."""
         batch, blank = batch.restricted(self.use), self._holding({})
         if not blank._needs_fit(batch):
             return blank
@@ -169,7 +170,7 @@ class Method(Parameterised, ABC):
         return self._holding(state)
 
     def cost(self, batch: GraphBatch) -> Cost:
-        """The estimated cost of `represent`."""
+        """The estimated cost of `represent(batch)`."""
         return estimated(self._cost, self._prepared(batch))
 
     def represent(self, batch: GraphBatch, cost: Cost | None = None) -> Representation:
@@ -246,7 +247,7 @@ class Method(Parameterised, ABC):
         return rows
 
     def plan(self, batch: GraphBatch, others: GraphBatch | None = None) -> Self:
-        """This method in the form that is fastest for comparing these graphs."""
+        """This method in its fastest form for comparing `batch` with `others`, or with itself."""
         if type(self)._plan is Method._plan:
             return self
         return self._plan(self._prepared(batch), None if others is None else self._prepared(others))
@@ -269,7 +270,7 @@ class Method(Parameterised, ABC):
     def compare(
         self, left: Representation, right: Representation | None, *, normalize: bool = True
     ) -> Floats:
-        """`gram` for graphs that are already represented."""
+        """`gram` for rows from `represent`. With None as `right`, `left` faces itself."""
         return self._tabulate(partial(self.comparator.matrix, normalize=normalize), left, right)
 
     def score_pair(
@@ -294,7 +295,7 @@ class Method(Parameterised, ABC):
         return self._tabulate(self.comparator.distances, left, right)
 
     def warnings(self, batch: GraphBatch) -> list[str]:
-        """Name the data in these graphs that the method leaves unread, and say if it estimates."""
+        """Messages that name the data in `batch` left unread, and say if scores are estimates."""
         unread = sorted(batch.carried.difference(self.read_when_fitted()), key=ALL_DATA.index)
         warnings = [f"{self.name} did not read {kind}" for kind in unread]
         if not self.is_exact(batch):

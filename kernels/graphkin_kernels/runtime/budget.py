@@ -71,7 +71,7 @@ current_budget, set_budget = _current.get, _current.set
 
 @contextmanager
 def limits(**changes: Any) -> Iterator[None]:
-    """Change fields of the budget within a block: `with limits(seconds=10): ...`."""
+    """Change fields of the `Budget` within a block: `with limits(seconds=10): ...`."""
     token = _current.set(replace(_current.get(), **changes))
     try:
         yield
@@ -86,7 +86,10 @@ def remote_for(steps: float = float("inf")) -> Remote | None:
 
 
 def require(steps: float, memory: float, *, work: str, cure: str) -> None:
-    """Refuse `work` (a phrase such as "graphlet on these graphs") if it is past the budget."""
+    """Raise `TooExpensive` if `steps` or `memory`, in bytes, is past the budget.
+
+    The message names the `work`, such as "graphlet on these graphs", and gives the `cure`.
+    """
     budget = _current.get()
     seconds = steps / STEPS_PER_SECOND
     if not seconds <= budget.seconds:
@@ -153,7 +156,7 @@ def metered(
     *arguments: Arguments.args,
     **keywords: Arguments.kwargs,
 ) -> Result:
-    """`loop(meter, *arguments)`, charged to the open account."""
+    """Return `loop(meter, *arguments)`, counting its steps against the budget."""
     account = _account.get() or Account(work="this work", cure="send fewer or smaller graphs")
     readings, charged = _Readings(), 0
     failures: list[BaseException] = []

@@ -11,6 +11,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def validated(model: type[Model], value: Any, path: str = "") -> Model:
+    """`value` as a `model`. A fault raises `InvalidParameter`, with its field under `path`."""
     try:
         return model.model_validate(value)
     except ValidationError as error:

@@ -33,7 +33,7 @@ class DenseSearcher(Searcher[DenseVectors]):
         return cls(comparator, arrays)
 
     @cached_property
-    def _cells(self) -> IVFIndex | None:
+    def _ivf(self) -> IVFIndex | None:
         arrays = under("cells", self.arrays)
         return IVFIndex(arrays) if arrays else None
 
@@ -50,29 +50,29 @@ class DenseSearcher(Searcher[DenseVectors]):
     def take(self, rows: Ints) -> DenseVectors:
         return DenseVectors(self._values[rows])
 
-    def find(self, queries: DenseVectors, terms: Terms, best: TopKHeap) -> bool:
-        cells, k = self._cells_for(terms), terms.k
-        if cells is None:
-            self._scan(queries.values, 0, np.flatnonzero(terms.allowed), best)
+    def find(self, queries: DenseVectors, terms: Terms, heap: TopKHeap) -> bool:
+        ivf, k = self._ivf_for(terms), terms.k
+        if ivf is None:
+            self._scan(queries.values, 0, np.flatnonzero(terms.allowed), heap)
             return True
-        candidates = cells.nearest(_as_points(self.comparator, queries), k, terms.allowed)
+        candidates = ivf.nearest(_as_points(self.comparator, queries), k, terms.allowed)
         for query, rows in enumerate(candidates):
             enough = rows[k - 1] >= 0  # a filter may leave the nearest cells with too few
             rows = rows[rows >= 0] if enough else np.flatnonzero(terms.allowed)
-            self._scan(queries.values[query : query + 1], query, rows, best)
+            self._scan(queries.values[query : query + 1], query, rows, heap)
         return False
 
     def steps(self, queries: DenseVectors, terms: Terms) -> float:
-        share = 1.0 if self._cells_for(terms) is None else 0.05
+        share = 1.0 if self._ivf_for(terms) is None else 0.05
         return (
             0.15 * share * len(queries) * np.count_nonzero(terms.allowed) * queries.values[:1].size
         )
 
-    def _cells_for(self, terms: Terms) -> IVFIndex | None:
+    def _ivf_for(self, terms: Terms) -> IVFIndex | None:
         numbers = np.count_nonzero(terms.allowed) * self._values.shape[1]
-        return None if terms.exact or numbers <= SCAN_LIMIT // 2 else self._cells
+        return None if terms.exact or numbers <= SCAN_LIMIT // 2 else self._ivf
 
-    def _scan(self, queries: Floats, first_query: int, rows: Ints, best: TopKHeap) -> None:
+    def _scan(self, queries: Floats, first_query: int, rows: Ints, heap: TopKHeap) -> None:
         comparator = self.comparator
         by_distance = isinstance(comparator, DistanceComparator)
         for start in range(0, len(queries), _QUERIES_PER_PASS):
@@ -81,7 +81,7 @@ class DenseSearcher(Searcher[DenseVectors]):
             scores = _measure(some, self._values, rows, by_distance)
             if isinstance(comparator, DistanceComparator):
                 scores = comparator.similarities(scores)
-            best.offer(first_query + start, scores, rows)
+            heap.offer(first_query + start, scores, rows)
 
 
 def _as_points(comparator: Comparator[Any], vectors: DenseVectors) -> Floats:

@@ -42,7 +42,11 @@ def find_duplicates(
     most_pairs: int = MOST_PAIRS,
     progress: Callable[[float], None] = lambda done: None,
 ) -> Duplicates:
-    """All pairs of rows that score at least `min_similarity`, unless over `most_pairs`."""
+    """All pairs of the index's rows that score at least `min_similarity`, and their clusters.
+
+    `exact` rules out approximate search. More than `most_pairs` pairs raise an error. `progress`
+    is called with the fraction done.
+    """
     check_threshold(min_similarity)
     segments, symmetric = index.segments, index.comparator.symmetric
     starts = offsets_of([len(segment.alive) for segment in segments])

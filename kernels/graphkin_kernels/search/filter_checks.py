@@ -18,7 +18,7 @@ def check_condition(condition: Condition, segments: Sequence[Segment]) -> None:
     key, ranged = condition.key, condition.is_range
 
     def held(*kinds: int) -> bool:
-        return any(s.facets.holds(key, kind, s.alive) for s in segments for kind in kinds)
+        return any(s.filters.holds(key, kind, s.alive) for s in segments for kind in kinds)
 
     if not segments or held(NUMBERS) or (not ranged and held(WORDS)):
         return
@@ -38,7 +38,7 @@ def check_condition(condition: Condition, segments: Sequence[Segment]) -> None:
 def _cure_for_key(key: str, segments: Sequence[Segment]) -> str:
     if found := _OPERATOR.fullmatch(key[:200]):
         return _cure_for_operator(*found.groups())
-    known = {name for s in segments for name in s.facets.keys(s.alive, _MOST_COMPARED)}
+    known = {name for s in segments for name in s.filters.keys(s.alive, _MOST_COMPARED)}
     head, _, tail = canonical(key).partition(".")
     if head == "metadata" and tail in known:
         return f"write {brief(tail)} alone, without 'metadata.'"

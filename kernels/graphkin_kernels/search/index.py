@@ -75,9 +75,10 @@ class Index:
         exact: bool = False,
         graphs: GraphBatch | None = None,
     ) -> Found:
-        """The `k` best rows, or with None all, of those that match `where` and are near enough.
+        """For each row of `queries`, the `k` most similar rows, or with None all of them.
 
-        `graphs` are those that the queries stand for, as in `Upserts.of`.
+        Only rows that match the filter `where` and reach `min_similarity` count. `exact` rules out
+        approximate search. Pass the queries' `graphs` to be warned if their labels are unknown.
         """
         if k is not None and k < 1:
             raise ValueError("k must be at least 1")
@@ -85,7 +86,7 @@ class Index:
         conditions = [Condition.of(*entry) for entry in (where or {}).items()]
         for condition in conditions:
             check_condition(condition, self.segments)
-        allowed = [segment.facets.matching(conditions, segment.alive) for segment in self.segments]
+        allowed = [segment.filters.matching(conditions, segment.alive) for segment in self.segments]
         sweep = Sweep(self.comparator.ranking, self.segments, allowed, min_similarity, exact)
         try:
             with Account(work="this search", cure=""):
@@ -127,7 +128,7 @@ class Index:
     def updated(
         self, changes: Iterable[Change], check: Callable[[float], None] = lambda size: None
     ) -> Self:
-        """After these changes, in order. They may be a stream: one segment's worth is held.
+        """A new index with `changes` applied in order. They may be a stream of any length.
 
         `check` is told the `live_bytes` so far whenever a segment is full, and may raise.
         """
@@ -152,7 +153,10 @@ class Index:
         return replace(self, segments=tuple(segment for segment in segments if segment.count))
 
     def compacted(self, most: float = 1.0) -> Self:
-        """With small segments merged and thinned ones rebuilt, up to `most` of a full one each."""
+        """A new index with small segments merged, and those with many deleted rows rebuilt.
+
+        `most` bounds each rebuild, as a fraction of a full segment.
+        """
         index = self
         while group := index.to_compact(most):
             merged = replace(self, segments=()).updated(segment.contents() for segment in group)
@@ -191,7 +195,7 @@ class Index:
 
     @classmethod
     def from_arrays(cls, comparator: Comparator[Any], arrays: Arrays) -> Self:
-        """Compiled code trusts the arrays: they must be what `to_arrays` gave for `comparator`."""
+        """The index that gave these `arrays` under `comparator`. They are trusted, not checked."""
         if arrays["version"].item() != FORMAT_VERSION:
             raise ValueError(f"the index has format {arrays['version'].item()}; build it again")
         ranking, numbers = comparator.ranking, map(str, range(arrays["segments"].item()))

@@ -42,10 +42,10 @@ class Scanner(Searcher[Rows]):
         taken: Rows = self._rows.take(rows)
         return taken
 
-    def find(self, queries: Rows, terms: Terms, best: TopKHeap) -> bool:
+    def find(self, queries: Rows, terms: Terms, heap: TopKHeap) -> bool:
         for query in range(len(queries)):
             one = queries.take(slice(query, query + 1))
-            self._score(one, query, np.flatnonzero(terms.allowed), best)
+            self._score(one, query, np.flatnonzero(terms.allowed), heap)
         return True
 
     def steps(self, queries: Rows, terms: Terms) -> float:
@@ -71,11 +71,11 @@ class Scanner(Searcher[Rows]):
     def _smallest(self) -> Rows:
         return self.take(np.array([_sizes(self._rows).argmin()]))
 
-    def _score(self, queries: Rows, first_query: int, rows: Ints, best: TopKHeap) -> Floats:
+    def _score(self, queries: Rows, first_query: int, rows: Ints, heap: TopKHeap) -> Floats:
         passes = range(0, len(rows), _ROWS_PER_PASS)
         parts = [self._matrix(queries, self.take(rows[at : at + _ROWS_PER_PASS])) for at in passes]
         scores = np.hstack([np.zeros((len(queries), 0)), *parts])
-        best.offer(first_query, scores, rows)
+        heap.offer(first_query, scores, rows)
         return scores
 
     def _matrix(self, queries: Rows, rows: Rows) -> Floats:
@@ -102,19 +102,19 @@ class BoundedScanner(Scanner[PointSets]):
         centroids = {"centroids": comparator.centroids(rows).values}
         return cls(comparator, prefixed("rows", arrays_of(rows)) | centroids)
 
-    def find(self, queries: PointSets, terms: Terms, best: TopKHeap) -> bool:
+    def find(self, queries: PointSets, terms: Terms, heap: TopKHeap) -> bool:
         transport, centroids = self.comparator, DenseVectors(self.arrays["centroids"])
         for query in range(len(queries)):
             checkpoint()
             points = queries.take(slice(query, query + 1))
             (distances,) = transport.lower_bounds(transport.centroids(points), centroids)
             ceilings = transport.similarities(distances)
-            rows = np.flatnonzero(terms.allowed & (ceilings >= best.floors[query]))
+            rows = np.flatnonzero(terms.allowed & (ceilings >= heap.floors[query]))
             rows, size = rows[np.argsort(distances[rows])], _FIRST_PASS
             while len(rows):
-                self._score(points, query, rows[:size], best)
+                self._score(points, query, rows[:size], heap)
                 rows, size = rows[size:], size * 2
-                rows = rows[ceilings[rows] >= best.floors[query]]
+                rows = rows[ceilings[rows] >= heap.floors[query]]
         return True
 
     def steps(self, queries: PointSets, terms: Terms) -> float:

@@ -70,7 +70,7 @@ class PayloadIndex(NamedTuple):
 
     @classmethod
     def gather(cls, parts: Sequence[Self], new_rows: Sequence[Ints]) -> Self:
-        """The facets of several parts, given the new number of each part's rows, or -1."""
+        """One index from several parts, given the new number of each part's rows, or -1."""
         columns = np.concatenate(
             [np.repeat(part.columns, sizes_of(part.offsets)) for part in parts]
         )

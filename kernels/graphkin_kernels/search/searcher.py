@@ -46,8 +46,8 @@ class Searcher(ABC, Generic[Rows]):
         """These rows as they were given."""
 
     @abstractmethod
-    def find(self, queries: Rows, terms: Terms, best: TopKHeap) -> bool:
-        """Put into `best` each allowed row that belongs there. False if some may be missed."""
+    def find(self, queries: Rows, terms: Terms, heap: TopKHeap) -> bool:
+        """Put into `heap` each allowed row that belongs there. False if some may be missed."""
 
     @abstractmethod
     def steps(self, queries: Rows, terms: Terms) -> float:

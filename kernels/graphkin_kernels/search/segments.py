@@ -30,7 +30,7 @@ class Upserts(NamedTuple):
 
     ids: Sequence[str]
     rows: Representation
-    facets: PayloadIndex
+    filters: PayloadIndex
     payloads: Sequence[Bytes]
     labels: Labels
 
@@ -44,8 +44,9 @@ class Upserts(NamedTuple):
         *,
         graphs: GraphBatch | None = None,
     ) -> Self:
-        """`fields` holds, for each row, what filters may ask about; `payloads` come back as is.
+        """The change that adds `rows`, from `Method.represent`, under these `ids`.
 
+        `fields` holds, for each row, what filters may ask about; `payloads` come back with hits.
         Given the `graphs` that the rows stand for, an index can warn of queries with other labels.
         """
         graphs = rows if isinstance(rows, GraphBatch) else graphs
@@ -57,11 +58,13 @@ class Upserts(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        arrays = (*arrays_of(self.rows).values(), *self.facets, *self.labels)
+        arrays = (*arrays_of(self.rows).values(), *self.filters, *self.labels)
         return sum(array.nbytes for array in arrays) + sum(map(len, self.payloads))
 
 
 class Deletes(NamedTuple):
+    """Removes the rows with these ids."""
+
     ids: Sequence[str]
 
 
@@ -79,7 +82,7 @@ class Segment:
     ids: StringArray
     directory: Directory
     payloads: StringArray
-    facets: PayloadIndex
+    filters: PayloadIndex
     labels: Labels
     searcher: Searcher[Any]
     alive: Flags
@@ -88,13 +91,13 @@ class Segment:
 
     @classmethod
     def build(cls, ranking: Ranking, pending: "Pending") -> Self:
-        ids, rows, facets, payloads, labels = pending.sorted()
+        ids, rows, filters, payloads, labels = pending.sorted()
         checkpoint()
         return cls(
             StringArray.of(list(map(str.encode, ids))),
             Directory.of(ids),
             StringArray.of(payloads),
-            facets,
+            filters,
             labels,
             searcher_class(ranking).build(ranking.comparator, rows),
             np.ones(len(ids), np.bool_),
@@ -116,7 +119,8 @@ class Segment:
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = {"alive": self.alive, "fullness": np.array([self.fullness])}
-        for part in ("ids", "directory", "payloads", "facets", "labels"):
+        arrays |= prefixed("facets", self.filters._asdict())
+        for part in ("ids", "directory", "payloads", "labels"):
             arrays |= prefixed(part, getattr(self, part)._asdict())
         return arrays | prefixed("searcher", self.searcher.arrays)
 
@@ -131,7 +135,7 @@ class Segment:
 
     @cached_property
     def nbytes(self) -> int:
-        own = (*self.ids, *self.directory, *self.payloads, *self.facets, *self.labels, self.alive)
+        own = (*self.ids, *self.directory, *self.payloads, *self.filters, *self.labels, self.alive)
         return sum(array.nbytes for array in own) + self.searcher.nbytes
 
     @cached_property
@@ -148,11 +152,11 @@ class Segment:
 
     def contents(self) -> Upserts:
         rows = np.flatnonzero(self.alive)
-        facets = PayloadIndex.gather(
-            [self.facets], [np.where(self.alive, np.cumsum(self.alive) - 1, -1)]
+        filters = PayloadIndex.gather(
+            [self.filters], [np.where(self.alive, np.cumsum(self.alive) - 1, -1)]
         )
         ids, payloads = self.ids.strings(rows), self.payloads.views(rows)
-        return Upserts(ids, self.searcher.take(rows), facets, payloads, self.labels.take(rows))
+        return Upserts(ids, self.searcher.take(rows), filters, payloads, self.labels.take(rows))
 
 
 class Pending:
@@ -194,8 +198,8 @@ class Pending:
         new_rows = np.full(self._rows, -1)
         new_rows[kept] = np.arange(len(kept))
         starts = offsets_of([len(part.ids) for part in self._parts])[1:-1]
-        facets = PayloadIndex.gather(
-            [part.facets for part in self._parts], np.split(new_rows, starts)
+        filters = PayloadIndex.gather(
+            [part.filters for part in self._parts], np.split(new_rows, starts)
         )
         rows = type(self._parts[0].rows).concatenate([p.rows for p in self._parts if p.ids])
         payloads = [payload for part in self._parts for payload in part.payloads]
@@ -203,13 +207,13 @@ class Pending:
         self._parts.clear()
         checkpoint()
         payloads = [payloads[row] for row in kept.tolist()]
-        return Upserts(ids, rows.take(kept), facets, payloads, labels)
+        return Upserts(ids, rows.take(kept), filters, payloads, labels)
 
 
 def _slice(upserts: Upserts, start: int, stop: int) -> Upserts:
     new_rows = np.full(len(upserts.ids), -1)
     new_rows[start:stop] = np.arange(stop - start)
-    facets = PayloadIndex.gather([upserts.facets], [new_rows])
+    filters = PayloadIndex.gather([upserts.filters], [new_rows])
     kept = slice(start, stop)
     rows, labels = upserts.rows.take(kept), upserts.labels.take(kept)
-    return Upserts(upserts.ids[kept], rows, facets, upserts.payloads[kept], labels)
+    return Upserts(upserts.ids[kept], rows, filters, upserts.payloads[kept], labels)

@@ -59,13 +59,13 @@ class Shortlister(Scanner[GraphBatch]):
     def approximation(self) -> str:
         return "only a shortlist of graphs proposed by wl_attributed was scored"
 
-    def find(self, queries: GraphBatch, terms: Terms, best: TopKHeap) -> bool:
+    def find(self, queries: GraphBatch, terms: Terms, heap: TopKHeap) -> bool:
         scanned = True
         for query in range(len(queries)):
-            scanned &= self._find_one(queries.take(slice(query, query + 1)), query, terms, best)
+            scanned &= self._find_one(queries.take(slice(query, query + 1)), query, terms, heap)
         return scanned
 
-    def _find_one(self, graph: GraphBatch, query: int, terms: Terms, best: TopKHeap) -> bool:
+    def _find_one(self, graph: GraphBatch, query: int, terms: Terms, heap: TopKHeap) -> bool:
         steps, costs = self._costs.against(graph, 1)
         waiting, length = terms.allowed.copy(), _first_length(terms.k)
         allowed, watched = int(np.count_nonzero(waiting)), max(terms.k, _FEWEST_WATCHED)
@@ -81,7 +81,7 @@ class Shortlister(Scanner[GraphBatch]):
             require_for_search(steps, 0)
             prepared = self._uses_prepared(allowed if grows else len(rows))
             (scores,) = (self._score_prepared if prepared else self._score)(
-                graph, query, rows, best
+                graph, query, rows, heap
             )
             waiting[rows] = False
             if scores.max() <= leaders[0]:
@@ -96,11 +96,11 @@ class Shortlister(Scanner[GraphBatch]):
         return np.asarray(nearest.rows[nearest.rows != NO_ROW], np.int64)
 
     def _score_prepared(
-        self, queries: GraphBatch, first_query: int, rows: Ints, best: TopKHeap
+        self, queries: GraphBatch, first_query: int, rows: Ints, heap: TopKHeap
     ) -> Floats:
         require_for_search(0, self.comparator.scratch(queries, self._smallest))
         scores = _prepared(self.comparator, self._rows)(queries, rows)
-        best.offer(first_query, scores, rows)
+        heap.offer(first_query, scores, rows)
         return scores
 
     def _uses_prepared(self, rows: int) -> bool:

@@ -42,11 +42,11 @@ class SparseSearcher(Searcher[SparseMaps]):
         positions[layout.rows] = np.arange(len(positions))
         return maps_at(layout, positions[rows].astype(np.int64))
 
-    def find(self, queries: SparseMaps, terms: Terms, best: TopKHeap) -> bool:
+    def find(self, queries: SparseMaps, terms: Terms, heap: TopKHeap) -> bool:
         arguments: tuple[Any, ...] = (
             *(self._layout, self._bounded, queries.offsets, queries.ids, queries.values),
             *(self._by_minimum, self._scaling, terms.allowed, terms.one_way and self._symmetric),
-            *best,
+            *heap,
         )
         if len(queries) == 1:  # at worst it reads the segment once
             scan(UNMETERED, *arguments)

@@ -73,8 +73,8 @@ class Graphlet(CountMethod):
 
     def _cost(self, batch: GraphBatch) -> Cost:
         if self.is_sampled:
-            links, samples = simple_graph(batch), float(self.sample_count)
-            return Cost(sampling_steps(links, self.size, self.connected, samples))
+            simple, samples = simple_graph(batch), float(self.sample_count)
+            return Cost(sampling_steps(simple, self.size, self.connected, samples))
         return Cost(counting_steps(batch, self.size))
 
     def _represent(self, batch: GraphBatch) -> SparseMaps:
@@ -87,10 +87,10 @@ class Graphlet(CountMethod):
 
     def _counts(self, batch: GraphBatch) -> Floats:
         """A row per graph and a column per shape."""
-        links = simple_graph(batch)
+        simple = simple_graph(batch)
         if self.is_sampled:
-            return sampled_counts(links, self.size, self.connected, self.sample_count, self.seed)
-        counts = connected_counts(links, self.size)
+            return sampled_counts(simple, self.size, self.connected, self.sample_count, self.seed)
+        counts = connected_counts(simple, self.size)
         if not self.connected:
             if batch.node_counts.max(initial=0) > _MOST_NODES_FOR_INT64:
                 counts = {shape: count.astype(object) for shape, count in counts.items()}

@@ -34,16 +34,16 @@ def counting_steps(batch: GraphBatch, size: int) -> Floats:
     return steps
 
 
-def connected_counts(links: SimpleGraph, size: int) -> dict[Shape, Array]:
+def connected_counts(simple: SimpleGraph, size: int) -> dict[Shape, Array]:
     """For each connected shape of up to `size` nodes, how many sets in each graph induce it."""
-    degrees = np.diff(links.starts).astype(np.float64)
-    if size > 3 and sum_runs(degrees**3, links.node_offsets).max(initial=0) > 2.0**62:
+    degrees = np.diff(simple.starts).astype(np.float64)
+    if size > 3 and sum_runs(degrees**3, simple.node_offsets).max(initial=0) > 2.0**62:
         raise InvalidGraph("graphs", "the graphlet counts overflow", "set samples, or use size 3")
     edges, wedges, triangles, stars, paths, paws, cycles, diamonds, cliques = metered(
-        _count_copies, links.node_offsets, links.starts, links.neighbours, size > 3
+        _count_copies, simple.node_offsets, simple.starts, simple.neighbours, size > 3
     )
     counts = {
-        Shape(1, 0): np.diff(links.node_offsets),
+        Shape(1, 0): np.diff(simple.node_offsets),
         Shape.of(2, _EDGE): edges,
         Shape.of(3, _WEDGE): wedges - 3 * triangles,
         Shape.of(3, _TRIANGLE): triangles,
@@ -59,14 +59,14 @@ def connected_counts(links: SimpleGraph, size: int) -> dict[Shape, Array]:
         counts |= {Shape.of(4, name): count for name, count in zip(named, induced, strict=True)}
     if size > 4:
         ids = _ids_of_five()
-        listed = _list_five(links).to_scipy(np.sort(ids)).toarray().astype(np.int64)
+        listed = _list_five(simple).to_scipy(np.sort(ids)).toarray().astype(np.int64)
         counts |= dict(zip(shapes(5, True), listed.T[np.argsort(np.argsort(ids))], strict=True))
     return counts
 
 
-def _list_five(links: SimpleGraph) -> SparseMaps:
+def _list_five(simple: SimpleGraph) -> SparseMaps:
     return SparseMaps.tally(
-        *metered(count_classes, links.blank(), np.array([0, 0, 0, 0, 1.0]), 0.0)
+        *metered(count_classes, simple.blank(), np.array([0, 0, 0, 0, 1.0]), 0.0)
     )
 
 

@@ -16,41 +16,41 @@ _TRIAL_SAMPLES = 6
 _ARM_CHOICES = 3  # a tree of up to five nodes has 0, 1 or 2 arms of two links around its centre
 
 
-def sampling_steps(links: SimpleGraph, size: int, connected: bool, samples: float) -> Floats:
-    draws = np.full(len(links.node_offsets) - 1, samples)
+def sampling_steps(simple: SimpleGraph, size: int, connected: bool, samples: float) -> Floats:
+    draws = np.full(len(simple.node_offsets) - 1, samples)
     if connected:
-        populations = _populations(links, size, connected)[0]
+        populations = _populations(simple, size, connected)[0]
         # A short trial tells how many draws are thrown away: most of them, among cliques.
-        sets = sampled_counts(links, size, connected, _TRIAL_SAMPLES, 0).sum(axis=1)
+        sets = sampled_counts(simple, size, connected, _TRIAL_SAMPLES, 0).sum(axis=1)
         draws *= populations / np.maximum(sets, 1)
-    items = np.diff(links.starts[links.node_offsets]) + np.diff(links.node_offsets)
+    items = np.diff(simple.starts[simple.node_offsets]) + np.diff(simple.node_offsets)
     steps: Floats = 7.0 * size**2 * draws + 100 * items
     return steps
 
 
 def sampled_counts(
-    links: SimpleGraph, size: int, connected: bool, samples: int, seed: int
+    simple: SimpleGraph, size: int, connected: bool, samples: int, seed: int
 ) -> Floats:
     """Each graph's estimated count of each shape. Every graph gets the same random numbers."""
-    populations, by_trees, trees = _populations(links, size, connected)
-    arm_ends = np.cumsum(onward_links(links), dtype=np.int64)
+    populations, by_trees, trees = _populations(simple, size, connected)
+    arm_ends = np.cumsum(onward_links(simple), dtype=np.int64)
     return metered(
         _sample,
-        *(links, populations, by_trees, trees, arm_ends),
+        *(simple, populations, by_trees, trees, arm_ends),
         *(size, samples, seed, *_tables(size, connected)),
     )
 
 
-def _populations(links: SimpleGraph, size: int, connected: bool) -> tuple[Floats, Flags, Floats]:
+def _populations(simple: SimpleGraph, size: int, connected: bool) -> tuple[Floats, Flags, Floats]:
     """How many things each graph draws from, whether they are trees or sets, and `_trees`.
 
     Connected sets are sifted from whichever are fewer: the trees, unless the graph is dense.
     """
-    sets = choose(np.diff(links.node_offsets), size)
+    sets = choose(np.diff(simple.node_offsets), size)
     if not connected:
         return sets, np.zeros(len(sets), np.bool_), np.zeros(0)
-    trees = _trees(links, size).ravel()
-    totals = sum_runs(trees, links.node_offsets * _ARM_CHOICES)
+    trees = _trees(simple, size).ravel()
+    totals = sum_runs(trees, simple.node_offsets * _ARM_CHOICES)
     return np.minimum(sets, totals), totals < sets, trees
 
 
@@ -63,12 +63,12 @@ def _tables(size: int, connected: bool) -> tuple[Ints, Ints]:
     return np.array(columns, np.int64), np.array([shape.spanning_trees for shape in kept], np.int64)
 
 
-def _trees(links: SimpleGraph, size: int) -> Floats:
+def _trees(simple: SimpleGraph, size: int) -> Floats:
     """The ways to grow a tree from each centre (a row) with 0, 1 or 2 long arms (the columns).
 
     Ways that visit a node twice are included here, and thrown away when drawn.
     """
-    degrees, arms = np.diff(links.starts), sum_runs(onward_links(links), links.starts)
+    degrees, arms = np.diff(simple.starts), sum_runs(onward_links(simple), simple.starts)
     trees = np.zeros((len(degrees), _ARM_CHOICES))
     trees[:, 0] = choose(degrees, size - 1)
     if size > 3:  # a path of four nodes has two centres
@@ -76,7 +76,7 @@ def _trees(links: SimpleGraph, size: int) -> Floats:
     if size > 4:
         trees[:, 2] = arms**2 / 2 * (degrees > 1)
     # In a component that is too small, no draw would ever succeed.
-    trees[_component_sizes(links.starts, links.neighbours) < size] = 0
+    trees[_component_sizes(simple.starts, simple.neighbours) < size] = 0
     return trees
 
 
@@ -127,7 +127,7 @@ def _pick_new(picked: Ints, count: int, choices: int, uniform: float) -> int:
 @compiled
 def _sample(
     meter: Meter,
-    links: SimpleGraph,
+    simple: SimpleGraph,
     populations: Floats,
     by_trees: Flags,
     trees: Floats,
@@ -138,7 +138,7 @@ def _sample(
     columns: Ints,
     spanning_trees: Ints,
 ) -> Floats:
-    node_offsets, _, starts, neighbours, _ = links
+    node_offsets, _, starts, neighbours, _ = simple
     counts = np.zeros((len(node_offsets) - 1, len(spanning_trees)))
     members, picked = np.empty(size, np.int64), np.empty(size, np.int64)
     tree_ends = np.empty(len(trees))

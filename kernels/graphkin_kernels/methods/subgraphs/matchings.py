@@ -59,47 +59,47 @@ class Matchings(Pairwise[Prepared]):
     once_per_pair: bool
     """Whether two isomorphic sets score once, however many matchings they have."""
 
-    def links(self, batch: GraphBatch) -> SimpleGraph:
+    def simple(self, batch: GraphBatch) -> SimpleGraph:
         return (
             simple_graph(batch)
             if self.connected or self.size == 1
             else simple_graph(batch).completed()
         )
 
-    def sets(self, links: SimpleGraph) -> Floats:
+    def sets(self, simple: SimpleGraph) -> Floats:
         """Estimates by graph and size, from links that need not be completed."""
         if self.connected:
-            return estimate_sets(links, self.size)
-        return all_sets(np.diff(links.node_offsets), self.size)
+            return estimate_sets(simple, self.size)
+        return all_sets(np.diff(simple.node_offsets), self.size)
 
     def prepare(self, batch: GraphBatch) -> Prepared:
-        links, nodes = self.links(batch), len(batch.node_labels)
+        simple, nodes = self.simple(batch), len(batch.node_labels)
         search, parts, listed = new_search(nodes), [], _BUFFERED_SETS
         while listed == _BUFFERED_SETS:
             checkpoint()
             listing = new_listing(_BUFFERED_SETS)
-            listed = list_more(links, self.size, nodes, search, listing)
+            listed = list_more(simple, self.size, nodes, search, listing)
             parts.append([field[:listed] for field in listing])
         depths, added, ties = (np.concatenate(field) for field in zip(*parts, strict=True))
         offsets = np.append(np.flatnonzero(depths == 0), len(depths))[batch.node_offsets]
-        anchors, ends, automorphisms = metered(_annotate, links, depths, added, self.once_per_pair)
+        anchors, ends, automorphisms = metered(_annotate, simple, depths, added, self.once_per_pair)
         weights = self.decay ** (depths + 1.0) / automorphisms
         sets = Sets(offsets, depths, added, ties, anchors, ends, weights)
-        return links, batch.node_attributes, sets
+        return simple, batch.node_attributes, sets
 
     def score(self, left: Prepared, right: Prepared, rows: Ints, columns: Ints) -> Floats:
         return metered(_score, *left, *right[:2], rows, columns)
 
     def work(self, batch: GraphBatch) -> Floats:
-        links = simple_graph(batch)
-        sets = self.sets(links)
+        simple = simple_graph(batch)
+        sets = self.sets(simple)
         columns = [batch.node_counts * (9.0 + batch.node_attributes.shape[1]) ** 0.5]
-        degrees = sizes_of(links.starts).astype(np.float64)
-        neighbours_degrees = 1 + sum_runs(onward_links(links), links.starts)
+        degrees = sizes_of(simple.starts).astype(np.float64)
+        neighbours_degrees = 1 + sum_runs(onward_links(simple), simple.starts)
         for size in range(2, self.size + 1):
             # The chance of equal labels, among the nodes that are in most sets.
             presence = neighbours_degrees ** ((size - 2) * self.connected)
-            shares = SparseMaps.tally(batch.node_offsets, links.labels, presence)
+            shares = SparseMaps.tally(batch.node_offsets, simple.labels, presence)
             alike = sum_runs(shares.values**2, shares.offsets)
             alike /= sum_runs(presence, batch.node_offsets) ** 2
             count = sets[:, size - 1]
@@ -127,7 +127,7 @@ class Matchings(Pairwise[Prepared]):
 
 @compiled
 def _annotate(
-    meter: Meter, links: SimpleGraph, depths: Ints, nodes: Ints, symmetries: bool
+    meter: Meter, simple: SimpleGraph, depths: Ints, nodes: Ints, symmetries: bool
 ) -> tuple[Ints, Ints, Ints]:
     anchors, ends = np.zeros(len(depths), np.int64), np.full(len(depths), len(depths), np.int64)
     automorphisms, workspace = np.full(len(depths), 1, np.int64), new_workspace()
@@ -138,10 +138,10 @@ def _annotate(
             ends[open_sets[closed]] = position
         members[depth], open_sets[depth] = node, position
         for earlier in range(depth):
-            if find_link(links.starts, links.neighbours, node, members[earlier]) >= 0:
+            if find_link(simple.starts, simple.neighbours, node, members[earlier]) >= 0:
                 anchors[position] = earlier
         if symmetries:
-            automorphisms[position] = classify(links, members, depth + 1, workspace)[1]
+            automorphisms[position] = classify(simple, members, depth + 1, workspace)[1]
         if spend(meter, 10 * automorphisms[position]):
             break
     return anchors, ends, automorphisms
@@ -150,7 +150,7 @@ def _annotate(
 @compiled
 def _score(
     meter: Meter,
-    links: SimpleGraph,
+    simple: SimpleGraph,
     attributes: Floats,
     sets: Sets,
     their_links: SimpleGraph,
@@ -166,11 +166,11 @@ def _score(
     cursors, images = np.zeros(MOST_NODES, np.int64), np.zeros(MOST_NODES, np.int64)
     products = np.full(MOST_NODES, 1.0)
     for pair in range(len(rows)):
-        first, last = links.node_offsets[rows[pair]], links.node_offsets[rows[pair] + 1]
+        first, last = simple.node_offsets[rows[pair]], simple.node_offsets[rows[pair] + 1]
         their_first, their_last = their_offsets[columns[pair]], their_offsets[columns[pair] + 1]
         alike = vertex_kernel_table(
             meter,
-            *(links.labels, attributes, first, last),
+            *(simple.labels, attributes, first, last),
             *(their_labels, their_attributes, their_first, their_last),
         )
         current[0], limits[0], cursors[0] = offsets[rows[pair]], offsets[rows[pair] + 1], 0

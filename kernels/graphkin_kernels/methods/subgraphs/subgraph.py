@@ -48,10 +48,10 @@ class SubgraphMethod(ExplicitImplicitKernel):
         return Matchings(self.size, self.connected, self.decay, self.once_per_pair)
 
     def _explicit_cost(self, batch: GraphBatch) -> Cost:
-        links, sizes = simple_graph(batch), np.arange(1, self.size + 1)
-        sets = self._pairwise.sets(links)
-        labels = SparseMaps.tally(links.node_offsets, links.labels).sizes
-        relations = SparseMaps.tally(links.starts[links.node_offsets], links.relations).sizes
+        simple, sizes = simple_graph(batch), np.arange(1, self.size + 1)
+        sets = self._pairwise.sets(simple)
+        labels = SparseMaps.tally(simple.node_offsets, simple.labels).sizes
+        relations = SparseMaps.tally(simple.starts[simple.node_offsets], simple.relations).sizes
         relations += not self.connected
         possible = labels[:, None] ** (1.0 * sizes) * relations[:, None] ** (sizes - 1.0)
         possible *= _SHAPES[: self.size]
@@ -68,7 +68,7 @@ class SubgraphMethod(ExplicitImplicitKernel):
         weights = self.decay ** (np.arange(1, self.size + 1) / 2)
         symmetry_power = 0.0 if self.once_per_pair else 0.5
         return SparseMaps.tally(
-            *metered(count_classes, self._pairwise.links(batch), weights, symmetry_power)
+            *metered(count_classes, self._pairwise.simple(batch), weights, symmetry_power)
         )
 
 

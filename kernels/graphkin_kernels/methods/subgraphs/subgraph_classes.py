@@ -35,14 +35,14 @@ def new_workspace() -> Workspace:
 
 @compiled
 def classify(
-    links: SimpleGraph, members: Ints, size: int, workspace: Workspace
+    simple: SimpleGraph, members: Ints, size: int, workspace: Workspace
 ) -> tuple[np.uint64, int]:
     """The key of the class of `members[:size]`, and its number of automorphisms.
 
     The key is the least hash over the orders of the members, and the automorphisms are the orders
     that reach it. Only orders that sort the members by an invariant colour need be tried.
     """
-    _, labels, starts, neighbours, link_relations = links
+    _, labels, starts, neighbours, link_relations = simple
     relations, colours, order = workspace
     for row in range(size):
         colour = labels[members[row]]
@@ -96,10 +96,10 @@ def _next_order(order: Ints, start: int, end: int) -> bool:
 
 @compiled
 def count_classes(
-    meter: Meter, links: SimpleGraph, weights: Floats, symmetry_power: float
+    meter: Meter, simple: SimpleGraph, weights: Floats, symmetry_power: float
 ) -> Counted:
     """A set of s nodes adds `weights[s - 1]` times its automorphisms to the given power."""
-    node_offsets, labels = links.node_offsets, links.labels
+    node_offsets, labels = simple.node_offsets, simple.labels
     search, listing, workspace = (
         new_search(len(labels)),
         new_listing(_BUFFERED_SETS),
@@ -108,23 +108,27 @@ def count_classes(
     depths, nodes, ties = listing
     members, prefixes = np.zeros(MOST_NODES, np.int64), np.zeros(MOST_NODES + 1, np.uint64)
     # Sets that were listed alike are of one class, so a cache spares most of them `classify`.
-    room = 256
-    while room < min(16 * len(labels), MOST_REMEMBERED):
-        room *= 2
-    known, keys, values = np.zeros(room, np.uint64), np.empty(room, np.uint64), np.empty(room)
+    capacity = 256
+    while capacity < min(16 * len(labels), MOST_REMEMBERED):
+        capacity *= 2
+    known, keys, values = (
+        np.zeros(capacity, np.uint64),
+        np.empty(capacity, np.uint64),
+        np.empty(capacity),
+    )
     counter = new_counter(len(node_offsets) - 1)
     for graph in range(len(node_offsets) - 1):
         listed = _BUFFERED_SETS
         while listed == _BUFFERED_SETS:
-            listed = list_more(links, len(weights), node_offsets[graph + 1], search, listing)
+            listed = list_more(simple, len(weights), node_offsets[graph + 1], search, listing)
             counter, steps = reserve(counter, listed), 3 * listed
             for position in range(listed):
                 depth, node = np.uint64(depths[position]), nodes[position]
                 as_listed = combine(prefixes[depth] + ties[position], labels[np.uint64(node)])
                 members[depth], prefixes[depth + np.uint64(1)] = node, as_listed
-                slot = as_listed & np.uint64(room - 1)
+                slot = as_listed & np.uint64(capacity - 1)
                 if known[slot] != as_listed:
-                    key, automorphisms = classify(links, members, depths[position] + 1, workspace)
+                    key, automorphisms = classify(simple, members, depths[position] + 1, workspace)
                     known[slot], keys[slot] = as_listed, key
                     values[slot] = weights[depth] * automorphisms**symmetry_power
                     steps += 50
