@@ -118,6 +118,7 @@ class Settings(Limits):
 
 
 def variable(setting: str) -> str:
+    """The name of the environment variable for a setting."""
     return _PREFIX + setting.upper()
 
 

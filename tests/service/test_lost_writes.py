@@ -204,5 +204,5 @@ def test_a_model_is_the_one_that_the_store_holds_now(place):
         models.import_file(engine, "m", first.to_bytes())
         with losing():
             models.import_file(engine, "m", second.to_bytes())
-            assert engine.model("m").version == second.version
-        assert engine.model("m").version == first.version
+            assert engine.models.get("m").version == second.version
+        assert engine.models.get("m").version == first.version

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from types import SimpleNamespace
 
-from graphkin_service.runtime import warm_up
+from graphkin_service.cli import compiling
 from graphkin_service.settings import Limits, Settings
 from tests.servers import Graphkin, has_ended, wait_until
 
@@ -25,14 +25,14 @@ def test_it_is_done_once_for_each_kind_of_processor(tmp_path, monkeypatch):
         return SimpleNamespace(join=lambda: started.append("awaited"))
 
     started = []
-    monkeypatch.setattr(warm_up, "CACHE_ROOT", tmp_path)
-    monkeypatch.setattr(warm_up, "start_process", start_process)
-    warm_up._receipt().touch()
-    warm_up.compile_ahead()
+    monkeypatch.setattr(compiling, "CACHE_ROOT", tmp_path)
+    monkeypatch.setattr(compiling, "start_process", start_process)
+    compiling._receipt().touch()
+    compiling.compile_ahead()
     assert not started
-    monkeypatch.setattr(warm_up, "toolchain", lambda: "another")
-    warm_up.compile_ahead()
-    assert started == [(warm_up.warm_up, 0), "awaited", (warm_up.compile_everything, 19)]
+    monkeypatch.setattr(compiling, "toolchain", lambda: "another")
+    compiling.compile_ahead()
+    assert started == [(compiling.warm_up, 0), "awaited", (compiling.compile_everything, 19)]
 
 
 def test_every_setting_is_documented():

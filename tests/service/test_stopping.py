@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from graphkin_service.api.http.lanes import Call, Lanes
+from graphkin_service.api.http.lanes import Execution, Lanes
 from graphkin_service.api.http.middleware import RequestContext
 from graphkin_service.errors import TimedOut
 from graphkin_service.settings import Settings
@@ -23,7 +23,7 @@ ENDLESS = {"graphs": two_classes(3, 60), "method": "wl", "folds": 30, "repeats":
 STUCK_SERVER = """#!{python}
 import pathlib, numba, numpy
 from graphkin_service.api.http import lanes
-from graphkin_service.api.http import routing
+from graphkin_service.api.http import bodies
 from graphkin_service.cli import app
 
 @numba.njit("void(int64[:])", nogil=True)
@@ -56,7 +56,7 @@ def running_job(server):
 
 @pytest.mark.parametrize(
     ("function", "stop"),
-    [("routing.Route._answer", signal.SIGINT), ("lanes.Lanes.expect", signal.SIGTERM)],
+    [("bodies.Body.read", signal.SIGINT), ("lanes.Lanes.expect", signal.SIGTERM)],
     ids=["thread", "event-loop"],
 )
 def test_the_drain_ends_though_a_compiled_loop_does_not(tmp_path, function, stop):
@@ -70,7 +70,7 @@ def test_the_drain_ends_though_a_compiled_loop_does_not(tmp_path, function, stop
         with server.begin("/similarity", b" " * 100_000) as stuck:
             wait_until((tmp_path / "stuck").exists)
             server.process.send_signal(stop)
-            if "Route" in function:
+            if "Body" in function:
                 assert answer_on(stuck)[1]["code"] == "shutting_down"
             server.process.wait(30)
     assert stored_job(server, job).error["code"] == "interrupted"
@@ -91,13 +91,13 @@ def test_a_query_is_answered_at_its_deadline_and_keeps_its_place_while_it_runs()
     async def scenario():
         release = threading.Event()
         with closing(Lanes(Settings(max_wait_seconds=0.5))) as lanes:
-            call = Call(lambda: release.wait(30), RequestContext({}), asyncio.Event().wait)
-            with pytest.raises(TimedOut):
-                await lanes.run(call, 0, writes=False, quick=False)
-            assert sum(lane.admitted for lane in lanes.threaded) == 1
+            execution = Execution(lanes, RequestContext({}), asyncio.Event().wait, 0, writes=False)
+            with closing(execution), pytest.raises(TimedOut):
+                await execution.on_thread(lambda: release.wait(30))
+            assert sum(lane.running for lane in lanes.threaded) == 1
             release.set()
             async with asyncio.timeout(30):
-                while any(lane.admitted for lane in lanes.threaded):
+                while any(lane.running for lane in lanes.threaded):
                     await asyncio.sleep(0.01)
 
     asyncio.run(scenario())

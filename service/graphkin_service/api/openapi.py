@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
-from graphkin_kernels.graphs.io.compact import Attributes, CompactGraph, GraphId, Label, StoredGraph
+from graphkin_kernels.graphs import Attributes, CompactGraph, GraphId, Label, StoredGraph
 from graphkin_service.api.http.middleware import PROBES
 from graphkin_service.api.http.problems import MEDIA_TYPE
 from graphkin_service.api.portable_schemas import make_portable
@@ -57,6 +57,7 @@ class NodeLinkGraph(msgspec.Struct):
 
 
 def openapi_document(app: FastAPI) -> dict[str, Any]:
+    """The app's OpenAPI document, as /openapi.json serves it."""
     document = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=app.routes
     )

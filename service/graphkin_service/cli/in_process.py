@@ -11,8 +11,9 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from fastapi import FastAPI
 
 from graphkin import Client
-from graphkin_kernels.runtime.validation import validated
+from graphkin_kernels.runtime import validated
 from graphkin_service.api.app import create_app
+from graphkin_service.runtime.tuning import tune_for_requests
 from graphkin_service.settings import Settings
 
 # These limits shield a server from its callers. Here the caller owns the machine.
@@ -39,9 +40,13 @@ class _Transport(httpx.BaseTransport):
 
 @contextmanager
 def local_client(data_dir: Path, **settings: Any) -> Iterator[Client]:
-    """`settings` outweigh the environment."""
+    """A client of the store in `data_dir`, for a command: it tunes the process as a server does.
+
+    `settings` outweigh the environment.
+    """
     lifted = {k: v for k, v in _UNLIMITED.items() if f"GRAPHKIN_{k.upper()}" not in os.environ}
     app = create_app(validated(Settings, lifted | settings | {"data_dir": data_dir}), serving=False)
+    tune_for_requests()
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(app.router.lifespan_context(app)),

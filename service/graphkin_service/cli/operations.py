@@ -76,8 +76,8 @@ def restore(
 @commands.command("compile")
 def compile_kernels() -> None:
     """Compile every kernel now, so that no request or job waits for the compiler."""
-    from graphkin_kernels.runtime.jit_cache import CACHE_ROOT
-    from graphkin_service.runtime.warm_up import compile_everything
+    from graphkin_kernels.runtime import CACHE_ROOT
+    from graphkin_service.cli.compiling import compile_everything
 
     with _one_line_errors():
         compile_everything(lambda step: typer.echo(f"Compiling {step}", err=True))
@@ -103,7 +103,7 @@ def _is_piped(file: Path, stream: TextIO) -> bool:
 def _settings(data_dir: Path | None, store_url: str | None) -> "Settings":
     """The store named on the command line, whatever kind the environment names."""
     from graphkin_kernels.errors import InvalidParameter
-    from graphkin_kernels.runtime.validation import validated
+    from graphkin_kernels.runtime import validated
     from graphkin_service.settings import Settings
 
     if data_dir and store_url:

@@ -48,7 +48,7 @@ def serve(
         _refuse(str(error))
     import uvicorn
 
-    from graphkin_service.runtime.warm_up import compile_ahead
+    from graphkin_service.cli.compiling import compile_ahead
     from graphkin_service.settings import variable
 
     options = {name: value for name, value in context.params.items() if value is not None}
@@ -62,7 +62,7 @@ def serve(
         compile_ahead()
     with _shared_metrics() if settings.workers > 1 else nullcontext():
         uvicorn.run(
-            "graphkin_service.runtime.serving:create_served_app",
+            "graphkin_service.cli.serving:create_served_app",
             factory=True,
             host=settings.host,
             port=settings.port,

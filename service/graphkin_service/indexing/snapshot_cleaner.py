@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from graphkin_kernels import GraphkinError, limits
-from graphkin_kernels.runtime.budget import checkpoint
+from graphkin_kernels.runtime import checkpoint
 from graphkin_kernels.search import Deletes
 from graphkin_service.errors import NotFound, StoreUnavailable
 from graphkin_service.indexing.snapshots import About, Snapshots, remove

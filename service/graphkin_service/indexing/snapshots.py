@@ -20,10 +20,8 @@ import msgspec
 import numpy as np
 import xxhash
 
-from graphkin_kernels import Method
-from graphkin_kernels.methods.registry import parse_method
-from graphkin_kernels.search import Index
-from graphkin_kernels.search.searcher import Arrays, prefixed, under
+from graphkin_kernels import Method, parse_method
+from graphkin_kernels.search import Arrays, Index, prefixed, under
 from graphkin_service.indexing.updater import Indexed
 from graphkin_service.storage.base import Store, listed
 from graphkin_service.storage.records import Collection
@@ -50,6 +48,7 @@ class Snapshots:
         self._abouts: dict[str, tuple[tuple[int, int], About | None]] = {}
 
     def save(self, method: Method, indexed: Indexed) -> None:
+        """Write an index to disk. A failure is only logged."""
         collection = indexed.collection
         about = About(collection, collection, method.parameters, indexed.warnings)
         try:
@@ -59,6 +58,7 @@ class Snapshots:
         self.prune()
 
     def load(self, collection: Collection, method: Method) -> Indexed | None:
+        """The saved index of this collection and method, if it can be brought up to date."""
         path = self._path(collection, method)
         found = self.read(path)
         if found is None or not self._store.continues(found[0].cleaned):
@@ -69,6 +69,7 @@ class Snapshots:
         return Indexed(about.collection, index, about.warnings)
 
     def write(self, about: About, method: Method, index: Index) -> None:
+        """Write a snapshot's file, replacing any earlier one in a single step."""
         arrays: dict[str, Any] = _without_deleted(index).to_arrays()
         arrays |= prefixed("state", method.state)
         self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -83,7 +84,7 @@ class Snapshots:
             unfinished.replace(self._path(about.collection, method))
 
     def read(self, path: Path) -> tuple[About, Method, Index] | None:
-        """Nothing is parsed before the digest is checked. A file that fails is removed."""
+        """A snapshot's contents, or None if it is missing. A damaged file is removed."""
         try:
             with path.open("rb") as file:
                 if _digest(file, os.fstat(file.fileno()).st_size - _DIGEST_BYTES) != file.read():
@@ -135,7 +136,7 @@ class Snapshots:
                     remove(path)
 
     def remove_unfinished(self) -> None:
-        """Those that a crash left half written."""
+        """Remove the files that a crash left half written."""
         with suppress(OSError):
             for path in self._folder.glob("*/index.npz"):
                 if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:

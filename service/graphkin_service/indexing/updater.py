@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from graphkin_kernels import GraphBatch, GraphkinError, Method, NotFitted, TooExpensive
+from graphkin_kernels import Cost, GraphBatch, GraphkinError, Method, NotFitted, TooExpensive
 from graphkin_kernels.errors import brief
-from graphkin_kernels.graphs.batch import GraphReader
-from graphkin_kernels.graphs.io.compact import CompactGraph
-from graphkin_kernels.methods.base import Cost
-from graphkin_kernels.runtime.budget import (
+from graphkin_kernels.graphs import CompactGraph, GraphReader
+from graphkin_kernels.runtime import (
     STEPS_PER_SECOND,
     Account,
     Budget,
@@ -84,6 +82,7 @@ class IndexUpdater(NamedTuple):
     progress: Progress = lambda done: None
 
     def caught_up(self, known: Indexed | None) -> Indexed:
+        """`known` with the changes made since, or without it a new index of the collection."""
         reached: list[Collection] = []
         index = known.index if known else Index(self.method.comparator)
         since, warnings = (known.collection, set(known.warnings)) if known else (None, set())
@@ -112,13 +111,13 @@ class IndexUpdater(NamedTuple):
                 # The graphs so far prove nothing of the rest: they only say whether to look ahead.
                 likely_seconds = steps * total / done / STEPS_PER_SECOND
                 if not surveyed and likely_seconds > current_budget().seconds:
-                    self._survey(since)
+                    self.survey(since)
                     surveyed = True
                 self.progress(done / total)
                 yield self._upserts(piece, warnings)
 
-    def _survey(self, since: Collection | None) -> None:
-        """Add up the estimates of all the graphs to index, without representing any."""
+    def survey(self, since: Collection | None) -> None:
+        """Put the estimates of all graphs changed `since` to the budget, representing none."""
         done, steps = 0, 0.0
         for _, changes, restart in self.store.follow(self.name, since):
             if restart:

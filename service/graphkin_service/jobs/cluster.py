@@ -26,7 +26,6 @@ from graphkin_kernels.runtime import (
 from graphkin_service.errors import CannotStart, ClusterUnavailable, WorkerDied
 from graphkin_service.jobs.dask_internals import workers_of
 from graphkin_service.jobs.tasks import VERSION, SharedPayload, pack, run_task
-from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -61,7 +60,6 @@ class Cluster:
         return JobCluster(self._address, self.least_steps, self._job_wait_seconds)
 
     def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        leave_quick_lane()
         results: list[Any] = []
         if time.monotonic() >= self._retry_at:
             # Dask's calls block for seconds, so they get a thread that the caller can leave behind.

@@ -19,6 +19,7 @@ from graphkin_kernels.runtime import checkpoint, collect_warnings, current_budge
 from graphkin_service.errors import WorkerDied
 from graphkin_service.jobs.cluster import open_cluster
 from graphkin_service.observability.logs import configure_logs
+from graphkin_service.runtime.tuning import tune_allocator
 from graphkin_service.settings import Settings
 
 Result = TypeVar("Result")
@@ -87,6 +88,7 @@ def _defer_to_parent(niceness: int) -> None:
 
 def _serve(parent: Connection, settings: Settings, seconds: float, memory: float) -> None:
     _defer_to_parent(settings.job_niceness)
+    tune_allocator()
     cluster = open_cluster(settings)
     remote = cluster.for_jobs() if cluster else None
     sending = threading.Lock()

@@ -55,7 +55,7 @@ class Level:
             self._gauge.labels(label).set(value)
 
 
-queue_depth = Level("graphkin_queue_depth", "Requests waiting for a thread", "lane")
+queue_depth = Level("graphkin_queue_depth", "Requests waiting for their lane", "lane")
 running = Level("graphkin_requests_running", "Requests on a thread", "lane")
 queued_bytes = Level("graphkin_queued_bytes", "Bodies and unsent answers held")
 unfinished_jobs = Level("graphkin_jobs_unfinished", "Jobs queued or running")
@@ -66,6 +66,7 @@ workers = Level("graphkin_workers", "Serving processes")
 
 
 def exposition() -> bytes:
+    """The metrics of all workers, in Prometheus's text format."""
     folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
     if not folder:
         return generate_latest(_registry)

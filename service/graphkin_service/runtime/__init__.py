@@ -1,1 +1,1 @@
-"""All that changes the process as a whole. Only `graphkin serve` calls it."""
+"""All tuning of the process as a whole. Importing a package, or making an app, does none."""

@@ -4,9 +4,8 @@ import inspect
 from functools import cache
 from importlib.metadata import version
 
-from graphkin_kernels import make_method, usable_methods
-from graphkin_kernels.methods.registry import DEFAULT_METHOD
-from graphkin_kernels.runtime.threads import THREADS
+from graphkin_kernels import DEFAULT_METHOD, make_method, usable_methods
+from graphkin_kernels.runtime import THREADS
 from graphkin_service.api.schemas.about import Info, MethodDescription, MethodList
 from graphkin_service.engine import Engine
 from graphkin_service.settings import Limits
@@ -15,6 +14,7 @@ VERSION = version("graphkin")
 
 
 def info(engine: Engine) -> Info:
+    """The version, the kinds of store and cache, and the limits."""
     return {
         "version": VERSION,
         "store": engine.store.kind,
@@ -26,6 +26,7 @@ def info(engine: Engine) -> Info:
 
 @cache
 def methods() -> MethodList:
+    """The default method's name, and a description of every method."""
     return {"default": DEFAULT_METHOD, "methods": list(map(_describe, usable_methods()))}
 
 

@@ -9,9 +9,7 @@ import xxhash
 
 from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter
 from graphkin_kernels.errors import brief
-from graphkin_kernels.graphs.batch import GraphReader
-from graphkin_kernels.graphs.io.compact import CompactGraph
-from graphkin_kernels.graphs.labels import canonical
+from graphkin_kernels.graphs import CompactGraph, GraphReader, canonical
 from graphkin_service.api.schemas.collections import (
     CollectionAnswer,
     GraphPage,
@@ -20,6 +18,7 @@ from graphkin_service.api.schemas.collections import (
 )
 from graphkin_service.engine import Engine
 from graphkin_service.errors import IdTaken, TooLarge
+from graphkin_service.services.reading import no_graph, read_graphs
 from graphkin_service.storage.base import KeyTaken, no_collection
 from graphkin_service.storage.records import Collection, Version
 
@@ -30,7 +29,8 @@ _LARGEST_PAGE_BYTES = 32 * 2**20
 
 
 def upsert(engine: Engine, name: str, request: UpsertRequest) -> UpsertAnswer:
-    reader, batch = engine.read(request.graphs, request.fields)
+    """Store the request's graphs in the collection `name`, and say what changed."""
+    reader, batch = read_graphs(engine, request.graphs, request.fields)
     for position, graph in enumerate(reader.graphs):
         graph.edges = msgspec.Raw(msgspec.json.format(graph.edges, indent=-1))  # without blanks
         if graph.metadata or graph.node_ids:
@@ -71,36 +71,36 @@ def upsert(engine: Engine, name: str, request: UpsertRequest) -> UpsertAnswer:
 
 
 def describe_all(engine: Engine, collections: list[Collection]) -> list[CollectionAnswer]:
+    """Each collection's size, revision and indexes."""
     return [
         {"name": each.name, "count": each.count, "revision": each.revision, "indexes": indexes}
         for each, indexes in zip(collections, engine.indexes.statuses(collections), strict=True)
     ]
 
 
-def describe(engine: Engine, collection: Collection) -> CollectionAnswer:
-    return describe_all(engine, [collection])[0]
-
-
 def get(engine: Engine, name: str) -> CollectionAnswer:
+    """The size, revision and indexes of the collection `name`."""
     collection = engine.store.collection(name)
     if collection is None:
         raise no_collection(name)
-    return describe(engine, collection)
+    return describe_all(engine, [collection])[0]
 
 
 def delete(engine: Engine, name: str) -> None:
+    """Delete the collection `name` and its indexes."""
     if not engine.store.delete_collection(name):
         raise no_collection(name)
     engine.indexes.forget(name)
 
 
 def delete_graph(engine: Engine, name: str, graph_id: str) -> None:
+    """Delete one graph of the collection `name`."""
     if not engine.store.delete_graph(name, canonical(graph_id)):
-        raise engine.no_graph(name, graph_id)
+        raise no_graph(engine.store, name, graph_id)
 
 
 def list_graphs(engine: Engine, name: str, cursor: str, limit: int) -> GraphPage:
-    """In the order of their last change, so one that is replaced meanwhile may come twice."""
+    """Up to `limit` graphs after `cursor`, by last change: a replaced one may come twice."""
     graphs: list[msgspec.Raw] = []
     size, (position, since) = 0, _read_cursor(cursor)
     while True:
@@ -135,7 +135,10 @@ def _read_cursor(cursor: str) -> tuple[int, Version | None]:
 
 
 def derive_missing_ids(graphs: list[CompactGraph], batch: GraphBatch) -> set[int]:
-    """From all that is stored, so that no graph replaces one with another target or metadata."""
+    """Give each graph without an id a hash of its content, and return their positions.
+
+    The hash covers the target and metadata, so graphs that differ in those are both kept.
+    """
     positions = {position for position, graph in enumerate(graphs) if graph.id is None}
     digests = batch.digests() if positions else []
     for position in positions:

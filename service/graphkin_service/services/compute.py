@@ -1,13 +1,12 @@
 """The use cases that turn graphs into scores, embeddings and predictions."""
 
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
-from graphkin_kernels import GraphBatch, InvalidParameter
+from graphkin_kernels import Cost, GraphBatch, InvalidParameter, Method
 from graphkin_kernels.learn import Model
 from graphkin_kernels.representations import Embeddings, empty_map_warnings
-from graphkin_service.api.schemas.common import MethodChoice
 from graphkin_service.api.schemas.compute import (
     ClassifyAnswer,
     Computed,
@@ -20,35 +19,56 @@ from graphkin_service.api.schemas.compute import (
     SimilarityAnswer,
     SimilarityRequest,
 )
-from graphkin_service.engine import Chosen, Engine
-from graphkin_service.quick_lane import leave_quick_lane
-from graphkin_service.services.encoding import encode_array, encode_embeddings
+from graphkin_service.engine import Engine
+from graphkin_service.services.encoding import check_answer_size, encode_array, encode_embeddings
 from graphkin_service.services.features import represent, represent_cached
+from graphkin_service.services.method_choice import Chosen, choose, choose_fitting
+from graphkin_service.services.reading import new_reader, read_graphs
 
 _FIRST, _SECOND = slice(0, 1), slice(1, 2)
 
 
-def similarity(engine: Engine, request: SimilarityRequest) -> SimilarityAnswer:
-    reader = engine.reader(request.fields)
-    reader.add(request.a, "a")
-    reader.add(request.b, "b")
+class Pair(NamedTuple):
+    """Two graphs that have been read and costed, and are yet to be scored."""
+
+    batch: GraphBatch
+    chosen: Chosen
+    method: Method
+    """The chosen method, in the form that is fastest for these graphs."""
+    cost: Cost
+    normalize: bool
+    warnings: list[str]
+
+
+def read_pair(engine: Engine, request: SimilarityRequest, a: Any, b: Any) -> Pair:
+    """The first half of /similarity. `a` and `b` are the request's graphs, decoded or not."""
+    reader = new_reader(engine, request.fields)
+    reader.add(a, "a")
+    reader.add(b, "b")
     batch, warnings = reader.batch(), reader.warnings()
     chosen = choose_fitting(engine, request, batch, warnings)
     method = chosen.method.plan(batch)
-    rows = represent(engine.cache, method, batch)
-    warnings += empty_map_warnings(rows) if request.normalize else []
+    return Pair(batch, chosen, method, method.cost(batch), request.normalize, warnings)
+
+
+def score_pair(engine: Engine, pair: Pair) -> SimilarityAnswer:
+    """The second half of /similarity: the pair's score, and its distance if it has one."""
+    batch, chosen, method, cost, normalize, warnings = pair
+    rows = represent(engine.cache, method, batch, cost)
+    warnings += empty_map_warnings(rows) if normalize else []
     left, right = rows.take(_FIRST), rows.take(_SECOND)
-    scores = method.score_pair(left, right, normalize=request.normalize)
+    scores = method.score_pair(left, right, normalize=normalize)
     return cast(
         SimilarityAnswer, {**scores, "exact": method.is_exact(batch), **chosen.provenance(warnings)}
     )
 
 
 def matrix(engine: Engine, request: MatrixRequest) -> MatrixAnswer:
-    reader = engine.reader(request.fields)
+    """The scores of the request's `graphs` against its `others`, or against themselves."""
+    reader = new_reader(engine, request.fields)
     height = reader.extend(request.graphs, "graphs")
     width = height if request.others is None else reader.extend(request.others, "others")
-    engine.check_answer_size(height * width)
+    check_answer_size(engine.settings, height * width)
     batch, warnings = reader.batch(), reader.warnings()
     chosen = choose_fitting(engine, request, batch, warnings)
     first, second = slice(height), None if request.others is None else slice(height, None)
@@ -66,19 +86,20 @@ def matrix(engine: Engine, request: MatrixRequest) -> MatrixAnswer:
 
 
 def embed(engine: Engine, request: EmbedRequest) -> EmbedAnswer:
-    reader, batch = engine.read(request.graphs, request.fields)
-    chosen = engine.choose(request)
+    """A vector for each of the request's graphs, and how many came from the cache."""
+    reader, batch = read_graphs(engine, request.graphs, request.fields)
+    chosen = choose(engine, request)
     chosen.require_fitted(batch)
     method = chosen.method
     method.require_embedding(request.dimensions)
     if request.dimensions:
-        engine.check_answer_size(len(batch) * request.dimensions)
+        check_answer_size(engine.settings, len(batch) * request.dimensions)
     rows, hits = represent_cached(engine.cache, method, batch)
     assert isinstance(rows, Embeddings)
     warnings = reader.warnings() + method.warnings(batch)
     warnings += empty_map_warnings(rows) if request.normalize else []
     rows = method.as_embeddings(rows, normalize=request.normalize, dimensions=request.dimensions)
-    engine.check_answer_size(rows.values.size)
+    check_answer_size(engine.settings, rows.values.size)
     return {
         "embeddings": encode_embeddings(rows, request.encoding),
         "comparator": "dot" if request.dimensions else method.comparator.name,
@@ -90,8 +111,9 @@ def embed(engine: Engine, request: EmbedRequest) -> EmbedAnswer:
 
 
 def classify(engine: Engine, request: PredictRequest) -> ClassifyAnswer:
+    """Each graph's class and class probabilities under the request's model."""
     model, batch, warnings = _for_prediction(engine, request, "classification")
-    engine.check_answer_size(len(batch) * len(model.classes))
+    check_answer_size(engine.settings, len(batch) * len(model.classes))
     labels, probabilities = model.classify(batch)
     names = _class_names(model.classes)
     return {
@@ -104,31 +126,16 @@ def classify(engine: Engine, request: PredictRequest) -> ClassifyAnswer:
 
 
 def predict(engine: Engine, request: PredictRequest) -> PredictAnswer:
+    """Each graph's value under the request's regression model."""
     model, batch, warnings = _for_prediction(engine, request, "regression")
     values = model.predict(batch).tolist()
     return {"predictions": [{"value": value} for value in values], **_about(model, batch, warnings)}
 
 
-def choose_fitting(
-    engine: Engine, request: MethodChoice, batch: GraphBatch, warnings: list[str]
-) -> Chosen:
-    """The request's method, fitted on its own graphs if it needs that. Adds to `warnings`."""
-    chosen = engine.choose(request)
-    if chosen.model is None and chosen.method.needs_fit(batch):
-        leave_quick_lane()
-        chosen = Chosen(chosen.method.fit(batch), fitted_on_request=True)
-        warnings.append(
-            f"{chosen.method.name} was fitted on the graphs of this request, so its scores "
-            "cannot be compared with those of another; fit a model for that"
-        )
-    warnings += chosen.method.warnings(batch)
-    return chosen
-
-
 def _for_prediction(
     engine: Engine, request: PredictRequest, task: str
 ) -> tuple[Model, GraphBatch, list[str]]:
-    model = engine.model(request.model)
+    model = engine.models.get(request.model)
     if model.task != task:
         cures = {
             "classification": "use POST /classify",
@@ -136,7 +143,7 @@ def _for_prediction(
             None: "fit it again with a predictor, on graphs that have targets",
         }
         raise InvalidParameter("model", f"it was not fitted for {task}", cures[model.task])
-    reader, batch = engine.read(request.graphs, request.fields)
+    reader, batch = read_graphs(engine, request.graphs, request.fields)
     return model, batch, reader.warnings()
 
 

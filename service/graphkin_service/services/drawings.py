@@ -8,11 +8,9 @@ import xxhash
 
 from graphkin_kernels import GraphBatch
 from graphkin_kernels.arrays import Ints
-from graphkin_kernels.graphs.io.compact import CompactGraph
-from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS
-from graphkin_kernels.graphs.labels import labels_by_hash
+from graphkin_kernels.graphs import DEFAULT_FIELDS, CompactGraph, labels_by_hash
 from graphkin_kernels.representations import empty_map_warnings
-from graphkin_kernels.runtime.budget import checkpoint, require
+from graphkin_kernels.runtime import checkpoint, require
 from graphkin_service.api.schemas.drawings import (
     Drawing,
     LayoutAnswer,
@@ -21,10 +19,10 @@ from graphkin_service.api.schemas.drawings import (
     MapRequest,
 )
 from graphkin_service.engine import Engine
-from graphkin_service.quick_lane import leave_quick_lane
-from graphkin_service.services.compute import choose_fitting
 from graphkin_service.services.features import represent
+from graphkin_service.services.method_choice import choose, choose_fitting
 from graphkin_service.services.placing import place_graphs, place_nodes
+from graphkin_service.services.reading import new_reader, read_graphs
 from graphkin_service.storage.base import Store
 from graphkin_service.storage.records import Collection
 
@@ -32,8 +30,8 @@ _EDGES_PER_NODE = 10
 
 
 def layout(engine: Engine, request: LayoutRequest) -> LayoutAnswer:
-    leave_quick_lane()
-    reader, batch = engine.read(request.graphs, request.fields)
+    """A drawing of each of the request's graphs, cut down to `max_nodes`."""
+    reader, batch = read_graphs(engine, request.graphs, request.fields)
     drawn = np.minimum(batch.node_counts, request.max_nodes)
     steps = float((1e7 + 2e4 * drawn**2).sum())
     require(steps, 0, work="drawing these graphs", cure="send fewer, or lower max_nodes")
@@ -44,12 +42,12 @@ def layout(engine: Engine, request: LayoutRequest) -> LayoutAnswer:
 
 
 def collection_map(engine: Engine, request: MapRequest) -> MapAnswer:
-    leave_quick_lane()
+    """A point on a plane for each graph in a sample of the request's collection."""
     collection, sample = _sample(engine.store, request.collection, request.max_graphs)
-    reader = engine.reader(DEFAULT_FIELDS)
+    reader = new_reader(engine, DEFAULT_FIELDS)
     reader.extend(list(map(msgspec.Raw, sample)), "collection")
     batch, warnings = reader.batch(), reader.warnings()
-    chosen, places = engine.choose(request), []
+    chosen, places = choose(engine, request), []
     if sample:
         chosen = choose_fitting(engine, request, batch, warnings)
         method = chosen.method.plan(batch)

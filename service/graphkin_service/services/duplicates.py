@@ -10,15 +10,13 @@ from safetensors.numpy import load, save
 
 from graphkin_kernels.arrays import Array, offsets_of
 from graphkin_kernels.errors import brief
-from graphkin_kernels.search import Duplicates, find_duplicates
-from graphkin_kernels.search.string_array import StringArray
+from graphkin_kernels.search import Duplicates, StringArray, find_duplicates
 from graphkin_service.api.schemas.search import ClusterPage, DuplicatesRequest, PairPage
 from graphkin_service.engine import Engine
 from graphkin_service.errors import NotFound
 from graphkin_service.indexing.updater import ESTIMATED, read_payload
 from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
-from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.services.search import choose_for_job
 from graphkin_service.storage.base import Store
 from graphkin_service.storage.records import Job
@@ -47,6 +45,7 @@ class _Result(NamedTuple):
 
 
 def submit(engine: Engine, name: str, request: DuplicatesRequest) -> Job:
+    """Start a job that finds the near-duplicates in the collection `name`."""
     chosen = choose_for_job(engine, name, request)
 
     def work(progress: Progress) -> Outcome:
@@ -78,6 +77,7 @@ def submit(engine: Engine, name: str, request: DuplicatesRequest) -> Job:
 
 
 def pairs(engine: Engine, name: str, job_id: str, start: int, limit: int) -> PairPage:
+    """Up to `limit` of the pairs that a job found, from position `start`."""
     result, page = _result_for(engine, name, job_id), slice(start, start + limit)
     firsts, seconds = result.pairs[page].T
     scores, clusters = result.similarities[page].tolist(), result.clusters[firsts].tolist()
@@ -89,6 +89,7 @@ def pairs(engine: Engine, name: str, job_id: str, start: int, limit: int) -> Pai
 
 
 def clusters(engine: Engine, name: str, job_id: str, start: int, limit: int) -> ClusterPage:
+    """Up to `limit` of the clusters that a job found, from number `start`."""
     result = _result_for(engine, name, job_id)
     offsets, page = result.cluster_offsets, ClusterPage(clusters=[], next_cursor=None)
     for number in range(start, len(offsets) - 1):
@@ -112,7 +113,6 @@ def _result_of(found: Duplicates) -> _Result:
 
 
 def _result_for(engine: Engine, name: str, job_id: str) -> _Result:
-    leave_quick_lane()
     job = engine.jobs.get(job_id)
     if job.kind == "duplicates" and job.status != "succeeded":
         cure = f"see GET /jobs/{job.id}, and ask again once it has succeeded"

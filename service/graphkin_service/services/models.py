@@ -20,10 +20,12 @@ from graphkin_service.api.schemas.models import (
     ModelAnswer,
     TrainingData,
 )
-from graphkin_service.engine import Engine, no_model
+from graphkin_service.engine import Engine
 from graphkin_service.jobs.process import Progress, run_in_process
 from graphkin_service.jobs.runner import Outcome
+from graphkin_service.services.reading import read_graphs
 from graphkin_service.services.training_data import Snapshot, bytes_of, named_by_id
+from graphkin_service.storage.model_cache import no_model
 from graphkin_service.storage.records import Collection, Job, StoredModel
 
 Plan = TypeVar("Plan", bound=Fit)
@@ -56,6 +58,7 @@ class _Accepted(NamedTuple, Generic[Plan]):
 
 
 def fit(engine: Engine, name: str, request: FitRequest) -> Job:
+    """Start a job that fits a model and stores it as `name`."""
     accepted = _accept(engine, request, Fit)
 
     def work(progress: Progress) -> Outcome:
@@ -67,6 +70,7 @@ def fit(engine: Engine, name: str, request: FitRequest) -> Job:
 
 
 def evaluate(engine: Engine, request: EvaluateRequest) -> Job:
+    """Start a job that scores a fit on held-out graphs."""
     accepted = _accept(engine, request, Evaluation)
 
     def work(progress: Progress) -> Outcome:
@@ -78,10 +82,12 @@ def evaluate(engine: Engine, request: EvaluateRequest) -> Job:
 
 
 def describe(stored: StoredModel) -> ModelAnswer:
+    """A stored model as the API shows it."""
     return cast(ModelAnswer, {"name": stored.name, "version": stored.version, **stored.summary})
 
 
 def get(engine: Engine, name: str) -> ModelAnswer:
+    """The description of the model `name`."""
     stored = engine.store.model(name)
     if stored is None:
         raise no_model(name)
@@ -89,11 +95,13 @@ def get(engine: Engine, name: str) -> ModelAnswer:
 
 
 def delete(engine: Engine, name: str) -> None:
+    """Delete the model `name`."""
     if not engine.store.delete_model(name):
         raise no_model(name)
 
 
 def export_file(engine: Engine, name: str, *, include_graphs: bool) -> bytes:
+    """The file of the model `name`. One that holds training graphs needs `include_graphs`."""
     data = engine.store.model_data(name)
     if data is None:
         raise no_model(name)
@@ -116,6 +124,7 @@ def export_file(engine: Engine, name: str, *, include_graphs: bool) -> bytes:
 
 
 def import_file(engine: Engine, name: str, data: bytes) -> ModelAnswer:
+    """Check the model file `data`, store it as `name`, and describe it."""
     stored = _record(name, Model.from_bytes(data), None)
     engine.store.put_model(stored, data)
     return describe(stored)
@@ -130,7 +139,7 @@ def _accept(
     refuse_unused(plan)
     engine.jobs.require_capacity()
     if request.collection is None:
-        reader, batch = engine.read(request.graphs, request.fields)
+        reader, batch = read_graphs(engine, request.graphs, request.fields)
         check_fit(batch, plan)
         return _Accepted(batch, plan, None, reader.warnings())
     snapshot = Snapshot.take(engine, request.collection)

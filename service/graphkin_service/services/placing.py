@@ -3,14 +3,17 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.runtime.blas import one_blas_thread, one_openmp_thread
+from graphkin_kernels.runtime import one_blas_thread, one_openmp_thread
 
 _FEWEST_FOR_TSNE = 20
 _MOST_FOR_RETRIES = 30
 
 
 def place_nodes(count: int, edges: Ints) -> Floats:
-    """By Kamada and Kawai's springs. An edge is about 1 long, and the long axis is level."""
+    """A point for each of `count` nodes, by Kamada and Kawai's springs along `edges`.
+
+    An edge is about 1 long, and the drawing's long axis is level.
+    """
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import shortest_path
 
@@ -41,7 +44,7 @@ def _relax(hops: Floats, start: Floats) -> tuple[float, Floats]:
 
 
 def place_graphs(similarities: Floats) -> Floats:
-    """By t-SNE, from normalised similarities; coordinates run from -1 to 1."""
+    """A point from -1 to 1 for each row of a normalised similarity matrix, by t-SNE."""
     distances = np.sqrt(np.maximum(2 - similarities - similarities.T, 0))
     with one_blas_thread():
         points = _classical_scaling(distances)

@@ -5,18 +5,20 @@ import re
 import numpy as np
 
 from graphkin_kernels import GraphBatch, InvalidParameter, Method, TooExpensive
-from graphkin_kernels.graphs.batch import GraphReader
-from graphkin_kernels.graphs.labels import canonical
+from graphkin_kernels.graphs import GraphReader, canonical
 from graphkin_kernels.representations import empty_map_warnings
 from graphkin_kernels.search import Neighbour as Hit
 from graphkin_service.api.schemas.common import MethodChoice
 from graphkin_service.api.schemas.search import Neighbour, SearchAnswer, SearchRequest
-from graphkin_service.engine import Chosen, Engine
+from graphkin_service.engine import Engine
 from graphkin_service.indexing.updater import ESTIMATED, BuildTooLong, Indexed, read_payload
 from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.services.collections import derive_missing_ids
+from graphkin_service.services.encoding import check_answer_size
 from graphkin_service.services.features import represent
+from graphkin_service.services.method_choice import Chosen, choose
+from graphkin_service.services.reading import read_graphs
 from graphkin_service.storage.base import no_collection
 from graphkin_service.storage.records import Job
 
@@ -25,14 +27,17 @@ _NUMBERS_PER_NEIGHBOUR = 4
 
 
 def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
-    reader, batch = engine.read(request.graphs, request.fields)
-    chosen = engine.choose(request)
+    """The `k` stored graphs most like each of the request's graphs."""
+    reader, batch = read_graphs(engine, request.graphs, request.fields)
+    chosen = choose(engine, request)
     chosen.require_fitted(batch)
     name = request.collection or _collection_of_model(engine, request.model)
     indexed = _current_index(engine, name, chosen.method)
     collection = indexed.collection
     batch.check_widths(collection.widths, "the collection's")
-    engine.check_answer_size(len(batch) * min(request.k, collection.count) * _NUMBERS_PER_NEIGHBOUR)
+    check_answer_size(
+        engine.settings, len(batch) * min(request.k, collection.count) * _NUMBERS_PER_NEIGHBOUR
+    )
     rows = represent(engine.cache, chosen.method, batch)
     warnings = reader.warnings() + chosen.method.warnings(batch) + empty_map_warnings(rows)
     warnings += [*indexed.warnings, *[ESTIMATED] * (not chosen.method.is_exact(batch))]
@@ -52,7 +57,7 @@ def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
         pairs = zip(found, _own_keys(reader, batch, name), strict=True)
         found = [[hit for hit in hits if hit.id != own][: request.k] for hits, own in pairs]
     payload_bytes = sum(len(hit.payload) for hits in found for hit in hits)
-    engine.check_answer_size(payload_bytes // _BYTES_PER_NUMBER)
+    check_answer_size(engine.settings, payload_bytes // _BYTES_PER_NUMBER)
     return {
         "results": [list(map(_neighbour, hits)) for hits in found],
         "exact": exact and ESTIMATED not in warnings,
@@ -62,6 +67,7 @@ def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
 
 
 def build_index(engine: Engine, name: str, request: MethodChoice) -> Job:
+    """Start a job that builds and saves an index of the collection `name`."""
     chosen = choose_for_job(engine, name, request)
 
     def work(progress: Progress) -> Outcome:
@@ -76,8 +82,8 @@ def build_index(engine: Engine, name: str, request: MethodChoice) -> Job:
 
 
 def choose_for_job(engine: Engine, name: str, request: MethodChoice) -> Chosen:
-    """Answers at once the faults that can be known without reading the collection."""
-    chosen = engine.choose(request)
+    """The method for a job on the collection `name`, once the quick checks have passed."""
+    chosen = choose(engine, request)
     chosen.require_fitted(GraphBatch.from_graphs([{"edges": [], "num_nodes": 1}]))
     if engine.store.collection(name) is None:
         raise no_collection(name)

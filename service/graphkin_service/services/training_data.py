@@ -11,7 +11,7 @@ import numpy as np
 
 from graphkin_kernels import GraphBatch, InvalidGraph, limits
 from graphkin_kernels.errors import TooExpensive, brief
-from graphkin_kernels.runtime.budget import checkpoint, current_budget, require
+from graphkin_kernels.runtime import checkpoint, current_budget, require
 from graphkin_service.engine import Engine
 from graphkin_service.storage.records import Collection
 
@@ -42,7 +42,7 @@ class Snapshot:
 
     @classmethod
     def take(cls, engine: Engine, name: str) -> Self:
-        """Gives up as soon as the copy passes a limit."""
+        """Copy the collection `name`, giving up as soon as the copy passes a limit."""
         by_key: dict[str, bytes] = {}
         size, most = 0, engine.settings.max_memory_bytes
         for page in engine.store.follow(name):
@@ -66,7 +66,7 @@ class Snapshot:
         return [each.id for each in headings], [each.target for each in headings]
 
     def decode(self) -> GraphBatch:
-        """In parts, since graphs take ten times the room as Python objects."""
+        """The graphs as a batch. It goes in parts, as Python objects take ten times the memory."""
         parts: list[GraphBatch] = []
         size, most_nodes = 0, int(current_budget().memory / _BYTES_PER_NODE)
         for start in range(0, max(len(self.graphs), 1), _GRAPHS_PER_DECODE):
@@ -80,6 +80,7 @@ class Snapshot:
 
 
 def bytes_of(batch: GraphBatch) -> int:
+    """About how much memory a batch holds."""
     arrays = sum(value.nbytes for value in vars(batch).values() if isinstance(value, np.ndarray))
     texts = sum(len(str(value)) for value in (*batch.ids, *batch.targets))
     return arrays + texts + _BYTES_PER_OBJECT * (len(batch) + len(batch.label_parts))

@@ -13,7 +13,6 @@ from typing import Any
 
 import xxhash
 
-from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -102,7 +101,6 @@ class RedisCache(Cache):
             self._sender.submit(self._probe)
         if self._failing or not keys:
             return [None] * len(keys)
-        leave_quick_lane()
         # Before asking Redis, as an entry may be sent and dropped from here in between.
         unsent = list(map(self._unsent.get, keys))
         reading: Future[Any] = self._readers.submit(self._redis.mget, keys)

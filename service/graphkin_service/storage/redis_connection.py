@@ -8,7 +8,6 @@ from typing import Any
 import redis
 
 from graphkin_service.errors import StoreFull, StoreUnavailable, TooLarge
-from graphkin_service.quick_lane import leave_quick_lane
 from graphkin_service.storage.redis_client import redis_client
 from graphkin_service.storage.redis_scripts import COMMIT
 
@@ -35,7 +34,6 @@ class RedisConnection:
 
     def call(self, *command: Word) -> Any:
         """Sent once: a write that times out may still land, and nobody is told that it did."""
-        leave_quick_lane()
         # While Redis is frozen one caller waits for it, so that it cannot hold every thread.
         probing = self._silent
         if probing and not self._probing.acquire(blocking=False):

@@ -15,7 +15,7 @@ from pybase64 import b64encode
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from graphkin_kernels.runtime.budget import checkpoint
+from graphkin_kernels.runtime import checkpoint
 
 JSON = "application/json"
 encode = msgspec.json.Encoder(enc_hook=methodcaller("tolist")).encode

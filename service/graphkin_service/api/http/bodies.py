@@ -25,8 +25,7 @@ from graphkin_kernels.graphs.json_text import (
     key_and_value,
     split_object,
 )
-from graphkin_kernels.runtime.budget import checkpoint
-from graphkin_kernels.runtime.validation import validated
+from graphkin_kernels.runtime import checkpoint, validated
 from graphkin_service.api.http.memory_limiter import Reservation
 from graphkin_service.api.schemas.common import GRAPH_KEYS
 from graphkin_service.errors import BodyTooLarge, MalformedBody, TooLarge
@@ -60,33 +59,39 @@ class Body:
         return _BESIDE_LINES & keys if self._by_line else frozenset()
 
     def declared_size(self) -> int:
+        """The Content-Length, or 0 without one. Refuses one that is past the limit."""
         size = int(self._headers.get(b"content-length", 0))
         self._check_size(size)
         return size
 
-    async def receive(self, receive: Receive, share: Reservation) -> None:
+    async def receive(self, receive: Receive, held: Reservation) -> None:
+        """Take the body from the connection, counting its bytes in `held`."""
         chunks, more = self._chunks, True
         while more:
             message = await receive()
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
             chunk, more = message.get("body", b""), message.get("more_body", False)
-            size = share.size + len(chunk)
+            size = held.size + len(chunk)
             self._check_size(size)
-            share.expect(size)
-            share.hold(size)
+            held.expect(size)
+            held.hold(size)
             if chunks and len(chunks[-1]) < 1024:  # a trickle must not cost an object for each byte
                 chunks[-1] += chunk
             else:
                 chunks.append(chunk)
 
-    def content(self) -> bytes:
+    def read(self, kind: Any, query: dict[str, str]) -> Any:
+        """The received body as `kind`, which is `bytes` or a request's model."""
+        return self._content() if kind is bytes else self._parsed(kind, query)
+
+    def _content(self) -> bytes:
         self._chunks = [b"".join(self._chunks)]
         return self._decompressed() if self.is_compressed else self._chunks[0]
 
-    def parsed(self, model: type[Model], query: dict[str, str]) -> Model:
+    def _parsed(self, model: type[Model], query: dict[str, str]) -> Model:
         """Any Content-Type but NDJSON's is taken for JSON, so that a plain `curl -d` works."""
-        text = self.content().removeprefix(codecs.BOM_UTF8)
+        text = self._content().removeprefix(codecs.BOM_UTF8)
         if not self._by_line:
             deepest = self._limits.max_nesting + _SPARE_LEVELS
             if len(text) > PIECE_BYTES:

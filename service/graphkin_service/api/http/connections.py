@@ -2,6 +2,9 @@
 headers never end.
 
 A timer for each connection watches for stalls, so that a request pays for none.
+
+uvicorn does not document this class or its attributes. This is the only module that uses them, and
+the reason for its upper bound; tests/guards has tests of each behaviour, over real sockets.
 """
 
 import asyncio

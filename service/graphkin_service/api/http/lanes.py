@@ -1,41 +1,36 @@
 """Where a request's work runs, so that nothing small waits behind anything large.
 
-A query is tried in the smallest lane that its body fits. Work is costed before it starts, so one
-that needs more than the lane allows soon raises, and starts again in the next. Writes never start
-again, so they go by their size alone.
-
-    quick   on the event loop: a few milliseconds, and no waiting for anything
+    quick   on the event loop: only the pairs that `api.quick_pairs` accepts
     light   many threads: short queries, and those that wait for the store or the cache
     write   a few threads: small changes, and starting jobs
     heavy   a thread for each core: everything else
+
+A request is given its lane by its route and the size of its body. The kernels estimate work before
+they start it, so a light query that proves costly pauses there until it has a heavy permit.
 """
 
 import asyncio
-import math
-from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from threading import Lock
 from time import perf_counter, sleep
-from typing import Generic, TypeVar
+from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive
 
-from graphkin_kernels.errors import Cancelled, TooExpensive
-from graphkin_kernels.runtime.budget import Budget, checkpoint, set_budget
-from graphkin_kernels.runtime.threads import THREADS
-from graphkin_service.api.http.memory_limiter import SMALL_BYTES, MemoryLimiter
+from graphkin_kernels import Cancelled
+from graphkin_kernels.runtime import THREADS, Budget, Remote, checkpoint, set_budget
+from graphkin_service.api.http.memory_limiter import MemoryLimiter
 from graphkin_service.api.http.middleware import RequestContext
 from graphkin_service.errors import Overloaded, TimedOut
-from graphkin_service.jobs.cluster import open_cluster
-from graphkin_service.quick_lane import NeedsThread, in_quick_lane
 from graphkin_service.settings import Settings
 
 Result = TypeVar("Result")
 
-_LIGHT_BODY_BYTES = 2**18
-_QUICK = Budget(seconds=0.002, memory=1e7, nodes=5000)
-_LIGHT = Budget(seconds=0.05, memory=1e8, nodes=100_000)
+_LIGHT_BODY_BYTES, _LIGHT_SECONDS, _LIGHT_MEMORY = 2**18, 0.05, 1e8
 _LIGHT_PATIENCE_SECONDS = 2.0  # for work that no estimate covers, such as awaiting an index
 _SHORTEST_STRETCH_SECONDS, _PAUSE_SECONDS = 0.0005, 0.001
 _QUICK_STRETCH_SECONDS, _QUICK_PER_TURN = 0.004, 4
@@ -43,80 +38,30 @@ _STOPPING_SECONDS = 0.5  # for a query to reach a checkpoint, before it is answe
 _AGAIN = "send the request again shortly"
 
 
-@dataclass
-class Call(Generic[Result]):
-    work: Callable[[], Result]
-    visit: RequestContext
-    caller_gone: Callable[[], Awaitable[None]]
+class Lane:
+    """Permits to run on a thread, and a bounded queue for them. Used only on the event loop."""
 
+    def __init__(self, name: str, permits: int, places: int) -> None:
+        self.name, self.running, self.waiting = name, 0, 0
+        self._permits, self._places = asyncio.Semaphore(permits), places
 
-class Lanes:
-    def __init__(self, settings: Settings) -> None:
-        full = Budget(settings.max_request_seconds, settings.max_memory_bytes, settings.max_nodes)
-        full = replace(full, remote=open_cluster(settings))
-        many, few = settings.max_queued_requests, settings.max_queued_heavy_requests
-        self._quick = _within(_QUICK, full)
-        self._light = Lane(
-            "light", 8 + THREADS, many, _within(_LIGHT, full), _LIGHT_PATIENCE_SECONDS
-        )
-        self._write = Lane("write", 4, many, full)
-        self._heavy = Lane("heavy", THREADS, few, replace(full, cancelled=self._give_way))
-        self._turns, self._in_quick_lane, self._resumed_at = QuickTurns(many), False, 0.0
-        self._wait_seconds = settings.max_wait_seconds
-        self.threaded = (self._light, self._write, self._heavy)
-        self.room = MemoryLimiter(max(settings.max_queued_bytes, settings.max_body_bytes))
+    def require_place(self) -> None:
+        """Raise `Overloaded` if the queue is full."""
+        if self.waiting >= self._places:
+            raise Overloaded("service", f"{self.waiting} {self.name} requests are waiting", _AGAIN)
 
-    def expect(self, body_size: int) -> None:
-        """Refuse a large body before it is sent, if it would only be refused afterwards."""
-        if body_size > _LIGHT_BODY_BYTES:
-            self._heavy.require_place()
-
-    async def run(self, call: Call[Result], body_size: int, *, writes: bool, quick: bool) -> Result:
-        start = perf_counter()
-        if quick and body_size <= SMALL_BYTES:
-            await self._turns.wait()
-            began = perf_counter()
-            call.visit.lane, call.visit.queued, self._in_quick_lane = "quick", began - start, True
-            try:
-                return copy_context().run(_run_quickly, call.work, self._quick)
-            except (NeedsThread, TooExpensive):
-                pass
-            finally:
-                call.visit.worked, self._in_quick_lane = perf_counter() - began, False
-                self._turns.spend(call.visit.worked)
-        deadline = start + self._wait_seconds
+    async def acquire(self) -> None:
+        self.require_place()
+        self.waiting += 1
         try:
-            if body_size <= _LIGHT_BODY_BYTES:
-                if writes:
-                    return await self._write.run(call, deadline, writes=True)
-                try:
-                    return await self._light.run(call, deadline)
-                except (TooExpensive, Cancelled):
-                    if perf_counter() >= deadline:
-                        raise
-            self.room.require(0)  # since a small body can have a large answer
-            return await self._heavy.run(call, deadline, writes=writes)
-        except Cancelled:
-            problem = f"it was not done within the limit of {self._wait_seconds:g} s"
-            raise TimedOut(
-                "body", problem, "send less at a time, or use a cheaper method"
-            ) from None
+            await self._permits.acquire()
+        finally:
+            self.waiting -= 1
+        self.running += 1
 
-    def close(self) -> None:
-        """Waits for no thread: the callers have been answered, and jobs are yet to be recorded."""
-        for lane in self.threaded:
-            lane.pool.shutdown(wait=False, cancel_futures=True)
-
-    def _give_way(self) -> bool:
-        """At heavy work's checkpoints, pause for quick queries that are under way or waiting.
-
-        One lets go of the GIL in every kernel, and would otherwise queue for it each time.
-        """
-        wanted = self._in_quick_lane or self._turns.waiting
-        if wanted and perf_counter() - self._resumed_at > _SHORTEST_STRETCH_SECONDS:
-            sleep(_PAUSE_SECONDS)
-            self._resumed_at = perf_counter()
-        return False
+    def release(self) -> None:
+        self.running -= 1
+        self._permits.release()
 
 
 class QuickTurns:
@@ -124,10 +69,11 @@ class QuickTurns:
     queries before it next read from any socket, and would never refuse one."""
 
     def __init__(self, places: int) -> None:
-        self._places, self.waiting, self._spent = places, 0, 0.0
+        self._places, self.waiting, self.busy, self._spent = places, 0, False, 0.0
         self._queue = asyncio.Semaphore(_QUICK_PER_TURN)
 
     async def wait(self) -> None:
+        """Return when one more query may run on the event loop."""
         if not self.waiting and self._spent < _QUICK_STRETCH_SECONDS:
             return
         if self.waiting >= self._places:
@@ -140,6 +86,7 @@ class QuickTurns:
             self.waiting -= 1
 
     def spend(self, seconds: float) -> None:
+        """Count a query's time against this turn of the event loop."""
         if not self._spent:
             asyncio.get_running_loop().call_soon(self._start_turn)
         self._spent += seconds
@@ -148,107 +95,187 @@ class QuickTurns:
         self._spent = 0.0
 
 
-class Lane:
-    """Threads, and a bounded queue for them. Used only on the event loop."""
+class Lanes:
+    """The lanes of one process, their threads, and the memory that their requests may hold."""
+
+    def __init__(self, settings: Settings, cluster: Remote | None = None) -> None:
+        many, few = settings.max_queued_requests, settings.max_queued_heavy_requests
+        permits = {"light": 8 + THREADS, "write": 4, "heavy": THREADS}
+        self.quick = QuickTurns(many)
+        self.threaded = self.light, self.write, self.heavy = [
+            Lane(name, count, few if name == "heavy" else many) for name, count in permits.items()
+        ]
+        # A query that pauses for a heavy permit keeps its thread.
+        self.pool = ThreadPoolExecutor(sum(permits.values()) + few, "graphkin-request")
+        self.memory = MemoryLimiter(max(settings.max_queued_bytes, settings.max_body_bytes))
+        self.budget = Budget(
+            settings.max_request_seconds, settings.max_memory_bytes, settings.max_nodes
+        )
+        self.settings, self.cluster, self._resumed_at = settings, cluster, 0.0
+
+    def expect(self, body_size: int) -> None:
+        """Refuse a large body before it is sent, if it would only be refused afterwards."""
+        if body_size > _LIGHT_BODY_BYTES:
+            self.heavy.require_place()
+
+    def give_way(self) -> None:
+        """Pause heavy work for quick queries that are under way or waiting.
+
+        One lets go of the GIL in every kernel, and would otherwise queue for it each time.
+        """
+        wanted = self.quick.busy or self.quick.waiting
+        if wanted and perf_counter() - self._resumed_at > _SHORTEST_STRETCH_SECONDS:
+            sleep(_PAUSE_SECONDS)
+            self._resumed_at = perf_counter()
+
+    def close(self) -> None:
+        """Waits for no thread: the callers have been answered, and jobs are yet to be recorded."""
+        self.pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Execution:
+    """One request's permit and deadline, from when its body is in until `close`."""
+
+    _lane: Lane | None = None  # whose permit it holds
+    _thread: asyncio.Future[Any] | None = None
+    _caller_gone: asyncio.Future[None] | None = None
+    _promotion: Future[None] | None = None
+    _stopped = False
 
     def __init__(
-        self, name: str, threads: int, places: int, budget: Budget, patience: float = math.inf
+        self, lanes: Lanes, context: RequestContext, receive: Receive, size: int, *, writes: bool
     ) -> None:
-        self.name, self.admitted = name, 0
-        self.pool = ThreadPoolExecutor(threads, thread_name_prefix=f"graphkin-{name}")
-        self._threads, self._places, self._budget, self._patience = (
-            threads,
-            places,
-            budget,
-            patience,
+        self._lanes, self._context, self._receive, self._writes = lanes, context, receive, writes
+        self.body_size, self._began = size, perf_counter()
+
+    async def on_loop(self, work: Callable[[], Result]) -> Result:
+        """The result of `work`, which must be brief and never wait, run on the event loop."""
+        turns, context = self._lanes.quick, self._context
+        await turns.wait()
+        start, turns.busy = perf_counter(), True
+        context.lane, context.queued = "quick", start - self._began
+        try:
+            return copy_context().run(_with_budget, self._lanes.budget, work)
+        finally:
+            context.worked, turns.busy = perf_counter() - start, False
+            turns.spend(context.worked)
+
+    async def on_thread(self, work: Callable[[], Result]) -> Result:
+        """The result of `work`, run on a thread once the request has a permit.
+
+        Raises `Overloaded` if it gets none, `TimedOut`, or `ClientDisconnect`.
+        """
+        lanes = self._lanes
+        if self._caller_gone is None:
+            self._caller_gone = asyncio.ensure_future(_until_gone(self._receive))
+            self._loop, self._promoting = asyncio.get_running_loop(), Lock()
+            small = lanes.write if self._writes else lanes.light
+            await self._enter(small if self.body_size <= _LIGHT_BODY_BYTES else lanes.heavy)
+        budget = replace(
+            lanes.budget, remote=lanes.cluster, cancelled=lambda: self._stopped, admit=self._admit
         )
-
-    @property
-    def waiting(self) -> int:
-        return max(self.admitted - self._threads, 0)
-
-    def require_place(self) -> None:
-        if self.waiting >= self._places:
-            raise Overloaded("service", f"{self.waiting} {self.name} requests are waiting", _AGAIN)
-
-    async def run(self, call: Call[Result], deadline: float, *, writes: bool = False) -> Result:
-        self.require_place()
-        call.visit.lane = self.name
-        turn = _Turn(call, self._budget, self._patience)
-        queued = self.pool.submit(copy_context().run, turn.take)
-        done = asyncio.wrap_future(queued)
-        gone = asyncio.ensure_future(call.caller_gone())
-        self.admitted += 1
+        self._started, queued = perf_counter(), self._context.queued
+        self._thread = self._loop.run_in_executor(
+            lanes.pool, copy_context().run, _with_budget, budget, work
+        )
         try:
-            seconds = deadline - perf_counter()
-            await asyncio.wait((done, gone), timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-            if not done.done():
-                turn.stop_at = 0.0
-                if not queued.cancel():  # a write that has begun may land, so it is awaited
-                    await asyncio.wait((done,), timeout=None if writes else _STOPPING_SECONDS)
-            if gone.done():
+            await self._wait_for(self._thread)
+            if not self._thread.done():
+                self._stopped = True  # but a write that has begun may land, so it is awaited
+                patience = None if self._writes else _STOPPING_SECONDS
+                await asyncio.wait([self._thread], timeout=patience)
+            if self._caller_gone.done():
                 raise ClientDisconnect
-            if queued.cancelled():
-                raise Overloaded("service", "no thread came free in time", _AGAIN)
-            if not done.done():
+            if not self._thread.done():
                 raise Cancelled
-            return done.result()
+            return self._thread.result()
+        except Cancelled:
+            problem = f"it was not done within the limit of {lanes.settings.max_wait_seconds:g} s"
+            cure = "send less at a time, or use a cheaper method"
+            raise TimedOut("body", problem, cure) from None
         finally:
-            if queued.done():
-                self.admitted -= 1
+            paused = self._context.queued - queued
+            self._context.worked += perf_counter() - self._started - paused
+
+    def close(self) -> None:
+        """Stop the work. It keeps its permit for as long as it holds its thread."""
+        self._stopped = True
+        if self._caller_gone:
+            self._caller_gone.cancel()
+            if self._thread and not self._thread.done():
+                self._thread.add_done_callback(lambda _: self._release())
             else:
-                asyncio.wrap_future(queued).add_done_callback(self._release)
-            gone.cancel()
-            if done.cancel() or done.cancelled() or done.exception():
-                turn.stop_at = 0.0
-            # The pool keeps a cancelled turn until it comes up, and an error's traceback keeps
-            # this frame: neither may keep the body.
-            turn.call = None
-            del done, queued
+                self._release()
 
-    def _release(self, abandoned: asyncio.Future[Result]) -> None:
-        """Work keeps its place for as long as it holds its thread."""
-        self.admitted -= 1
-        if not abandoned.cancelled():
-            abandoned.exception()  # or asyncio would log that nobody saw it
+    def _release(self) -> None:
+        if self._thread and not self._thread.cancelled():
+            self._thread.exception()  # or asyncio would log that nobody saw it
+        # Their errors' tracebacks refer to this object, and such a cycle would keep the body.
+        self._thread = self._promotion = None
+        self._leave_lane()
 
+    def _leave_lane(self) -> None:
+        if self._lane:
+            self._lane.release()
+            self._lane = None
 
-class _Turn(Generic[Result]):
-    """A call's time on a thread."""
+    async def _enter(self, lane: Lane) -> None:
+        """Give up the permit that is held, if any, and wait for one of `lane`."""
 
-    def __init__(self, call: Call[Result], budget: Budget, patience: float) -> None:
-        self.call: Call[Result] | None = call
-        self.stop_at = math.inf
-        self._budget, self._patience, self._queued_at = budget, patience, perf_counter()
+        async def acquire() -> None:
+            await lane.acquire()
+            self._lane = lane
 
-    def take(self) -> Result:
-        call, start = self.call, perf_counter()
-        if call is None:
-            raise Cancelled
-        too_long = start + self._patience
-
-        def cancelled() -> bool:
-            return self._budget.cancelled() or perf_counter() > min(self.stop_at, too_long)
-
-        set_budget(replace(self._budget, cancelled=cancelled))
-        call.visit.queued += start - self._queued_at
+        self._leave_lane()
+        self._context.lane, start = lane.name, perf_counter()
+        if lane is self._lanes.heavy:
+            self._lanes.memory.require(0)  # since a small body can have a large answer
+        acquiring = asyncio.ensure_future(acquire())
         try:
-            checkpoint()
-            return call.work()
+            await self._wait_for(acquiring)
         finally:
-            call.visit.worked += perf_counter() - start
+            self._context.queued += perf_counter() - start
+            gave_up = acquiring.cancel()
+        if gave_up and self._caller_gone and self._caller_gone.done():
+            raise ClientDisconnect
+        if gave_up:
+            raise Overloaded("service", "no thread came free in time", _AGAIN)
+        try:
+            acquiring.result()
+        finally:
+            del acquiring  # a cycle, as in `_release`
+
+    async def _wait_for(self, future: asyncio.Future[Any]) -> None:
+        """Return once `future` is done, the caller has hung up, or the deadline has passed."""
+        assert self._caller_gone
+        seconds = self._began + self._lanes.settings.max_wait_seconds - perf_counter()
+        either = [future, self._caller_gone]
+        await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+
+    def _admit(self, seconds: float, memory: float) -> None:
+        """The budget's hook, called on the work's threads before each stage and checkpoint."""
+        lanes = self._lanes
+        if self._lane is lanes.heavy:
+            lanes.give_way()
+        elif not (self._writes or self._stopped) and (
+            self._promotion
+            or seconds > _LIGHT_SECONDS
+            or memory > _LIGHT_MEMORY
+            or perf_counter() - self._started > _LIGHT_PATIENCE_SECONDS
+        ):
+            with self._promoting:
+                self._promotion = self._promotion or asyncio.run_coroutine_threadsafe(
+                    self._enter(lanes.heavy), self._loop
+                )
+            self._promotion.result()
 
 
-def _run_quickly(work: Callable[[], Result], budget: Budget) -> Result:
+def _with_budget(budget: Budget, work: Callable[[], Result]) -> Result:
     set_budget(budget)
-    in_quick_lane.set(True)
+    checkpoint()
     return work()
 
 
-def _within(lane: Budget, full: Budget) -> Budget:
-    return Budget(
-        min(lane.seconds, full.seconds),
-        min(lane.memory, full.memory),
-        min(lane.nodes, full.nodes),
-        remote=full.remote,
-    )
+async def _until_gone(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

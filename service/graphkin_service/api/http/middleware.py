@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import secrets
+from contextvars import ContextVar
 from dataclasses import dataclass
 from http import HTTPMethod
 from itertools import count
@@ -18,7 +19,6 @@ from graphkin_service.api.http.memory_limiter import Reservation
 from graphkin_service.api.http.problems import crash_problem, problem_for
 from graphkin_service.errors import ShuttingDown
 from graphkin_service.observability import logs, metrics
-from graphkin_service.services import features
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _CALLER_GONE = 499
 
 @dataclass(slots=True)
 class RequestContext:
-    """What the gate and a route tell each other about one request, as `scope["visit"]`."""
+    """What the middleware and a route tell each other about one request."""
 
     headers: dict[bytes, bytes]
     may_write: bool = False
@@ -43,7 +43,10 @@ class RequestContext:
     queued: float = 0.0
     worked: float = 0.0
     code: str = ""
-    share: Reservation | None = None
+    reservation: Reservation | None = None
+
+
+request_context: ContextVar[RequestContext] = ContextVar("request_context")
 
 
 class RequestMiddleware:
@@ -62,16 +65,16 @@ class RequestMiddleware:
         if not (name and _is_plain_id(name)):
             name = b"%b-%x" % (self._id_start, next(self._numbers))
         logs.request_id.set(name.decode())
-        features.first_hits.set({})
-        visit = scope["visit"] = RequestContext(headers)
+        context = RequestContext(headers)
+        request_context.set(context)
 
         async def stamped(message: Message) -> None:
             nonlocal status, answering
             if not answering:
                 status, answering = message["status"], True
                 timing = b"queue;dur=%.2f, work;dur=%.2f, total;dur=%.2f" % (
-                    1000 * visit.queued,
-                    1000 * visit.worked,
+                    1000 * context.queued,
+                    1000 * context.worked,
                     1000 * (perf_counter() - start),
                 )
                 stamps = (b"x-request-id", name), (b"server-timing", timing)
@@ -79,10 +82,10 @@ class RequestMiddleware:
             await send(message)
 
         try:
-            self._admit(scope, visit)
+            self._admit(scope, context)
             await self._app(scope, receive, stamped)
         except GraphkinError as error:
-            visit.code = error.code
+            context.code = error.code
             await problem_for(error)(scope, receive, stamped)
         except ClientDisconnect:
             pass
@@ -96,15 +99,15 @@ class RequestMiddleware:
             if not answering:
                 await crash_problem()(scope, receive, stamped)
         finally:
-            if visit.share:
-                visit.share.hold(0)
-            self._record(scope["method"], visit, status, perf_counter() - start)
+            if context.reservation:
+                context.reservation.hold(0)
+            self._record(scope["method"], context, status, perf_counter() - start)
         return None
 
-    def _admit(self, scope: Scope, visit: RequestContext) -> None:
-        path, headers = scope["path"].removeprefix(scope.get("root_path", "")), visit.headers
+    def _admit(self, scope: Scope, context: RequestContext) -> None:
+        path, headers = scope["path"].removeprefix(scope.get("root_path", "")), context.headers
         if path in _POLLED:
-            visit.route = path
+            context.route = path
         if not self._access.needs_key:
             address, port = scope.get("server") or (None, None)  # a Unix socket has no port
             host, origin = headers.get(b"host"), headers.get(b"origin")
@@ -113,23 +116,23 @@ class RequestMiddleware:
                 None if host is None else host.decode("latin-1"),
                 None if origin is None else origin.decode("latin-1"),
             )
-            visit.may_write = True
+            context.may_write = True
         elif not (path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS)):
-            visit.may_write = self._access.may_write(headers.get(b"authorization", b""))
+            context.may_write = self._access.may_write(headers.get(b"authorization", b""))
 
-    def _record(self, verb: str, visit: RequestContext, status: int, seconds: float) -> None:
+    def _record(self, verb: str, context: RequestContext, status: int, seconds: float) -> None:
         verb = verb if verb in _VERBS else "other"
-        metrics.request_durations(visit.route, verb, visit.method, status).observe(seconds)
-        if status != 200 or visit.route not in _POLLED:
+        metrics.request_durations(context.route, verb, context.method, status).observe(seconds)
+        if status != 200 or context.route not in _POLLED:
             self._log.add(
                 {
                     "request_id": logs.request_id.get(),
                     "verb": verb,
-                    "route": visit.route,
+                    "route": context.route,
                     "status": status,
-                    "code": visit.code,
-                    "method": visit.method,
-                    "lane": visit.lane,
+                    "code": context.code,
+                    "method": context.method,
+                    "lane": context.lane,
                     "ms": int(seconds * 1e5) / 100,
                 }
             )

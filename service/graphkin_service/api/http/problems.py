@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from graphkin_kernels.errors import GraphkinError
+from graphkin_kernels.errors import GraphkinError, InvalidParameter
 from graphkin_service.api.schemas.common import Problem
 
 MEDIA_TYPE = "application/problem+json"
@@ -45,6 +45,7 @@ def problem(
 
 
 def problem_for(error: GraphkinError) -> Response:
+    """The response for one of our errors, with the status that goes with its code."""
     status = _STATUSES.get(error.code, 422)
     return problem(status, error.code, error.field, str(error), _HEADERS.get(status))
 
@@ -55,7 +56,7 @@ def crash_problem() -> Response:
 
 
 def answer_with_problems(app: FastAPI) -> None:
-    """For the framework's own errors. Ours, and crashes, rise to the gate."""
+    """Handle the framework's own errors. Ours, and crashes, rise to `RequestMiddleware`."""
     handlers: dict[type[Exception], Any] = {
         RequestValidationError: _bad_parameter,
         HTTPException: _no_route,
@@ -66,8 +67,11 @@ def answer_with_problems(app: FastAPI) -> None:
 
 async def _bad_parameter(request: Request, error: RequestValidationError) -> Response:
     fault = error.errors()[0]
-    field = str(fault["loc"][-1])
-    return problem(422, "invalid_parameter", field, f"{field}: not a valid value; {fault['msg']}")
+    cure = fault["msg"].replace("Input should be", "it should be")
+    what, cure = (
+        ("missing", "add it") if fault["type"] == "missing" else ("not a valid value", cure)
+    )
+    raise InvalidParameter(str(fault["loc"][-1]), what, cure)
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:

@@ -1,26 +1,27 @@
-"""How routes are declared and called.
+"""The class of our routes. FastAPI resolves their parameters and dependencies as usual.
 
-FastAPI reads each route's signature for the OpenAPI document, but `Route` calls it: FastAPI's own
-decoding and encoding would cost several times what the kernels do.
+It differs from `APIRoute` in three ways. The parameter `body` is received within the service's
+limits, and its graphs are left as text for the kernels' parser. A `def` route runs on a thread of
+a lane, not of Starlette's pool. What it returns is encoded there, by msgspec, without validation.
 """
 
 import inspect
-from functools import partial
-from typing import Annotated, Any, get_type_hints
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextvars import ContextVar
+from functools import partial, wraps
+from typing import Annotated, Any, cast, get_type_hints
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import ConfigDict, create_model
-from starlette.types import Receive, Scope, Send
+from starlette.types import Receive, Scope
 
-from graphkin_kernels.runtime.validation import validated
-from graphkin_kernels.runtime.warnings import collect_warnings
-from graphkin_service.api.http.answers import JSON, PiecewiseResponse, encode
+from graphkin_kernels.runtime import collect_warnings
+from graphkin_service.api.http.answers import PiecewiseResponse
 from graphkin_service.api.http.bodies import Body
 from graphkin_service.api.http.inputs import query_parameters, refuse_body
-from graphkin_service.api.http.lanes import Call, Lanes
-from graphkin_service.api.http.memory_limiter import Reservation
-from graphkin_service.api.http.middleware import RequestContext
+from graphkin_service.api.http.lanes import Execution, Lanes
+from graphkin_service.api.http.memory_limiter import SMALL_BYTES, Reservation
+from graphkin_service.api.http.middleware import RequestContext, request_context
 from graphkin_service.engine import Engine
 from graphkin_service.errors import ReadOnlyKey, TooLarge
 
@@ -29,96 +30,122 @@ QUERY = {"x-graphkin-query": True}
 
 _USUAL_COMPRESSION = 10
 
+current_execution: ContextVar[Execution] = ContextVar("execution")
 
-def _engine_of(request: Request) -> Engine:
+
+async def get_engine(request: Request) -> Engine:
+    """The dependency for the app's engine."""
     engine: Engine = request.app.state.engine
     return engine
 
 
-TheEngine = Annotated[Engine, Depends(_engine_of)]
+EngineDep = Annotated[Engine, Depends(get_engine)]
 
 
 def new_router(tag: str) -> APIRouter:
-    return APIRouter(route_class=Route, tags=[tag], generate_unique_id_function=lambda r: r.name)
+    """A router of `Route`s, which the API's reference lists under `tag`."""
+    return APIRouter(route_class=Route, tags=[tag])
 
 
-class Route(APIRoute):
-    """Calls a plain function with `engine`, `body` and its path and query parameters."""
+async def answer_on_thread(work: Callable[[], Any], status: int = 200) -> Response:
+    """Run `work` in the request's lane, and encode what it returns. None gives a 204."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        hints = get_type_hints(self.endpoint, include_extras=True)
-        in_url: dict[str, Any] = {
-            name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
-            for name, parameter in inspect.signature(self.endpoint).parameters.items()
-            if name not in ("engine", "body")
-        }
-        lazily = ConfigDict(defer_build=True)
-        self._url_type = create_model("Url", __config__=lazily, **in_url) if in_url else None
-        self._body_type = get_type_hints(self.endpoint).get("body")
-        self._query_names = in_url.keys() - self.param_convertors.keys()
-        self._body_keys = getattr(self._body_type, "model_fields", {}).keys()
-        self._is_query = bool((self.openapi_extra or {}).keys() & QUERY.keys())
-        self._writes = not self._is_query and self.methods != {"GET"}
-        self.app = self._serve
-
-    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """On the event loop: receive the body, have a lane answer it, and send that."""
-        visit: RequestContext = scope["visit"]
-        visit.route = self.path_format
-        if self._writes and not visit.may_write:
-            problem = "this key can query, but not write or start jobs"
-            raise ReadOnlyKey("Authorization", problem, "send the key in GRAPHKIN_API_KEY")
-        state = scope["app"].state
-        engine: Engine = state.engine
-        lanes: Lanes = state.lanes
-        share = visit.share = Reservation(lanes.room)
-        body = Body(visit.headers, engine.settings)
-        known = self._query_names | body.keys_in_query(self._body_keys)
-        query = query_parameters(scope["query_string"], known, self._body_keys)
-        if self._body_type:
-            share.expect(declared := body.declared_size())
-            lanes.expect(declared)
-            await body.receive(receive, share)
-        else:
-            await refuse_body(receive)
-        response = await lanes.run(
-            Call(partial(self._answer, scope, query, body), visit, partial(_until_gone, receive)),
-            share.size * (_USUAL_COMPRESSION if body.is_compressed else 1),
-            writes=self._writes,
-            quick=self._is_query and not body.is_compressed,
-        )
-        del body
-        share.hold(response.size if type(response) is PiecewiseResponse else len(response.body))
-        await response(scope, receive, send)
-
-    def _answer(self, scope: Scope, query: dict[str, str], body: Body) -> Response:
-        """In a lane: decode, call the route's function, and encode."""
-        arguments: dict[str, Any] = {"engine": scope["app"].state.engine}
-        try:
-            if self._url_type:
-                arguments |= validated(self._url_type, query | scope["path_params"])
-            if self._body_type is bytes:
-                arguments["body"] = body.content()
-            elif self._body_type:
-                arguments["body"] = body.parsed(self._body_type, query)
-            with collect_warnings():
-                return self._encoded(self.endpoint(**arguments), scope["visit"])
-        except RecursionError:
-            raise TooLarge("body", "it is nested too deeply", "flatten it") from None
-
-    def _encoded(self, answer: Any, visit: RequestContext) -> Response:
+    def respond() -> Response:
+        answer = work()
         if isinstance(answer, Response):
             return answer
         if answer is None:
             return Response(status_code=204)
         if type(answer) is dict and "method" in answer:
-            visit.method = answer["method"]["name"]
-        if visit.lane == "quick":
-            return Response(encode(answer), self.status_code or 200, None, JSON)
-        return PiecewiseResponse(answer, self.status_code or 200)
+            request_context.get().method = answer["method"]["name"]
+        return PiecewiseResponse(answer, status)
+
+    return await current_execution.get().on_thread(respond)
 
 
-async def _until_gone(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
+class Route(APIRoute):
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        @wraps(endpoint)
+        async def threaded(**arguments: Any) -> Response:
+            return await answer_on_thread(partial(endpoint, **arguments), self.status_code or 200)
+
+        is_async = inspect.iscoroutinefunction(endpoint)
+        super().__init__(path, endpoint if is_async else threaded, **options)
+        self._body_type = get_type_hints(endpoint).get("body")
+        self._body_keys = getattr(self._body_type, "model_fields", {}).keys()
+        self._query_names = set(_query_names(self.dependant))
+        is_query = QUERY.items() <= (self.openapi_extra or {}).items()
+        self._writes = not is_query and self.methods != {"GET"}
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+        return lambda request: self.respond(
+            request.scope, request.receive, lambda body: handler(_DecodedRequest(request, body))
+        )
+
+    async def respond(
+        self, scope: Scope, receive: Receive, handler: Callable[[Any], Awaitable[Response]]
+    ) -> Response:
+        """Check the key and the query, receive and decode the body, and give that to `handler`."""
+        context: RequestContext = request_context.get()
+        context.route = self.path_format
+        if self._writes and not context.may_write:
+            problem = "this key can query, but not write or start jobs"
+            raise ReadOnlyKey("Authorization", problem, "send the key in GRAPHKIN_API_KEY")
+        lanes: Lanes = scope["app"].state.lanes
+        held = context.reservation = Reservation(lanes.memory)
+        body = Body(context.headers, lanes.settings)
+        known = self._query_names | body.keys_in_query(self._body_keys)
+        query = query_parameters(scope["query_string"], known, self._body_keys)
+        if self._body_type:
+            held.expect(declared := body.declared_size())
+            lanes.expect(declared)
+            await body.receive(receive, held)
+        else:
+            await refuse_body(receive)
+        size = held.size * (_USUAL_COMPRESSION if body.is_compressed else 1)
+        execution = Execution(lanes, context, receive, size, writes=self._writes)
+        token = current_execution.set(execution)
+        try:
+            with collect_warnings():
+                if not self._body_type:
+                    decoded = None
+                elif size > SMALL_BYTES or body.is_compressed or self._writes:
+                    decoded = await execution.on_thread(partial(body.read, self._body_type, query))
+                else:
+                    decoded = body.read(self._body_type, query)
+                response = await handler(decoded)
+        except RecursionError:
+            raise TooLarge("body", "it is nested too deeply", "flatten it") from None
+        finally:
+            current_execution.reset(token)
+            execution.close()
+        held.hold(response.size if type(response) is PiecewiseResponse else len(response.body))
+        return response
+
+
+class _DecodedRequest(Request):
+    """Gives FastAPI the decoded body, whichever of the two the Content-Type makes it ask for."""
+
+    def __init__(self, request: Request, decoded: Any) -> None:
+        super().__init__(request.scope, request.receive)
+        self._decoded = decoded
+
+    async def body(self) -> Any:
+        return self._decoded
+
+    json = body
+
+
+def add_route(
+    app: FastAPI, verb: str, path: str, endpoint: Any, kind: type[Route] = Route, **options: Any
+) -> Route:
+    """Add a route to the app itself, and return it. An included router would match a copy."""
+    app.router.add_api_route(path, endpoint, methods=[verb], route_class_override=kind, **options)
+    return cast(Route, app.routes[-1])
+
+
+def _query_names(dependant: Any) -> Iterator[str]:
+    yield from (parameter.alias for parameter in dependant.query_params)
+    for dependency in dependant.dependencies:
+        yield from _query_names(dependency)

@@ -5,28 +5,24 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
 from graphkin_service.api.http.inputs import refuse_any_input
-from graphkin_service.api.http.routing import TheEngine, new_router
+from graphkin_service.api.http.routing import EngineDep, new_router
 from graphkin_service.api.schemas.about import Health, Info, MethodList
 from graphkin_service.observability import metrics
 from graphkin_service.services import about
 
 router = new_router("about")
 # Probes bypass the lanes, so that they never queue behind work.
-probes = APIRouter(
-    tags=["about"],
-    dependencies=[Depends(refuse_any_input)],
-    generate_unique_id_function=lambda route: route.name,
-)
+probes = APIRouter(tags=["about"], dependencies=[Depends(refuse_any_input)])
 
 
 @router.get("/methods")
-def list_methods(engine: TheEngine) -> MethodList:
+def list_methods() -> MethodList:
     """Each method's parameters, what it reads, and how it treats awkward edges."""
     return about.methods()
 
 
 @router.get("/info")
-def info(engine: TheEngine) -> Info:
+def info(engine: EngineDep) -> Info:
     """The version, the kinds of store and cache, and the limits."""
     return about.info(engine)
 
@@ -38,9 +34,9 @@ async def healthz() -> Health:
 
 
 @probes.get("/readyz")
-async def readyz(request: Request) -> Health:
+async def readyz(engine: EngineDep) -> Health:
     """Answers 200 while requests can be served, and 503 while the store is unreachable."""
-    await run_in_threadpool(request.app.state.engine.store.ping)
+    await run_in_threadpool(engine.store.ping)
     return {"status": "ok"}
 
 

@@ -1,10 +1,11 @@
+import re
 from typing import Any
 
+from fastapi import FastAPI
 from msgspec import Raw
-from starlette.convertors import PathConvertor, register_url_convertor
 
 from graphkin_service.api.http.bodies import NDJSON
-from graphkin_service.api.http.routing import TheEngine, new_router
+from graphkin_service.api.http.routing import EngineDep, add_route, new_router
 from graphkin_service.api.routes.paging import Cursor, Limit, next_cursor
 from graphkin_service.api.schemas.collections import (
     CollectionAnswer,
@@ -15,15 +16,9 @@ from graphkin_service.api.schemas.collections import (
 )
 from graphkin_service.api.schemas.common import Graph, Name
 from graphkin_service.services import collections
+from graphkin_service.services.reading import stored_graph
 
 router = new_router("collections")
-
-
-class _Anything(PathConvertor):
-    regex = "(?s:.*)"  # an id may hold line breaks as well as slashes
-
-
-register_url_convertor("anything", _Anything())
 
 _ALSO_NDJSON = {
     "requestBody": {
@@ -40,7 +35,7 @@ _ALSO_NDJSON = {
 
 
 @router.get("/collections")
-def list_collections(engine: TheEngine, cursor: Cursor = "", limit: Limit = 100) -> CollectionPage:
+def list_collections(engine: EngineDep, cursor: Cursor = "", limit: Limit = 100) -> CollectionPage:
     """Collections in the order of their names."""
     found = engine.store.collections(cursor, limit + 1)
     return {
@@ -50,19 +45,19 @@ def list_collections(engine: TheEngine, cursor: Cursor = "", limit: Limit = 100)
 
 
 @router.get("/collections/{name}")
-def get_collection(engine: TheEngine, name: Name) -> CollectionAnswer:
+def get_collection(engine: EngineDep, name: Name) -> CollectionAnswer:
     """A collection's size and revision, and the indexes that this process holds for it."""
     return collections.get(engine, name)
 
 
 @router.delete("/collections/{name}", status_code=204)
-def delete_collection(engine: TheEngine, name: Name) -> None:
+def delete_collection(engine: EngineDep, name: Name) -> None:
     """Delete a collection and its graphs. Models fitted on it stay."""
     collections.delete(engine, name)
 
 
 @router.put("/collections/{name}/graphs", openapi_extra=_ALSO_NDJSON)
-def upsert_graphs(engine: TheEngine, name: Name, body: UpsertRequest) -> UpsertAnswer:
+def upsert_graphs(engine: EngineDep, name: Name, body: UpsertRequest) -> UpsertAnswer:
     """Add graphs, or replace those with the same ids: all or nothing, and durable once answered.
 
     This creates the collection. With NDJSON, `fields` and `replace` are query parameters.
@@ -72,19 +67,28 @@ def upsert_graphs(engine: TheEngine, name: Name, body: UpsertRequest) -> UpsertA
 
 @router.get("/collections/{name}/graphs")
 def list_graphs(
-    engine: TheEngine, name: Name, cursor: Cursor = "", limit: Limit = 100
+    engine: EngineDep, name: Name, cursor: Cursor = "", limit: Limit = 100
 ) -> GraphPage:
     """Graphs in the compact form, in the order of their last change."""
     return collections.list_graphs(engine, name, cursor, limit)
 
 
-@router.get("/collections/{name}/graphs/{id:anything}", response_model=Graph)
-def get_graph(engine: TheEngine, name: Name, id: str) -> Any:
+def get_graph(engine: EngineDep, name: Name, id: str) -> Any:
     """One graph, in the compact form."""
-    return Raw(engine.stored_graph(name, id))
+    return Raw(stored_graph(engine.store, name, id))
 
 
-@router.delete("/collections/{name}/graphs/{id:anything}", status_code=204)
-def delete_graph(engine: TheEngine, name: Name, id: str) -> None:
+def delete_graph(engine: EngineDep, name: Name, id: str) -> None:
     """Delete one graph."""
     collections.delete_graph(engine, name, id)
+
+
+def add_graph_routes(app: FastAPI) -> None:
+    """Add the routes of one graph, whose id may hold line breaks as well as slashes."""
+    path = "/collections/{name}/graphs/{id:path}"
+    for route in (
+        add_route(app, "GET", path, get_graph, tags=router.tags, response_model=Graph),
+        add_route(app, "DELETE", path, delete_graph, tags=router.tags, status_code=204),
+    ):
+        # A convertor of our own would have to be registered for the whole process.
+        route.path_regex = re.compile(route.path_regex.pattern, re.DOTALL)

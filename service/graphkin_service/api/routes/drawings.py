@@ -1,6 +1,5 @@
 """The web page's files, and the routes that place things for it."""
 
-import mimetypes
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from graphkin_service import web
-from graphkin_service.api.http.routing import QUERY, TheEngine, new_router
+from graphkin_service.api.http.routing import QUERY, EngineDep, new_router
 from graphkin_service.api.schemas.drawings import LayoutAnswer, LayoutRequest, MapAnswer, MapRequest
 from graphkin_service.services import drawings
 
@@ -33,36 +32,38 @@ _MEDIA_TYPES = {
 
 
 @router.post("/layout", openapi_extra=QUERY)
-def layout(engine: TheEngine, body: LayoutRequest) -> LayoutAnswer:
+def layout(engine: EngineDep, body: LayoutRequest) -> LayoutAnswer:
     """A position for each node of each graph, in units of about one edge."""
     return drawings.layout(engine, body)
 
 
 @router.post("/map", openapi_extra=QUERY)
-def map_collection(engine: TheEngine, body: MapRequest) -> MapAnswer:
+def map_collection(engine: EngineDep, body: MapRequest) -> MapAnswer:
     """A collection's graphs as points on a plane, where similar graphs lie close together."""
     return drawings.collection_map(engine, body)
 
 
 class _Files(StaticFiles):
-    def file_response(self, *arguments: Any, **options: Any) -> Response:
-        response = super().file_response(*arguments, **options)
+    def file_response(self, full_path: Any, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(full_path, *arguments, **options)
+        # Otherwise Windows' registry decides, and a browser will not run a .js sent as text/plain.
+        if media_type := _MEDIA_TYPES.get(Path(full_path).suffix):
+            response.headers["content-type"] = f"{media_type}; charset=utf-8"
         response.headers.update(_HEADERS)
         return response
 
 
 def serve_page(app: FastAPI) -> None:
-    # Otherwise Windows' registry decides, and a browser will not run a .js sent as text/plain.
-    for suffix, media_type in _MEDIA_TYPES.items():
-        mimetypes.add_type(media_type, suffix)
+    """Add the web page, the API's reference at /docs, and the files that they load."""
     app.add_route("/", _index, include_in_schema=False)
     app.add_route("/docs", _docs, include_in_schema=False)
     app.add_route("/static/compounds.json", _compounds, include_in_schema=False)
     app.mount("/static", _Files(directory=_STATIC))
+    app.mount("/static-offline-docs", _Files(packages=[("fastapi_offline", "static")]))
 
 
 async def _index(request: Request) -> Response:
-    return FileResponse(_STATIC / "index.html", headers=_HEADERS)
+    return FileResponse(_STATIC / "index.html", headers=_HEADERS, media_type="text/html")
 
 
 async def _docs(request: Request) -> Response:

@@ -1,4 +1,4 @@
-from graphkin_service.api.http.routing import QUERY, TheEngine, new_router
+from graphkin_service.api.http.routing import QUERY, EngineDep, new_router
 from graphkin_service.api.routes.jobs import job_answer
 from graphkin_service.api.routes.paging import Limit, Position
 from graphkin_service.api.schemas.common import JobAnswer, Name
@@ -17,26 +17,26 @@ router = new_router("search")
 
 
 @router.post("/search", openapi_extra=QUERY)
-def search(engine: TheEngine, body: SearchRequest) -> SearchAnswer:
+def search(engine: EngineDep, body: SearchRequest) -> SearchAnswer:
     """The stored graphs most like each query, best first; ties are broken by id."""
     return queries.search(engine, body)
 
 
 @router.post("/collections/{name}/indexes", status_code=202)
-def build_index(engine: TheEngine, name: Name, body: IndexRequest) -> JobAnswer:
+def build_index(engine: EngineDep, name: Name, body: IndexRequest) -> JobAnswer:
     """Build and save an index as a job, so that the first search need not wait for it."""
     return job_answer(queries.build_index(engine, name, body))
 
 
 @router.post("/collections/{name}/duplicates", status_code=202)
-def find_duplicates(engine: TheEngine, name: Name, body: DuplicatesRequest) -> JobAnswer:
+def find_duplicates(engine: EngineDep, name: Name, body: DuplicatesRequest) -> JobAnswer:
     """Find all pairs of stored graphs that are at least this alike, as a job."""
     return job_answer(duplicates.submit(engine, name, body))
 
 
 @router.get("/collections/{name}/duplicates/{id}/pairs")
 def list_duplicate_pairs(
-    engine: TheEngine, name: Name, id: str, cursor: Position = "", limit: Limit = 100
+    engine: EngineDep, name: Name, id: str, cursor: Position = "", limit: Limit = 100
 ) -> PairPage:
     """The pairs that the job with this id found, most alike first."""
     return duplicates.pairs(engine, name, id, int(cursor or 0), limit)
@@ -44,7 +44,7 @@ def list_duplicate_pairs(
 
 @router.get("/collections/{name}/duplicates/{id}/clusters")
 def list_duplicate_clusters(
-    engine: TheEngine, name: Name, id: str, cursor: Position = "", limit: Limit = 100
+    engine: EngineDep, name: Name, id: str, cursor: Position = "", limit: Limit = 100
 ) -> ClusterPage:
     """The groups of graphs that the job's pairs join, largest first."""
     return duplicates.clusters(engine, name, id, int(cursor or 0), limit)

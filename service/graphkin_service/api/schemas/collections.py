@@ -13,7 +13,7 @@ from graphkin_service.api.schemas.common import (
     WithGraphs,
     example,
 )
-from graphkin_service.api.schemas.search import IndexStatus
+from graphkin_service.indexing.entries import IndexStatus
 
 
 class UpsertRequest(WithGraphs):

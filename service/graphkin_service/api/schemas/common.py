@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self, Un
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
-from graphkin_kernels import InvalidParameter, Method, usable_methods
-from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS, Fields
-from graphkin_kernels.methods.registry import method_class, parse_method
+from graphkin_kernels import InvalidParameter, Method, method_class, parse_method, usable_methods
+from graphkin_kernels.graphs import DEFAULT_FIELDS, Fields
 
 GRAPH_KEYS = frozenset({"a", "b", "graphs", "others"})
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from graphkin_kernels.explain.explanation import MAX_NODES, MAX_SUBSTRUCTURES, Explanation
+from graphkin_kernels.explain import MAX_NODES, MAX_SUBSTRUCTURES, Explanation
 from graphkin_service.api.schemas.compute import Computed, SimilarityRequest
 
 

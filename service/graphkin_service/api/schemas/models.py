@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
 from graphkin_kernels import InvalidParameter
-from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS
+from graphkin_kernels.graphs import DEFAULT_FIELDS
 from graphkin_kernels.learn import Evaluation, Fit
 from graphkin_service.api.schemas.common import ManyGraphs, Name, Page, WithGraphs, example
 

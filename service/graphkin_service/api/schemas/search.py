@@ -1,7 +1,7 @@
 """Searching a collection."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
 from typing_extensions import TypedDict
@@ -115,16 +115,6 @@ class SearchAnswer(Provenance):
     results: list[list[Neighbour]]
     exact: Annotated[bool, Field(description="If false, a warning says what is approximate")]
     revision: Annotated[int, Field(description="Of the collection, as it was searched")]
-
-
-class IndexStatus(TypedDict):
-    method: dict[str, Any]
-    status: Annotated[
-        Literal["building", "ready", "saved"], Field(description="saved: on disk, not in memory")
-    ]
-    revision: int
-    progress: float
-    bytes: Annotated[int, Field(description="In memory")]
 
 
 class Pair(TypedDict):

@@ -12,6 +12,9 @@ from multiprocessing.connection import wait
 from fastapi import FastAPI
 
 from graphkin_service.api.app import create_app
+from graphkin_service.api.quick_pairs import warm_up
+from graphkin_service.observability.logs import configure_logs
+from graphkin_service.runtime.tuning import tune_for_requests
 from graphkin_service.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -22,9 +25,12 @@ _CLOSING_SECONDS = 2.0  # after the drain, until the process ends whatever it is
 
 
 def create_served_app() -> FastAPI:
-    """For uvicorn to call on the main thread."""
+    """Set this process up for serving, and return the app. For uvicorn's main thread to call."""
     settings = Settings()
+    configure_logs(settings)
     app = create_app(settings)
+    warm_up()  # first, so that the collector is spared what it loads
+    tune_for_requests()
     # Python's handlers wait for the main thread, which may be in a compiled loop. This does not.
     signals, sender = socket.socketpair()
     sender.setblocking(False)

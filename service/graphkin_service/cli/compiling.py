@@ -8,24 +8,13 @@ from pathlib import Path
 import xxhash
 
 import graphkin_kernels
-from graphkin_kernels import GraphBatch, make_method
-from graphkin_kernels.runtime.jit_cache import CACHE_ROOT, remove_unused_code, toolchain
+from graphkin_kernels.runtime import CACHE_ROOT, remove_unused_code, toolchain
+from graphkin_service.api.quick_pairs import warm_up
 from graphkin_service.jobs.process import start_process
-
-_GRAPH = {"edges": [[0, 1], [1, 2]], "node_labels": [0, 1, 0]}
-
-
-def warm_up() -> None:
-    """What most requests need: enough to be ready."""
-    batch = GraphBatch.from_graphs([_GRAPH] * 4 + [_GRAPH | {"edge_weights": [2, 3]}])
-    batch.digests()
-    method = make_method()
-    for graphs in (batch.take(slice(2)), batch.take(slice(4)), batch):
-        method.gram(graphs)
-        method.gram(graphs, graphs)
 
 
 def compile_everything(report: Callable[[str], None] = lambda step: None) -> None:
+    """Compile every kernel into the disk cache, telling `report` the name of each step."""
     from graphkin_kernels.precompile import precompile
 
     CACHE_ROOT.mkdir(parents=True, exist_ok=True)
@@ -36,9 +25,9 @@ def compile_everything(report: Callable[[str], None] = lambda step: None) -> Non
 
 
 def compile_ahead() -> None:
-    """Wait for what `warm_up` needs, and leave the rest to spare time; unless it cannot be kept.
+    """If compiled code can be kept on disk, compile what `warm_up` needs now, and the rest later.
 
-    Both are done elsewhere, since a process that has compiled stays 80 MB larger.
+    Both are done in other processes, since a process that has compiled stays 80 MB larger.
     """
     remove_unused_code()  # an old receipt too, so that whatever went with it is compiled again
     with suppress(OSError):

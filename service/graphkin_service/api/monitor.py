@@ -28,10 +28,11 @@ class Monitor:
         self._thread.join(2)  # no longer, in case nobody reads the log
 
     def sample(self) -> None:
+        """Set the gauges to what this process holds now."""
         lanes = self._lanes.threaded
         metrics.queue_depth.set_each({lane.name: lane.waiting for lane in lanes})
-        metrics.running.set_each({lane.name: lane.admitted - lane.waiting for lane in lanes})
-        metrics.queued_bytes.set(self._lanes.room.taken)
+        metrics.running.set_each({lane.name: lane.running for lane in lanes})
+        metrics.queued_bytes.set(self._lanes.memory.taken)
         metrics.unfinished_jobs.set(len(self._engine.jobs))
         graphs, sizes = Counter[str](), Counter[str]()
         for method, count, size in self._engine.indexes.sizes():

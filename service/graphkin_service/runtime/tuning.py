@@ -1,0 +1,24 @@
+"""Settings for a process that is Graphkin's own: a server, a command or a job."""
+
+import gc
+import sys
+
+import numpy as np
+
+
+def tune_allocator() -> None:
+    """Make large arrays cheaper to allocate."""
+    # Once glibc has freed a block this large, it reuses smaller ones instead of asking the system
+    # for new pages each time, which takes a third of a linear method's time. It is never touched.
+    np.empty(30_000_000, np.uint8)
+
+
+def tune_for_requests() -> None:
+    """Tune the allocator, the garbage collector and thread switching. Call it after the imports."""
+    tune_allocator()
+    # Decoding makes many lists and dicts and no cycles: collecting among them triples its time.
+    gc.freeze()
+    gc.set_threshold(500_000)
+    # An answer takes the GIL back a dozen times, and each time waits this long for a busy
+    # thread: by default, 5 ms.
+    sys.setswitchinterval(0.0002)
