@@ -17,6 +17,7 @@ from starlette.types import Receive, Scope, Send
 from graphkin_kernels import GraphBatch, make_method
 from graphkin_kernels.graphs import CompactGraph
 from graphkin_kernels.graphs.json_text import depth_of, split_object
+from graphkin_kernels.runtime import collect_warnings
 from graphkin_service.api.http.answers import JSON, encode
 from graphkin_service.api.http.memory_limiter import SMALL_BYTES
 from graphkin_service.api.http.middleware import request_context
@@ -82,8 +83,9 @@ def warm_up() -> None:
     for name, metric in product(QUICK_METHODS, ("dot", "tanimoto")):
         method = make_method(name, metric=metric)
         for graphs in (batch.take(slice(1)), batch.take(slice(2)), batch.take(slice(4)), batch):
-            method.gram(graphs)
-            method.gram(graphs, graphs)
+            with collect_warnings():
+                method.gram(graphs)
+                method.gram(graphs, graphs)
 
 
 def _quick_graphs(body: SimilarityRequest) -> tuple[CompactGraph, CompactGraph] | None:

@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Set
@@ -16,7 +15,9 @@ from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
+from graphkin_kernels import InvalidGraph
 from graphkin_kernels.errors import brief
+from graphkin_kernels.graphs import parse_fallback
 from graphkin_kernels.graphs.json_text import (
     PIECE_BYTES,
     Split,
@@ -104,7 +105,7 @@ class Body:
         if not members["graphs"]:  # as when the program that was to write them failed
             raise MalformedBody("body", "it is empty", "send one graph a line")
         if "fields" in query:
-            members["fields"] = _leniently(query["fields"].encode(), "fields")
+            members["fields"] = _parse(query["fields"].encode(), "fields")
         if "replace" in query:
             members["replace"] = query["replace"]
         return validated(model, members)
@@ -171,7 +172,7 @@ def _members(body: bytes) -> dict[str, Any]:
     try:
         members = {key: _member(key, raw) for key, raw in _envelope(body).items()}
     except (ValueError, msgspec.DecodeError):
-        members = _leniently(body, "body")
+        members = _parse(body, "body")
     if not isinstance(members, dict):
         raise MalformedBody("body", "not a JSON object", 'wrap it, as in {"graphs": [...]}')
     may_repeat = any(body.count(b'"%b"' % key.encode()) > 1 for key in islice(members, _MOST_KEYS))
@@ -185,7 +186,7 @@ def _member(key: str, raw: msgspec.Raw) -> Any:
         return raw
     # msgspec would keep the last of a repeated key, such as one of two conditions in a filter.
     text = bytes(raw)
-    return _leniently(text, key[:60]) if b"{" in text else msgspec.json.decode(text)
+    return _parse(text, key[:60]) if b"{" in text else msgspec.json.decode(text)
 
 
 def _refuse_repeated_members(split: Split) -> None:
@@ -202,16 +203,13 @@ def _without_repeats(field: str, members: Iterable[tuple[str, Any]]) -> dict[str
     return found
 
 
-def _leniently(text: bytes, field: str) -> Any:
-    """This parser reads byte-order marks, and lets NaN through to be refused with its path."""
+def _parse(text: bytes, field: str) -> Any:
+    """The kernels' slower parser, made to refuse repeated keys."""
     try:
-        value = json.loads(text, object_pairs_hook=partial(_without_repeats, field))
-        msgspec.json.encode(value)  # which refuses half of a surrogate pair
-    except UnicodeError:
-        raise MalformedBody(field, "it is not valid Unicode", "send UTF-8") from None
-    except ValueError as error:
-        raise MalformedBody(field, f"not JSON ({error})", _ONE_OBJECT) from None
-    return value
+        return parse_fallback(text, field, partial(_without_repeats, field))
+    except InvalidGraph as error:
+        cure = "send UTF-8" if "Unicode" in error.problem else _ONE_OBJECT
+        raise MalformedBody(field, error.problem, cure) from None
 
 
 def _check_depth(depth: int, limit: int) -> None:

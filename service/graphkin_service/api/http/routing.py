@@ -79,9 +79,13 @@ class Route(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
-        return lambda request: self.respond(
-            request.scope, request.receive, lambda body: handler(_DecodedRequest(request, body))
-        )
+
+        async def handle(request: Request) -> Response:
+            return await self.respond(
+                request.scope, request.receive, lambda body: handler(_DecodedRequest(request, body))
+            )
+
+        return handle
 
     async def respond(
         self, scope: Scope, receive: Receive, handler: Callable[[Any], Awaitable[Response]]
