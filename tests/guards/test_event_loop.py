@@ -28,8 +28,11 @@ WIDE = {"edges": [], "node_attributes": [[1] * 3000]}
 
 def lane_of(server, body):
     name = server.http.post("/similarity", json=body).headers["x-request-id"]
-    lines = wait_until(lambda: [x for x in server.logged() if x.get("request_id") == name], 10)
-    return lines[-1]["lane"]
+
+    def logged():
+        return [x["lane"] for x in server.logged() if x.get("request_id") == name and "lane" in x]
+
+    return wait_until(logged, 10)[0]
 
 
 @pytest.mark.parametrize(
