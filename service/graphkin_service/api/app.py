@@ -14,7 +14,7 @@ from graphkin_service.api.http.problems import answer_with_problems
 from graphkin_service.api.http.routing import QUERY, add_route
 from graphkin_service.api.monitor import Monitor
 from graphkin_service.api.openapi import openapi_document
-from graphkin_service.api.quick_pairs import SimilarityRoute, similarity, warm_up
+from graphkin_service.api.quick_pairs import SimilarityShortcut, similarity, warm_up
 from graphkin_service.api.routes import about, collections, compute, explain, jobs, models, search
 from graphkin_service.api.routes import drawings as page
 from graphkin_service.api.schemas.compute import SimilarityAnswer
@@ -60,9 +60,9 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # we keep our own
     )
-    # Routes are tried in order, so the busiest comes first.
     described = {"tags": ["compute"], "response_model": SimilarityAnswer, "openapi_extra": QUERY}
-    add_route(app, "POST", "/similarity", similarity, SimilarityRoute, **described)
+    pairs = add_route(app, "POST", "/similarity", similarity, **described)
+    app.add_middleware(SimilarityShortcut, pairs)
     for module in (compute, search, explain, collections):
         app.include_router(module.router)
     collections.add_graph_routes(app)

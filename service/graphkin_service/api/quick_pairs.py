@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 from fastapi import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from graphkin_kernels import GraphBatch, make_method
 from graphkin_kernels.graphs import CompactGraph
@@ -24,7 +24,6 @@ from graphkin_service.api.http.middleware import request_context
 from graphkin_service.api.http.routing import EngineDep, Route, answer_on_thread, current_execution
 from graphkin_service.api.schemas.compute import SimilarityRequest
 from graphkin_service.services import compute
-from graphkin_service.services.features import worth_caching
 
 QUICK_METHODS = ("wl", "wl_attributed")
 _MOST_NODES = 1000
@@ -47,7 +46,7 @@ async def similarity(engine: EngineDep, body: SimilarityRequest) -> Response:
 
     def answer_if_cheap() -> Response | compute.Pair:
         pair = compute.read_pair(engine, body, *graphs)
-        if worth_caching(pair.cost):
+        if pair.costly:
             return pair
         answer = compute.score_pair(engine, pair)
         request_context.get().method = pair.method.name
@@ -59,16 +58,21 @@ async def similarity(engine: EngineDep, body: SimilarityRequest) -> Response:
     return await answer_on_thread(partial(compute.score_pair, engine, outcome))
 
 
-class SimilarityRoute(Route):
-    """Skips FastAPI's solving of dependencies, a fifth of a pair's time, where that could only
-    give the app's own engine."""
+class SimilarityShortcut:
+    """Middleware that calls the route directly where FastAPI could only give it the app's engine.
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = scope["app"]
-        more_to_solve = app.dependency_overrides or len(self.dependant.dependencies) > 1
-        if more_to_solve or scope["method"] != "POST":
-            return await super().handle(scope, receive, send)
-        response = await self.respond(scope, receive, partial(similarity, app.state.engine))
+    Finding a route and solving its dependencies would add a quarter to a pair's time.
+    """
+
+    def __init__(self, app: ASGIApp, route: Route) -> None:
+        self._app, self._route = app, route
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app, route = scope["app"], self._route
+        is_pair = scope.get("path") == route.path and scope["method"] == "POST"
+        if not is_pair or app.dependency_overrides or len(route.dependant.dependencies) > 1:
+            return await self._app(scope, receive, send)
+        response = await route.respond(scope, receive, partial(similarity, app.state.engine))
         return await response(scope, receive, send)
 
 

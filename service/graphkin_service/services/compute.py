@@ -21,7 +21,7 @@ from graphkin_service.api.schemas.compute import (
 )
 from graphkin_service.engine import Engine
 from graphkin_service.services.encoding import check_answer_size, encode_array, encode_embeddings
-from graphkin_service.services.features import represent, represent_cached
+from graphkin_service.services.features import represent, represent_cached, worth_caching
 from graphkin_service.services.method_choice import Chosen, choose, choose_fitting
 from graphkin_service.services.reading import new_reader, read_graphs
 
@@ -35,7 +35,11 @@ class Pair(NamedTuple):
     chosen: Chosen
     method: Method
     """The chosen method, in the form that is fastest for these graphs."""
+    read: GraphBatch
+    """The batch without what the method does not read."""
     cost: Cost
+    costly: bool
+    """Whether scoring may ask the cache."""
     normalize: bool
     warnings: list[str]
 
@@ -48,13 +52,14 @@ def read_pair(engine: Engine, request: SimilarityRequest, a: Any, b: Any) -> Pai
     batch, warnings = reader.batch(), reader.warnings()
     chosen = choose_fitting(engine, request, batch, warnings)
     method = chosen.method.plan(batch)
-    return Pair(batch, chosen, method, method.cost(batch), request.normalize, warnings)
+    cost = method.cost(read := batch.restricted(method.use))
+    return Pair(batch, chosen, method, read, cost, worth_caching(cost), request.normalize, warnings)
 
 
 def score_pair(engine: Engine, pair: Pair) -> SimilarityAnswer:
     """The second half of /similarity: the pair's score, and its distance if it has one."""
-    batch, chosen, method, cost, normalize, warnings = pair
-    rows = represent(engine.cache, method, batch, cost)
+    batch, chosen, method, read, cost, costly, normalize, warnings = pair
+    rows = represent(engine.cache, method, batch, cost) if costly else method.represent(read, cost)
     warnings += empty_map_warnings(rows) if normalize else []
     left, right = rows.take(_FIRST), rows.take(_SECOND)
     scores = method.score_pair(left, right, normalize=normalize)

@@ -141,11 +141,9 @@ class _DecodedRequest(Request):
     json = body
 
 
-def add_route(
-    app: FastAPI, verb: str, path: str, endpoint: Any, kind: type[Route] = Route, **options: Any
-) -> Route:
+def add_route(app: FastAPI, verb: str, path: str, endpoint: Any, **options: Any) -> Route:
     """Add a route to the app itself, and return it. An included router would match a copy."""
-    app.router.add_api_route(path, endpoint, methods=[verb], route_class_override=kind, **options)
+    app.router.add_api_route(path, endpoint, methods=[verb], route_class_override=Route, **options)
     return cast(Route, app.routes[-1])
 
 
