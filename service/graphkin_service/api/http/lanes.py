@@ -16,7 +16,7 @@ from contextvars import copy_context
 from dataclasses import replace
 from threading import Lock
 from time import perf_counter, sleep
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
@@ -188,7 +188,7 @@ class Execution:
                 raise ClientDisconnect
             if not self._thread.done():
                 raise Cancelled
-            return self._thread.result()
+            return cast(Result, self._thread.result())
         except Cancelled:
             problem = f"it was not done within the limit of {lanes.settings.max_wait_seconds:g} s"
             cure = "send less at a time, or use a cheaper method"
