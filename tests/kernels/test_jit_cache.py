@@ -92,3 +92,21 @@ def test_code_unused_for_a_month_is_removed_and_nothing_else(tmp_path):
     assert run(tmp_path, program) == ["5", "0"]
     assert sorted(path.name[:5] for path in folder.glob("*/*")) == ["notes", "total"]
     assert len(list(folder.iterdir())) == 2
+
+
+def test_an_argument_whose_class_has_moved_is_compiled_again(tmp_path):
+    program = """
+from graphkin_kernels.compiled import compiled
+from {} import Pair
+
+@compiled
+def first(pair):
+    return pair.a
+
+print(first(Pair(1, 2)))
+"""
+    for module in ("before", "after"):
+        source = tmp_path / f"{module}.py"
+        source.write_text("from collections import namedtuple; Pair = namedtuple('Pair', 'a b')")
+        assert run(tmp_path, program.format(module)) == ["1"]
+        source.unlink()

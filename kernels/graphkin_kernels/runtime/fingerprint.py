@@ -29,11 +29,12 @@ def fingerprint(dispatcher: Any, signature: Any) -> str:
 
 
 def _argument(kind: Any) -> Any:
-    """The name of a named tuple's type leaves out its fields."""
+    """A named tuple type's name leaves out its fields, and the module that unpickling needs."""
     if hasattr(kind, "dispatcher"):
         raise Opaque
     members = list(map(_argument, getattr(kind, "types", ())))
-    return repr(kind), list(getattr(kind, "fields", ())), members
+    home = [kind.instance_class.__module__] if hasattr(kind, "instance_class") else []
+    return repr(kind), [*getattr(kind, "fields", ()), *home], members
 
 
 class _Describer:
