@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
+
+from msgspec import json
 
 from graphkin_kernels.errors import brief
 from graphkin_service.errors import AlreadyExists, CannotStart, NotFound, StoreUnavailable
@@ -19,6 +21,7 @@ from graphkin_service.storage.records import (
 )
 
 Item = TypeVar("Item")
+Table = Literal["collections", "models", "jobs"]
 
 FORMAT_VERSION = 1
 PAGE_BYTES = 8 * 2**20
@@ -59,8 +62,8 @@ class Store(ABC):
     @abstractmethod
     def collection(self, name: str) -> Collection | None: ...
 
-    @abstractmethod
-    def collections(self, after: str, limit: int) -> list[Collection]: ...
+    def collections(self, after: str, limit: int) -> list[Collection]:
+        return [json.decode(r, type=Collection) for r in self._records("collections", after, limit)]
 
     @abstractmethod
     def upsert(
@@ -101,18 +104,20 @@ class Store(ABC):
     def put_model(self, model: StoredModel, data: bytes) -> None:
         """Save a model's record and its file, `data`, in place of any of that name."""
 
-    @abstractmethod
-    def model_version(self, name: str) -> str | None: ...
+    def model_version(self, name: str) -> str | None:
+        version = self._field("models", name, "version")
+        return version.decode() if version else None
 
-    @abstractmethod
-    def model(self, name: str) -> StoredModel | None: ...
+    def model(self, name: str) -> StoredModel | None:
+        record = self._field("models", name, "record")
+        return json.decode(record, type=StoredModel) if record else None
 
-    @abstractmethod
     def model_data(self, name: str) -> bytes | None:
         """The model's file."""
+        return self._field("models", name, "data")
 
-    @abstractmethod
-    def models(self, after: str, limit: int) -> list[StoredModel]: ...
+    def models(self, after: str, limit: int) -> list[StoredModel]:
+        return [json.decode(r, type=StoredModel) for r in self._records("models", after, limit)]
 
     @abstractmethod
     def delete_model(self, name: str) -> bool: ...
@@ -131,16 +136,17 @@ class Store(ABC):
     ) -> bool:
         """Write the job with what it made, all or nothing; False if it is finished or gone."""
 
-    @abstractmethod
-    def job(self, job_id: str) -> Job | None: ...
+    def job(self, job_id: str) -> Job | None:
+        record = self._field("jobs", job_id, "record")
+        return json.decode(record, type=Job) if record else None
 
-    @abstractmethod
     def job_attachment(self, job_id: str) -> bytes | None:
         """A result too large for the job's record, such as the pairs of duplicates."""
+        return self._field("jobs", job_id, "attachment")
 
-    @abstractmethod
     def jobs(self, after: str, limit: int) -> list[Job]:
         """In the order of their ids, which is that of their creation."""
+        return [json.decode(r, type=Job) for r in self._records("jobs", after, limit)]
 
     @abstractmethod
     def delete_job(self, job_id: str) -> None: ...
@@ -152,6 +158,14 @@ class Store(ABC):
         A collection or model that exists already is refused unless `replace`; a job that does
         stays as it is. Deletions are applied to a collection and leave no entry in its log.
         """
+
+    @abstractmethod
+    def _field(self, table: Table, name: str, field: str) -> bytes | None:
+        """One field of a model or a job."""
+
+    @abstractmethod
+    def _records(self, table: Table, after: str, limit: int) -> list[bytes]:
+        """A listing, as JSON."""
 
     def refuse_overwriting(self, contents: Contents) -> None:
         """Raise AlreadyExists if the store has a collection or model that `contents` names."""

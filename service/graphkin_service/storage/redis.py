@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import TypeVar
 
 from msgspec import json
 
@@ -15,6 +14,7 @@ from graphkin_service.storage.base import (
     REMEMBERED_WRITES,
     KeyTaken,
     Store,
+    Table,
     check_format,
 )
 from graphkin_service.storage.records import (
@@ -44,7 +44,12 @@ from graphkin_service.storage.redis_layout import (
 )
 from graphkin_service.storage.redis_restore import Staging
 
-Record = TypeVar("Record")
+# The set of names, the prefix of their keys and, for a hash, the field with the record.
+_LISTINGS = {
+    "collections": (COLLECTIONS, collection_keys("").record),
+    "models": (MODELS, model_key(""), "record"),
+    "jobs": (JOBS, job_key(""), "record"),
+}
 
 
 class RedisStore(Store):
@@ -72,10 +77,8 @@ class RedisStore(Store):
         self._redis.close()
 
     def collection(self, name: str) -> Collection | None:
-        return _decoded(self._redis.call("GET", collection_keys(name).record), Collection)
-
-    def collections(self, after: str, limit: int) -> list[Collection]:
-        return self._page(COLLECTIONS, after, limit, Collection, collection_keys("").record)
+        record = self._redis.call("GET", collection_keys(name).record)
+        return json.decode(record, type=Collection) if record else None
 
     def upsert(
         self,
@@ -144,27 +147,10 @@ class RedisStore(Store):
             return None
         record, log, graphs, stamp = found
         changes = zip(map(int, log[1::2]), map(bytes.decode, log[::2]), graphs, strict=False)
-        return (
-            json.decode(record, type=Collection),
-            list(changes),
-            stamp.decode() if stamp else None,
-        )
+        return json.decode(record, type=Collection), list(changes), stamp and stamp.decode()
 
     def put_model(self, model: StoredModel, data: bytes) -> None:
         self._redis.commit(_putting(model, data))
-
-    def model_version(self, name: str) -> str | None:
-        version = self._field(model_key(name), "version")
-        return None if version is None else version.decode()
-
-    def model(self, name: str) -> StoredModel | None:
-        return _decoded(self._field(model_key(name), "record"), StoredModel)
-
-    def model_data(self, name: str) -> bytes | None:
-        return self._field(model_key(name), "data")
-
-    def models(self, after: str, limit: int) -> list[StoredModel]:
-        return self._page(MODELS, after, limit, StoredModel, model_key(""), "record")
 
     def delete_model(self, name: str) -> bool:
         writes = [("UNLINK", model_key(name)), ("ZREM", MODELS, name)]
@@ -190,15 +176,6 @@ class RedisStore(Store):
         writes += [("HSET", key, *fields), *(_putting(*model) if model else [])]
         return self._redis.commit(writes, [(("EXISTS", key), 1), (("HGET", key, "finished"), "")])
 
-    def job(self, job_id: str) -> Job | None:
-        return _decoded(self._field(job_key(job_id), "record"), Job)
-
-    def job_attachment(self, job_id: str) -> bytes | None:
-        return self._field(job_key(job_id), "attachment")
-
-    def jobs(self, after: str, limit: int) -> list[Job]:
-        return self._page(JOBS, after, limit, Job, job_key(""), "record")
-
     def delete_job(self, job_id: str) -> None:
         self._redis.commit([("UNLINK", job_key(job_id)), ("ZREM", JOBS, job_id)])
 
@@ -211,21 +188,16 @@ class RedisStore(Store):
             while not staging.publish(replace=replace):
                 self.refuse_overwriting(contents)
 
-    def _field(self, key: str, field: str) -> bytes | None:
+    def _field(self, table: Table, name: str, field: str) -> bytes | None:
+        key = model_key(name) if table == "models" else job_key(name)
         value: bytes | None = self._redis.call("HGET", key, field)
         return value
 
-    def _page(
-        self, names: str, after: str, limit: int, kind: type[Record], prefix: str, *field: str
-    ) -> list[Record]:
-        records = self._redis.run(scripts.PAGE, [names], after, limit, prefix, *field)
-        return [json.decode(record, type=kind) for record in records]
+    def _records(self, table: Table, after: str, limit: int) -> list[bytes]:
+        names, *where = _LISTINGS[table]
+        return list(self._redis.run(scripts.PAGE, [names], after, limit, *where))
 
 
 def _putting(model: StoredModel, data: bytes) -> list[Command]:
     fields = model_fields(model, data)
     return [("HSET", model_key(model.name), *fields), ("ZADD", MODELS, 0, model.name)]
-
-
-def _decoded(record: bytes | None, kind: type[Record]) -> Record | None:
-    return None if record is None else json.decode(record, type=kind)

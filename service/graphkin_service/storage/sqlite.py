@@ -16,6 +16,7 @@ from graphkin_service.storage.base import (
     REMEMBERED_WRITES,
     KeyTaken,
     Store,
+    Table,
     check_format,
 )
 from graphkin_service.storage.records import (
@@ -47,6 +48,7 @@ _SCHEMA = (
     "CREATE TABLE jobs (id TEXT PRIMARY KEY, finished INTEGER, record BLOB, attachment BLOB)",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+_KEYS = {"collections": "name", "models": "name", "jobs": "id"}
 # Made by the first write that misses it, so that a store of release 0.1.0 opens without a write.
 _STAMPS = "CREATE TABLE IF NOT EXISTS stamps (position INTEGER PRIMARY KEY, stamp TEXT)"
 
@@ -74,10 +76,6 @@ class SqliteStore(Store):
     def collection(self, name: str) -> Collection | None:
         with self._db.connection() as db:
             return _find(db, name)[1]
-
-    def collections(self, after: str, limit: int) -> list[Collection]:
-        query = "SELECT record FROM collections WHERE name > ? ORDER BY name LIMIT ?"
-        return [json.decode(row[0], type=Collection) for row in self._db.rows(query, after, limit)]
 
     def upsert(
         self,
@@ -170,22 +168,6 @@ class SqliteStore(Store):
         with self._writing() as db:
             _put_model(db, model, data)
 
-    def model_version(self, name: str) -> str | None:
-        version: str | None = self._db.value("SELECT version FROM models WHERE name = ?", name)
-        return version
-
-    def model(self, name: str) -> StoredModel | None:
-        record = self._db.value("SELECT record FROM models WHERE name = ?", name)
-        return json.decode(record, type=StoredModel) if record else None
-
-    def model_data(self, name: str) -> bytes | None:
-        data: bytes | None = self._db.value("SELECT data FROM models WHERE name = ?", name)
-        return data
-
-    def models(self, after: str, limit: int) -> list[StoredModel]:
-        query = "SELECT record FROM models WHERE name > ? ORDER BY name LIMIT ?"
-        return [json.decode(row[0], type=StoredModel) for row in self._db.rows(query, after, limit)]
-
     def delete_model(self, name: str) -> bool:
         with self._writing() as db:
             return db.execute("DELETE FROM models WHERE name = ?", (name,)).rowcount > 0
@@ -212,18 +194,6 @@ class SqliteStore(Store):
                 _put_model(db, *model)
             return True
 
-    def job(self, job_id: str) -> Job | None:
-        record = self._db.value("SELECT record FROM jobs WHERE id = ?", job_id)
-        return json.decode(record, type=Job) if record else None
-
-    def job_attachment(self, job_id: str) -> bytes | None:
-        data: bytes | None = self._db.value("SELECT attachment FROM jobs WHERE id = ?", job_id)
-        return data
-
-    def jobs(self, after: str, limit: int) -> list[Job]:
-        query = "SELECT record FROM jobs WHERE id > ? ORDER BY id LIMIT ?"
-        return [json.decode(row[0], type=Job) for row in self._db.rows(query, after, limit)]
-
     def delete_job(self, job_id: str) -> None:
         with self._writing() as db:
             db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
@@ -240,6 +210,15 @@ class SqliteStore(Store):
                 else:
                     row = (entry.job.id, json.encode(entry.job), entry.attachment)
                     db.execute("INSERT OR IGNORE INTO jobs VALUES (?, 1, ?, ?)", row)
+
+    def _field(self, table: Table, name: str, field: str) -> bytes | None:
+        value = self._db.value(f"SELECT {field} FROM {table} WHERE {_KEYS[table]} = ?", name)
+        return value.encode() if isinstance(value, str) else value
+
+    def _records(self, table: Table, after: str, limit: int) -> list[bytes]:
+        key = _KEYS[table]
+        query = f"SELECT record FROM {table} WHERE {key} > ? ORDER BY {key} LIMIT ?"
+        return [record for (record,) in self._db.rows(query, after, limit)]
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
