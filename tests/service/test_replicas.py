@@ -148,7 +148,7 @@ def test_the_commands_move_a_served_store_to_a_served_file_and_back(site, server
 
 
 def test_a_scheduler_that_is_down_costs_no_threads():
-    cluster = JobCluster(f"tcp://127.0.0.1:{free_port()}", 0, wait_seconds=0.05)
+    cluster = JobCluster(f"tcp://127.0.0.1:{free_port()}", 0, job_wait_seconds=0.05)
     before = threading.active_count()
     for _ in range(4):
         with pytest.raises(ClusterUnavailable):
@@ -157,12 +157,12 @@ def test_a_scheduler_that_is_down_costs_no_threads():
 
 
 def test_the_steps_and_warnings_of_tasks_reach_the_caller(site):
-    cluster = Cluster(site.scheduler.address, 0, 60)
+    cluster = JobCluster(site.scheduler.address, 0, 60)
     with collect_warnings() as warnings:
-        list(cluster.for_jobs().map(warn, ["one", "two", "one"]))
+        list(cluster.map(warn, ["one", "two", "one"]))
     assert warnings == ["one", "two"]
     with limits(seconds=1), Account(work="counting", cure="count less") as account:
-        list(cluster.for_jobs().map(partial(metered, spend), [300, 400]))
+        list(cluster.map(partial(metered, spend), [300, 400]))
         assert account.steps == 700
         with pytest.raises(TooExpensive, match="counting"):
             cluster.map(partial(metered, spend), [6 * 10**8] * 2)
@@ -225,7 +225,7 @@ def test_a_task_left_on_a_paused_worker_is_sent_to_another(site):
         for worker in site.workers
     ]
     wait_until(lambda: tasks_running(site) == 2)
-    results, cluster = [], JobCluster(site.scheduler.address, 0, wait_seconds=60)
+    results, cluster = [], JobCluster(site.scheduler.address, 0, job_wait_seconds=60)
     caller = threading.Thread(target=lambda: results.extend(cluster.map(abs, [-7])), daemon=True)
     caller.start()
     (holder,) = wait_until(

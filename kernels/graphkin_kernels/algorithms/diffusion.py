@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, offsets_of
+from graphkin_kernels.algorithms.walks import arc_targets
+from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import combine
@@ -118,10 +119,9 @@ def run_means(values: Floats, offsets: Ints) -> Floats:
 
 def neighbour_means(batch: GraphBatch) -> Sparse:
     """Takes each node to the weighted sum of its successors over their number."""
-    starts, neighbours, edges = batch.outgoing
+    starts, _, edges = batch.outgoing
     degrees = np.diff(starts)
-    firsts = np.repeat(batch.node_offsets[:-1], np.diff(starts[batch.node_offsets]))
-    return Sparse(starts, firsts + neighbours, batch.edge_weights[edges] / degrees.repeat(degrees))
+    return Sparse(starts, arc_targets(batch), batch.edge_weights[edges] / degrees.repeat(degrees))
 
 
 def channel_diffusion(batch: GraphBatch, channels: Floats, *, virtual_node: bool) -> Sparse:
@@ -136,10 +136,6 @@ def channel_diffusion(batch: GraphBatch, channels: Floats, *, virtual_node: bool
         degrees += (1 / batch.node_counts).repeat(batch.node_counts)[:, None]
     arrays = (batch.node_offsets, starts, neighbours, edges)
     return _channel_diffusion(*arrays, channels, 1 / np.sqrt(degrees), int(virtual_node))
-
-
-def point_offsets(batch: GraphBatch, *, virtual_node: bool) -> Ints:
-    return offsets_of(batch.node_counts + virtual_node)
 
 
 @compiled

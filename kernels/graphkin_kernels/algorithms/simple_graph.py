@@ -110,3 +110,22 @@ def _merge(
                     filled += 1
             starts[node + 1] = filled
     return labels, starts, neighbours[:filled], relations[:filled]
+
+
+@compiled
+def component_sizes(starts: Ints, neighbours: Ints) -> Ints:
+    """For each node, the number of nodes in its connected component."""
+    sizes, order = np.zeros(len(starts) - 1, np.int64), np.empty(len(starts), np.int64)
+    for source in range(len(sizes)):
+        if sizes[source]:
+            continue
+        order[0], sizes[source], done, reached = source, 1, 0, 1
+        while done < reached:
+            for link in range(starts[order[done]], starts[order[done] + 1]):
+                order[reached] = neighbours[link]
+                reached += sizes[neighbours[link]] == 0
+                sizes[neighbours[link]] = 1
+            done += 1
+        for rank in range(reached):
+            sizes[order[rank]] = reached
+    return sizes

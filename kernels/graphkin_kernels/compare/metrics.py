@@ -41,27 +41,3 @@ def self_overlaps(offsets: Ints, values: Floats, by_minimum: bool) -> Floats:
             total += values[entry] if by_minimum else values[entry] * values[entry]
         selves[row] = total
     return selves
-
-
-@inlined
-def overlap(
-    left_ids: Ints,
-    left_values: Floats,
-    left: int,
-    left_end: int,
-    right_ids: Ints,
-    right_values: Floats,
-    right: int,
-    right_end: int,
-    by_minimum: bool,
-) -> float:
-    """The sum of products, or of minima, of two runs of sorted features."""
-    shared = 0.0
-    while left < left_end and right < right_end:
-        left_id, right_id = left_ids[left], right_ids[right]
-        first, second = left_values[left], right_values[right]
-        term = min(first, second) if by_minimum else first * second
-        shared += term if left_id == right_id else 0.0
-        left += left_id <= right_id
-        right += right_id <= left_id
-    return shared

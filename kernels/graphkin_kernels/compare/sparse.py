@@ -9,7 +9,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, Nodes
 from graphkin_kernels.compare.base import Comparator, check_overflow, mirror_rows
-from graphkin_kernels.compare.metrics import RAW, Metric, overlap, scaled, scaling_of, self_overlaps
+from graphkin_kernels.compare.metrics import RAW, Metric, scaled, scaling_of, self_overlaps
 from graphkin_kernels.compare.postings import (
     Postings,
     build_postings,
@@ -158,20 +158,20 @@ def _merge_pairs(
     by_minimum: bool,
     scaling: int,
 ) -> Floats:
+    """Each pair's sum of products, or of minima, by merging its two runs of sorted features."""
     matrix = np.empty((len(left_selves), len(right_selves)))
     for row in range(len(left_selves)):
         for column in range(len(right_selves)):
-            shared = overlap(
-                left_ids,
-                left_values,
-                left_offsets[row],
-                left_offsets[row + 1],
-                right_ids,
-                right_values,
-                right_offsets[column],
-                right_offsets[column + 1],
-                by_minimum,
-            )
+            left, left_end = left_offsets[row], left_offsets[row + 1]
+            right, right_end = right_offsets[column], right_offsets[column + 1]
+            shared = 0.0
+            while left < left_end and right < right_end:
+                left_id, right_id = left_ids[left], right_ids[right]
+                first, second = left_values[left], right_values[right]
+                term = min(first, second) if by_minimum else first * second
+                shared += term if left_id == right_id else 0.0
+                left += left_id <= right_id
+                right += right_id <= left_id
             matrix[row, column] = scaled(shared, left_selves[row], right_selves[column], scaling)
             if spend(meter, left_offsets[row + 1] - left_offsets[row] + 1):
                 return matrix

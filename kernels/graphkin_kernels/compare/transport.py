@@ -32,7 +32,7 @@ _STEPS_PER_STRIP = 1 << 16
 
 @compiled
 def plan_workspace(first: int, second: int) -> Ints:
-    """Scratch space for `optimal_plan` on sets of up to these sizes, in either order."""
+    """Scratch space for `find_plan` on sets of up to these sizes, in either order."""
     return np.empty(2 * padded(first) * padded(second), np.int64)
 
 
@@ -49,17 +49,6 @@ def check_magnitude(points: Floats) -> None:
     if not max(points.max(initial=0), -points.min(initial=0)) < 1e145:
         cure = "scale huge attributes or weights down and tiny ones up, or use fewer iterations"
         raise InvalidGraph("graphs", "the distances between nodes overflow", cure)
-
-
-def optimal_plan(
-    first: Floats,
-    first_masses: Ints,
-    second: Floats,
-    second_masses: Ints,
-    squared: bool,
-    workspace: Ints,
-) -> Plan:
-    return metered(find_plan, first, first_masses, second, second_masses, squared, workspace)
 
 
 @compiled
@@ -163,8 +152,8 @@ class Transport(_Laplacian[PointSets]):
         check_magnitude(right.values)
         ours, theirs = distinct_points(left.values), distinct_points(right.values)
         workspace = plan_workspace(len(ours.points), len(theirs.points))
-        plan = optimal_plan(
-            ours.points, ours.counts, theirs.points, theirs.counts, False, workspace
+        plan = metered(
+            find_plan, ours.points, ours.counts, theirs.points, theirs.counts, False, workspace
         )
         cells = len(left.values) * len(right.values)
         units = np.rint(plan.shares * cells).astype(np.int64)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.algorithms.refinement import refine
+from graphkin_kernels.algorithms.simple_graph import SimpleGraph, component_sizes, simple_graph
 from graphkin_kernels.arrays import Array, Ints
 from graphkin_kernels.explain.growth import grow_alignment
 from graphkin_kernels.explain.isomorphism import find_isomorphism
-from graphkin_kernels.explain.neighbours import Neighbours, neighbours_of
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
 from graphkin_kernels.runtime.budget import require
@@ -39,35 +39,25 @@ def align(batch: GraphBatch, read: Collection[Data], classes: Array) -> Alignmen
     seen = batch.restricted({*read, "direction"})
     unread = (batch.carried - seen.carried) & {"node_labels", "edge_labels"}
     for graphs in [batch, seen] if unread else [seen]:
-        neighbours = neighbours_of(graphs)
-        components = _component_sizes(neighbours)
-        alike = _joint(_joint(classes, _numbered(graphs.node_labels)), components)
-        if (partners := find_isomorphism(neighbours, alike)) is not None:
+        pair = simple_graph(graphs)
+        # These tell apart what colours cannot, such as cycles of different lengths.
+        components = component_sizes(pair.starts, pair.neighbours)
+        alike = _joint(_joint(classes, _numbered(pair.labels)), components)
+        if (partners := find_isomorphism(pair, alike)) is not None:
             return Alignment(np.arange(len(partners)), partners, is_isomorphism=True)
     levels = [*map(_numbered, refine(seen, _ROUNDS).T[::-1]), classes]
     levels.insert(0, _joint(levels[0], components))
     levels.sort(key=lambda colours: -colours.max())
     # Two versions of one graph often number their nodes alike, which no search need discover.
-    alongside = np.arange(neighbours.split, 2 * neighbours.split)
+    alongside = np.arange(pair.node_offsets[1], 2 * pair.node_offsets[1])
     alongside[alongside >= nodes] = -1
-    choices = grow_alignment(neighbours, levels), alongside
-    partners = max(choices, key=lambda choice: _kept_edges(neighbours, choice))
+    choices = grow_alignment(pair, levels), alongside
+    partners = max(choices, key=lambda choice: _kept_edges(pair, choice))
     return Alignment(np.flatnonzero(partners >= 0), partners[partners >= 0])
 
 
-def _component_sizes(neighbours: Neighbours) -> Ints:
-    """For each node. They tell apart what colours cannot, such as cycles of different lengths."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
-    starts, nodes, _, _ = neighbours
-    table = csr_array((np.ones(len(nodes)), nodes, starts), (len(starts) - 1,) * 2)
-    components = connected_components(table, directed=False)[1]
-    return np.asarray(np.bincount(components)[components])
-
-
-def _kept_edges(neighbours: Neighbours, partners: Ints) -> int:
-    starts, nodes, kinds, split = neighbours
+def _kept_edges(pair: SimpleGraph, partners: Ints) -> int:
+    starts, nodes, kinds, split = pair.starts, pair.neighbours, pair.relations, pair.node_offsets[1]
     count, half = len(starts) - 1, starts[split]
     sources = np.repeat(np.arange(count), np.diff(starts))
     images = partners[sources[:half]], partners[nodes[:half]]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphkin_kernels.algorithms.simple_graph import SimpleGraph, find_link
 from graphkin_kernels.arrays import Ints
 from graphkin_kernels.compiled import compiled
-from graphkin_kernels.explain.neighbours import Neighbours
 from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 _MOST_WITNESSES, _MOST_ANCHORS, _MOST_CANDIDATES = 16, 3, 32
@@ -40,12 +40,12 @@ class _Growth(NamedTuple):
     witness_partners: Ints
 
 
-def grow_alignment(neighbours: Neighbours, levels: list[Ints]) -> Ints:
+def grow_alignment(pair: SimpleGraph, levels: list[Ints]) -> Ints:
     """Each first node's counterpart, or -1. `levels` numbers the nodes' colours, finest first.
 
     Small graphs get several attempts, from other first pairs, and the best is kept.
     """
-    starts, nodes, _, split = neighbours
+    starts, nodes, split = pair.starts, pair.neighbours, pair.node_offsets[1]
     firsts = np.cumsum([0] + [level.max() + 1 for level in levels])
     colours, total = np.column_stack(levels) + firsts[:-1], firsts[-1]
     count, depth = colours.shape
@@ -75,7 +75,7 @@ def grow_alignment(neighbours: Neighbours, levels: list[Ints]) -> Ints:
             np.empty(starts[split], np.int64),
             np.empty(starts[split], np.int64),
         )
-        if (worth := metered(_grow, neighbours, growth, np.tile(seeds, 2), demands)) > best_worth:
+        if (worth := metered(_grow, pair, growth, np.tile(seeds, 2), demands)) > best_worth:
             best, best_worth = growth.partners[:split], worth
         ranks = rng.permutation(count)
     return best
@@ -92,20 +92,20 @@ def _by_colour(colours: Ints, nodes: Ints, cursors: Ints) -> Ints:
 
 
 @compiled
-def _grow(meter: Meter, neighbours: Neighbours, growth: _Growth, seeds: Ints, demands: Ints) -> int:
+def _grow(meter: Meter, pair: SimpleGraph, growth: _Growth, seeds: Ints, demands: Ints) -> int:
     """Fills in the partners, and returns the sum of the pairs' worth."""
-    starts, nodes, _, _ = neighbours
+    starts, nodes = pair.starts, pair.neighbours
     partners, counts = growth.partners, growth.witness_counts
     total = turn = 0
     for at, seed in enumerate(seeds):
-        if partners[seed] >= 0 or _best_partner(meter, neighbours, growth, seed)[1] < demands[at]:
+        if partners[seed] >= 0 or _best_partner(meter, pair, growth, seed)[1] < demands[at]:
             continue
         heap = [(0, 0, seed)]  # minus the worth, the turn so that ties spread evenly, the node
         while heap:
             hoped, _, node = heappop(heap)
             if partners[node] >= 0:
                 continue
-            partner, worth = _best_partner(meter, neighbours, growth, node)
+            partner, worth = _best_partner(meter, pair, growth, node)
             if spend(meter, 10 * _STEPS_PER_LOOKUP):
                 return total
             if partner < 0:
@@ -123,18 +123,16 @@ def _grow(meter: Meter, neighbours: Neighbours, growth: _Growth, seeds: Ints, de
                 growth.witnesses[slot], growth.witness_partners[slot] = arc, partner
                 counts[other] += 1
                 if partners[other] < 0 and counts[other] <= _MOST_WITNESSES:
-                    worth = _best_partner(meter, neighbours, growth, other)[1]
+                    worth = _best_partner(meter, pair, growth, other)[1]
                     turn += 1
                     heappush(heap, (-worth, turn, other))
     return total
 
 
 @compiled
-def _best_partner(
-    meter: Meter, neighbours: Neighbours, growth: _Growth, node: int
-) -> tuple[int, int]:
+def _best_partner(meter: Meter, pair: SimpleGraph, growth: _Growth, node: int) -> tuple[int, int]:
     """Among the first free node of its finest colour, and those beside its witnesses' partners."""
-    starts, nodes, kinds, _ = neighbours
+    starts, nodes, kinds = pair.starts, pair.neighbours, pair.relations
     colours, partners, counts = growth.colours, growth.partners, growth.witness_counts
     depth, first, known = colours.shape[1], starts[node], min(counts[node], _MOST_WITNESSES)
     candidates = [0][:0]
@@ -158,7 +156,7 @@ def _best_partner(
     for candidate in candidates:
         kept = worth = 0
         for slot in range(first, first + known):
-            arc = _find_arc(starts, nodes, growth.witness_partners[slot], candidate)
+            arc = find_link(starts, nodes, growth.witness_partners[slot], candidate)
             if arc >= 0:
                 kept += 1
                 worth += depth * (2 if kinds[arc] == kinds[growth.witnesses[slot]] else 1)
@@ -175,14 +173,3 @@ def _skip_paired(nodes: Ints, cursor: int, end: int, partners: Ints) -> int:
     while cursor < end and partners[nodes[cursor]] >= 0:
         cursor += 1
     return cursor
-
-
-@compiled
-def _find_arc(starts: Ints, nodes: Ints, source: int, target: int) -> int:
-    low, high = starts[source], starts[source + 1]
-    while low < high:
-        middle = (low + high) // 2
-        if nodes[middle] == target:
-            return int(middle)
-        low, high = (middle + 1, high) if nodes[middle] < target else (low, middle)
-    return -1

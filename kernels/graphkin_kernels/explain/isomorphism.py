@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphkin_kernels.algorithms.simple_graph import SimpleGraph
 from graphkin_kernels.arrays import Flags, Hashes, Ints
 from graphkin_kernels.compiled import compiled
-from graphkin_kernels.explain.neighbours import Neighbours
 from graphkin_kernels.hashing import combine
 from graphkin_kernels.numeric.sorting import sort_keys
 from graphkin_kernels.runtime.budget import Meter, metered, spend, steps_spent
@@ -37,13 +37,13 @@ class _Partition(NamedTuple):
     touched: Ints
 
 
-def find_isomorphism(neighbours: Neighbours, classes: Ints) -> Ints | None:
+def find_isomorphism(pair: SimpleGraph, classes: Ints) -> Ints | None:
     """Each first node's counterpart of the same class, or None if none were found in time."""
-    starts, nodes, _, size = neighbours
+    starts, nodes, size = pair.starts, pair.neighbours, pair.node_offsets[1]
     if len(classes) != 2 * size or 2 * starts[size] != len(nodes):
         return None
     # Refinement is blind to cycles, so in a regular graph every node would have to be tried.
-    keys = classes * (_BALL_ARCS + 2) + metered(_ball_sizes, neighbours)
+    keys = classes * (_BALL_ARCS + 2) + metered(_ball_sizes, pair)
     ours, theirs = np.argsort(keys[:size], kind="stable"), np.argsort(keys[size:], kind="stable")
     order, sorted_keys = np.append(ours, theirs + size), keys[ours]
     if not np.array_equal(sorted_keys, keys[size:][theirs]):
@@ -58,15 +58,15 @@ def find_isomorphism(neighbours: Neighbours, classes: Ints) -> Ints | None:
         np.empty(2 * size, np.int64),
     )
     visits = _VISITS_FOR_ANY_PAIR + _VISITS_PER_ENTRY * (len(nodes) + len(classes))
-    if not metered(_search, neighbours, partition, visits * _STEPS_PER_VISIT):
+    if not metered(_search, pair, partition, visits * _STEPS_PER_VISIT):
         return None
     return order[partition.places[:size] + size]
 
 
 @compiled
-def _ball_sizes(meter: Meter, neighbours: Neighbours) -> Ints:
+def _ball_sizes(meter: Meter, pair: SimpleGraph) -> Ints:
     """How many nodes lie within as many whole steps of each as `_BALL_ARCS` arcs allow."""
-    starts, nodes, _, _ = neighbours
+    starts, nodes = pair.starts, pair.neighbours
     count = len(starts) - 1
     sizes, seen_from = np.zeros(count, np.int64), np.full(count, -1)
     ball = np.empty(_BALL_ARCS + 1, np.int64)
@@ -89,8 +89,8 @@ def _ball_sizes(meter: Meter, neighbours: Neighbours) -> Ints:
 
 
 @compiled
-def _search(meter: Meter, neighbours: Neighbours, partition: _Partition, most_steps: int) -> bool:
-    size, order, ends = neighbours.split, partition.order, partition.ends
+def _search(meter: Meter, pair: SimpleGraph, partition: _Partition, most_steps: int) -> bool:
+    size, order, ends = pair.node_offsets[1], partition.order, partition.ends
     queue = [cell for cell in range(size) if partition.cells[order[cell]] == cell]
     for cell in queue:
         partition.waiting[cell] = True
@@ -100,7 +100,7 @@ def _search(meter: Meter, neighbours: Neighbours, partition: _Partition, most_st
     trials, untried = [(0, 0, 0, 0)][:0], [0][:0]
     cell = 0
     while True:
-        if _refine(meter, neighbours, partition, queue, made):
+        if _refine(meter, pair, partition, queue, made):
             while cell < size and ends[cell] == cell + 1:
                 cell += 1
             if cell == size:
@@ -130,14 +130,14 @@ def _search(meter: Meter, neighbours: Neighbours, partition: _Partition, most_st
 
 @compiled
 def _refine(
-    meter: Meter, neighbours: Neighbours, partition: _Partition, queue: list[int], made: list[int]
+    meter: Meter, pair: SimpleGraph, partition: _Partition, queue: list[int], made: list[int]
 ) -> bool:
     """Split by every waiting cell, and say whether the graphs still agree. Empties the queue."""
     agree = True
     turn = 0
     while turn < len(queue):  # which grows meanwhile
         partition.waiting[queue[turn]] = False
-        agree = agree and _split_by(meter, neighbours, partition, queue[turn], queue, made)
+        agree = agree and _split_by(meter, pair, partition, queue[turn], queue, made)
         turn += 1
     queue.clear()
     return agree
@@ -146,13 +146,13 @@ def _refine(
 @compiled
 def _split_by(
     meter: Meter,
-    neighbours: Neighbours,
+    pair: SimpleGraph,
     partition: _Partition,
     splitter: int,
     queue: list[int],
     made: list[int],
 ) -> bool:
-    starts, nodes, kinds, size = neighbours
+    starts, nodes, kinds, size = pair.starts, pair.neighbours, pair.relations, pair.node_offsets[1]
     order, _, cells, ends, _, signatures, touched = partition
     count = half = 0
     visits = 10

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.compare.transport import Transport, deal_out, optimal_plan, plan_workspace
+from graphkin_kernels.compare.transport import Transport, deal_out, find_plan, plan_workspace
 from graphkin_kernels.explain.coupling import Coupling, couple_in_turn
 from graphkin_kernels.explain.findings import Findings, Part
 from graphkin_kernels.explain.point_ties import PointTies
@@ -19,6 +19,7 @@ from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.wasserstein.wegl import WEGL
 from graphkin_kernels.numeric.points import distinct_points
 from graphkin_kernels.representations import DenseVectors, PointSets
+from graphkin_kernels.runtime.budget import metered
 
 
 def by_transport(
@@ -90,7 +91,7 @@ def _cover(references: Floats, nodes: Floats) -> tuple[Ints, Ints, Ints]:
     points, masses, places = distinct_points(nodes)
     uniform = np.ones(len(references), np.int64)
     workspace = plan_workspace(len(points), len(references))
-    plan = optimal_plan(references, uniform, points, masses, True, workspace)
+    plan = metered(find_plan, references, uniform, points, masses, True, workspace)
     units = np.rint(plan.shares * len(references) * len(nodes)).astype(np.int64)
     arcs, covered, units = deal_out(plan.columns, units, places)
     return plan.rows[arcs], covered, units

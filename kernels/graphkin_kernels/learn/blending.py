@@ -59,9 +59,8 @@ def blend(scores: Floats, targets: Targets) -> Blend:
         top = sums.max(axis=0) if outputs > 1 else np.maximum(sums[0], 0)
         powers = np.exp(sums - top)
         total = powers.sum(axis=0) + (np.exp(-top) if outputs == 1 else 0)
-        return np.log(total) + top - (sums * (encoded > 0)).sum(axis=0), powers / total - (
-            encoded > 0
-        )
+        is_true = encoded > 0
+        return np.log(total) + top - (sums * is_true).sum(axis=0), powers / total - is_true
 
     def sums_at(point: Floats) -> Floats:
         return np.asarray((point[:count] @ scaled).reshape(outputs, graphs) + point[count:, None])

@@ -115,9 +115,8 @@ class Model(storage.ModelData):
 
     @lazy
     def _methods(self) -> list[Method]:
-        return [method for predictor in self.predictors for method in predictor.methods] or [
-            self.method
-        ]
+        methods = [method for predictor in self.predictors for method in predictor.methods]
+        return methods or [self.method]
 
     @lazy
     def _reads(self) -> frozenset[Data]:

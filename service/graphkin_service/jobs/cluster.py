@@ -4,10 +4,11 @@ import logging
 import pickle
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from dataclasses import dataclass
 from importlib.util import find_spec
 from threading import Lock
 from typing import Any
@@ -37,29 +38,27 @@ _STRANDED_SECONDS = 3.0  # several heartbeats, by which the scheduler learns wha
 _filtering_warnings = Lock()  # `catch_warnings` must not overlap between threads
 
 
-def open_cluster(settings: Settings) -> "Cluster | None":
+def open_cluster(settings: Settings, *, in_job: bool = False) -> "Cluster | None":
     """Connects only when there is work, so the service starts and serves without the cluster."""
     if settings.scheduler is None:
         return None
     if not find_spec("distributed"):
         raise CannotStart("--scheduler", "Dask is not installed", "install the extra `cluster`")
     steps = settings.cluster_work_seconds * STEPS_PER_SECOND
-    return Cluster(settings.scheduler, steps, settings.cluster_wait_seconds)
+    kind = JobCluster if in_job else Cluster
+    return kind(settings.scheduler, steps, settings.cluster_wait_seconds)
 
 
+@dataclass
 class Cluster:
     """In a serving process: what the cluster cannot do is done here instead."""
 
-    def __init__(self, address: str, least_steps: float, job_wait_seconds: float) -> None:
-        self.least_steps = least_steps
-        self._address = address
-        self._job_wait_seconds = job_wait_seconds
-        self._retry_at = 0.0
+    address: str
+    least_steps: float
+    job_wait_seconds: float
+    _retry_at = 0.0
 
-    def for_jobs(self) -> "JobCluster":
-        return JobCluster(self._address, self.least_steps, self._job_wait_seconds)
-
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterable[Any]:
         results: list[Any] = []
         if time.monotonic() >= self._retry_at:
             # Dask's calls block for seconds, so they get a thread that the caller can leave behind.
@@ -75,22 +74,18 @@ class Cluster:
         """The first results, as many as the cluster gives."""
         results: list[Any] = []
         try:
-            results.extend(_map_on_cluster(self._address, _REQUEST_WAIT_SECONDS, work, items))
+            results.extend(_map_on_cluster(self.address, _REQUEST_WAIT_SECONDS, work, items))
         except (ClusterUnavailable, WorkerDied) as error:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             _log.warning("computing without the cluster: %s", error.problem)
         return results
 
 
-class JobCluster:
+class JobCluster(Cluster):
     """In a job's process: what the cluster cannot do fails the job, as it may not fit here."""
 
-    def __init__(self, address: str, least_steps: float, wait_seconds: float) -> None:
-        self.least_steps = least_steps
-        self._address, self._wait_seconds = address, wait_seconds
-
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        return _map_on_cluster(self._address, self._wait_seconds, work, items)
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterable[Any]:
+        return _map_on_cluster(self.address, self.job_wait_seconds, work, items)
 
 
 def _map_on_cluster(

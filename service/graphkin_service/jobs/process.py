@@ -89,8 +89,7 @@ def _defer_to_parent(niceness: int) -> None:
 def _serve(parent: Connection, settings: Settings, seconds: float, memory: float) -> None:
     _defer_to_parent(settings.job_niceness)
     tune_allocator()
-    cluster = open_cluster(settings)
-    remote = cluster.for_jobs() if cluster else None
+    remote = open_cluster(settings, in_job=True)
     sending = threading.Lock()
 
     def send(kind: str, value: Any) -> None:

@@ -1,7 +1,5 @@
 """Representations of graphs, from the cache where that saves time."""
 
-from typing import NamedTuple
-
 import numpy as np
 import xxhash
 
@@ -11,11 +9,6 @@ from graphkin_service.observability import metrics
 from graphkin_service.storage.cache import Cache
 
 _WORTH_CACHING_STEPS = 100_000  # per graph
-
-
-class Features(NamedTuple):
-    rows: Representation
-    hits: int
 
 
 def worth_caching(cost: Cost) -> bool:
@@ -30,11 +23,11 @@ def represent(
     read = batch.restricted(method.use)
     cost = cost or method.cost(read)
     if worth_caching(cost) and issubclass(method.representation, Cacheable):
-        return represent_cached(cache, method, batch).rows
+        return represent_cached(cache, method, batch)[0]
     return method.represent(read, cost)
 
 
-def represent_cached(cache: Cache, method: Method, batch: GraphBatch) -> Features:
+def represent_cached(cache: Cache, method: Method, batch: GraphBatch) -> tuple[Representation, int]:
     """The representations, and how many of them the cache had.
 
     A key names the graph's exact content and the method's version, parameters and state.
@@ -54,8 +47,7 @@ def represent_cached(cache: Cache, method: Method, batch: GraphBatch) -> Feature
         entries = computed.to_bytes()
         cache.put({keys[row]: entry for row, entry in zip(missing, entries, strict=True)})
         if not hits:
-            return Features(computed, 0)
+            return computed, 0
         for row, entry in zip(missing, entries, strict=True):
             found[row] = entry
-    rows = kind.from_bytes([entry for entry in found if entry is not None])
-    return Features(rows, hits)
+    return kind.from_bytes([entry for entry in found if entry is not None]), hits

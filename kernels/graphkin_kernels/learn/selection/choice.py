@@ -166,12 +166,10 @@ def _kernel_weights(members: list[Outcome], shares: Floats) -> dict[Method, floa
     """Each fitted method's weight in the model, over all members and classes."""
     weights: dict[Method, float] = {}
     for member, share in zip(members, shares, strict=True):
-        predictor, equal = member.predictor, 1 / len(member.predictor.methods)
+        predictor = member.predictor
         for at, method in enumerate(predictor.methods):
-            within = (
-                predictor.kernel_weights[at].mean()
-                if isinstance(predictor, KernelMachine)
-                else equal
-            )
+            within = 1 / len(predictor.methods)
+            if isinstance(predictor, KernelMachine):
+                within = predictor.kernel_weights[at].mean()
             weights[method] = weights.get(method, 0.0) + float(share * within)
     return weights

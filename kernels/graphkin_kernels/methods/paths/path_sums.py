@@ -10,7 +10,7 @@ from graphkin_kernels.algorithms.binning import log_bin
 from graphkin_kernels.algorithms.shortest_paths import search_hops, search_lengths
 from graphkin_kernels.arrays import Floats, Hashes, Ints, Nodes, offsets_of
 from graphkin_kernels.compare.pairwise import Pairwise, key_histograms
-from graphkin_kernels.compare.vertex_table import vertex_kernel_table
+from graphkin_kernels.compare.vertex_kernel import vertex_kernel_table
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.runtime.budget import Meter, checkpoint, metered, spend

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from graphkin_kernels.algorithms.connected_subsets import choose, onward_links
-from graphkin_kernels.algorithms.simple_graph import SimpleGraph, find_link
+from graphkin_kernels.algorithms.simple_graph import SimpleGraph, component_sizes, find_link
 from graphkin_kernels.arrays import Flags, Floats, Ints, sum_runs
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.hashing import combine
@@ -76,26 +76,8 @@ def _trees(simple: SimpleGraph, size: int) -> Floats:
     if size > 4:
         trees[:, 2] = arms**2 / 2 * (degrees > 1)
     # In a component that is too small, no draw would ever succeed.
-    trees[_component_sizes(simple.starts, simple.neighbours) < size] = 0
+    trees[component_sizes(simple.starts, simple.neighbours) < size] = 0
     return trees
-
-
-@compiled
-def _component_sizes(starts: Ints, neighbours: Ints) -> Ints:
-    sizes, order = np.zeros(len(starts) - 1, np.int64), np.empty(len(starts), np.int64)
-    for source in range(len(sizes)):
-        if sizes[source]:
-            continue
-        order[0], sizes[source], done, reached = source, 1, 0, 1
-        while done < reached:
-            for link in range(starts[order[done]], starts[order[done] + 1]):
-                order[reached] = neighbours[link]
-                reached += sizes[neighbours[link]] == 0
-                sizes[neighbours[link]] = 1
-            done += 1
-        for rank in range(reached):
-            sizes[order[rank]] = reached
-    return sizes
 
 
 @compiled

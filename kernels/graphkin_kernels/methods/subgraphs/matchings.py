@@ -23,7 +23,7 @@ from graphkin_kernels.algorithms.connected_subsets import (
 from graphkin_kernels.algorithms.simple_graph import SimpleGraph, find_link, simple_graph
 from graphkin_kernels.arrays import Floats, Hashes, Ints, sizes_of, sum_runs
 from graphkin_kernels.compare.pairwise import Pairwise
-from graphkin_kernels.compare.vertex_table import vertex_kernel_table
+from graphkin_kernels.compare.vertex_kernel import vertex_kernel_table
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.subgraphs.subgraph_classes import classify, new_workspace

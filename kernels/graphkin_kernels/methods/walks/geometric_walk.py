@@ -1,7 +1,7 @@
 """The geometric random walk kernel (Gärtner, Flach and Wrobel 2003)."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,7 +9,6 @@ from pydantic import Field
 
 from graphkin_kernels.algorithms.walks import radius_steps, spectral_radii
 from graphkin_kernels.arrays import Floats
-from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.product_walks import ProductWalks, converging_lengths
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -52,14 +51,11 @@ class GeometricWalk(ProductMethod):
         return Cost(super()._cost(batch).steps + radius_steps(batch))
 
     def _represent(self, batch: GraphBatch) -> Representation:
-        self._comparator().ratios(batch)  # so that a graph is refused before it is stored
+        self.comparator.ratios(batch)  # so that a graph is refused before it is stored
         return super()._represent(batch)
 
     @property
-    def comparator(self) -> Comparator[Any]:
-        return self._comparator()
-
-    def _comparator(self) -> "_GeometricWalks":
+    def comparator(self) -> "_GeometricWalks":
         return _GeometricWalks(self.decay or 0.5 / float(self.state.get("growth", [1])[0]))
 
 

@@ -18,10 +18,9 @@ from graphkin_kernels.algorithms.diffusion import (
     hash_rows,
     input_rows,
     multiply,
-    point_offsets,
 )
 from graphkin_kernels.algorithms.one_hot import alphabet_of, columns_of, symbols_of
-from graphkin_kernels.arrays import Floats, Hashes, Ints, sizes_of
+from graphkin_kernels.arrays import Floats, Hashes, Ints, offsets_of, sizes_of
 from graphkin_kernels.compare.transport import check_magnitude
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
@@ -86,7 +85,7 @@ class NodePoints(ScaledMethod, EuclideanMethod):
                 values += multiply(inputs, table)
             values -= self.state["offset"]
         check_magnitude(values)
-        return PointSets(point_offsets(batch, virtual_node=self.virtual_node), values)
+        return PointSets(offsets_of(batch.node_counts + self.virtual_node), values)
 
     def _cost(self, batch: GraphBatch) -> Cost:
         width = len(self.state["offset"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
 
 import msgspec
 from fastapi import FastAPI, Request, Response
@@ -57,21 +56,15 @@ def crash_problem() -> Response:
 
 def answer_with_problems(app: FastAPI) -> None:
     """Handle the framework's own errors. Ours, and crashes, rise to `RequestMiddleware`."""
-    handlers: dict[type[Exception], Any] = {
-        RequestValidationError: _bad_parameter,
-        HTTPException: _no_route,
-    }
-    for kind, handler in handlers.items():
-        app.add_exception_handler(kind, handler)
+    app.exception_handler(RequestValidationError)(_bad_parameter)
+    app.exception_handler(HTTPException)(_no_route)
 
 
 async def _bad_parameter(request: Request, error: RequestValidationError) -> Response:
     fault = error.errors()[0]
     cure = fault["msg"].replace("Input should be", "it should be")
-    what, cure = (
-        ("missing", "add it") if fault["type"] == "missing" else ("not a valid value", cure)
-    )
-    raise InvalidParameter(str(fault["loc"][-1]), what, cure)
+    news = ("missing", "add it") if fault["type"] == "missing" else ("not a valid value", cure)
+    raise InvalidParameter(str(fault["loc"][-1]), *news)
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
