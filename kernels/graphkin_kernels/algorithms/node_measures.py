@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from graphkin_kernels.algorithms.simple_graph import SimpleGraph
+from graphkin_kernels.algorithms.simple_graph import SimpleGraph, component_sizes
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.compiled import compiled, inlined
+from graphkin_kernels.compiled import compiled
 from graphkin_kernels.numeric.bits import count_bits
 from graphkin_kernels.runtime.budget import Meter, checkpoint, metered_if_long, spend
 
@@ -34,7 +34,9 @@ def node_measures(simple: SimpleGraph) -> Floats:
     checkpoint()
     _peel_cores(simple.starts, simple.neighbours, measures[_CORE])
     checkpoint()
-    _search(*graph, measures[_HOPS], measures[_COMPONENT])
+    _hops_from_hubs(*graph, measures[_HOPS])
+    sizes = np.diff(simple.node_offsets)
+    measures[_COMPONENT] = component_sizes(simple.starts, simple.neighbours) / sizes.repeat(sizes)
     return measures
 
 
@@ -139,39 +141,23 @@ def _peel_cores(starts: Ints, neighbours: Ints, cores: Floats) -> None:
         count, core = kept, core + 1
 
 
-@inlined
-def _spread_from(starts: Ints, neighbours: Ints, queue: Ints, queued: int, hops: Floats) -> int:
-    """Breadth first from the queued nodes, over those whose `hops` are -1; how many it lists."""
-    done = 0
-    while done < queued:
-        node, done = queue[done], done + 1
-        for link in range(starts[node], starts[node + 1]):
-            if hops[neighbours[link]] < 0:
-                hops[neighbours[link]], queue[queued] = hops[node] + 1, neighbours[link]
-                queued += 1
-    return queued
-
-
 @compiled
-def _search(
-    node_offsets: Ints, starts: Ints, neighbours: Ints, hops: Floats, components: Floats
-) -> None:
-    """A node that no node of greatest degree reaches is -1 hops away."""
-    queue = np.empty(2 * len(hops), np.int64)  # the hubs so far, then one component
+def _hops_from_hubs(node_offsets: Ints, starts: Ints, neighbours: Ints, hops: Floats) -> None:
+    """Breadth first from each graph's nodes of greatest degree; -1 where they do not reach."""
+    queue = np.empty(len(hops), np.int64)
     for graph in range(len(node_offsets) - 1):
         first, last = node_offsets[graph], node_offsets[graph + 1]
-        greatest, hubs = 0, 0
+        greatest = queued = done = 0
         for node in range(first, last):
             greatest = max(greatest, starts[node + 1] - starts[node])
-            hops[node] = components[node] = -1
+            hops[node] = -1
         for node in range(first, last):
             if starts[node + 1] - starts[node] == greatest:
-                hops[node], queue[hubs] = 0, node
-                hubs += 1
-            if components[node] < 0:
-                components[node], queue[hubs] = 0, node
-                found = queue[hubs:]
-                size = _spread_from(starts, neighbours, found, 1, components)
-                for at in range(size):
-                    components[found[at]] = size / (last - first)
-        _spread_from(starts, neighbours, queue, hubs, hops)
+                hops[node], queue[queued] = 0, node
+                queued += 1
+        while done < queued:
+            node, done = queue[done], done + 1
+            for link in range(starts[node], starts[node + 1]):
+                if hops[neighbours[link]] < 0:
+                    hops[neighbours[link]], queue[queued] = hops[node] + 1, neighbours[link]
+                    queued += 1

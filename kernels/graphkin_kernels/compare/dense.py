@@ -94,11 +94,9 @@ class Euclidean(DistanceComparator[DenseVectors]):
         return lambda left: changed_in_place(distances(left), self.similarities)
 
 
-def _to_cosines(
-    wanted: bool, matrix: Floats, _: Floats, __: Floats, left_lengths: Floats, right_lengths: Floats
-) -> None:
+def _to_cosines(wanted: bool, matrix: Floats, _: Floats, __: Floats, *lengths: Floats) -> None:
     if wanted:
-        normalize_in_place(matrix, left_lengths, right_lengths)
+        normalize_in_place(matrix, *lengths)
 
 
 @reassociating

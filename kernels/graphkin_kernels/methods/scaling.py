@@ -83,13 +83,10 @@ class VertexKernelMethod(ScaledMethod):
         None, description="Of the Gaussian on standardised attributes; by default 1 / their number"
     )
 
-    @property
-    def attribute_gamma(self) -> float:
-        return self.gamma or 1 / max(self.attribute_width, 1)
-
     def with_scaled_attributes(self, batch: GraphBatch) -> GraphBatch:
         """The batch that `vertex_kernel` reads: attributes standardised, times √gamma."""
+        gamma = self.gamma or 1 / max(self.attribute_width, 1)
         with np.errstate(over="ignore"):
-            values = self.scaled_attributes(batch) * self.attribute_gamma**0.5
+            values = self.scaled_attributes(batch) * gamma**0.5
         self._check_finite(values)
         return replace(batch.restricted(self.read_when_fitted()), node_attributes=values)

@@ -71,7 +71,8 @@ def make_plan(training: Training, fit: Fit) -> Plan:
     else:
         methods = fit.methods()
         if fit.trials or fit.time_budget:
-            methods = _drawn(methods, training.seed)[: fit.trials]
+            order = np.random.default_rng(training.seed).permutation(len(methods))
+            methods = [methods[at] for at in order[: fit.trials]]
         groups = _named(methods, training, fit)
         if fit.time_budget:
             # A group's first candidates go before any group's later ones.
@@ -129,10 +130,6 @@ def _automatic(
     if fit.combine == "select":
         groups = [[each for group in groups for each in group]]
     return groups, skipped
-
-
-def _drawn(methods: list[Method], seed: int) -> list[Method]:
-    return [methods[at] for at in np.random.default_rng(seed).permutation(len(methods))]
 
 
 def _named(methods: list[Method], training: Training, fit: Fit) -> list[list[Candidate]]:

@@ -21,10 +21,8 @@ def balls_of(batch: GraphBatch, radius: int) -> tuple[GraphBatch, Ints]:
     node_offsets, edge_offsets = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
     for _ in range(2):  # the first pass only counts
         origins = np.empty(node_offsets[-1], np.int64)
-        edges, edge_origins = (
-            np.empty((edge_offsets[-1], 2), np.int32),
-            np.empty(edge_offsets[-1], np.int64),
-        )
+        edges = np.empty((edge_offsets[-1], 2), np.int32)
+        edge_origins = np.empty(edge_offsets[-1], np.int64)
         metered(
             _cut_balls,
             batch.node_offsets,

@@ -58,10 +58,8 @@ class Walk(AttributedForms):
         listing = sum(cost.total_steps for cost in costs) - _IMPLICIT_SETUP
         listing += held / _BYTES_PER_SEQUENCE * _STEPS_TO_COMPARE_A_SEQUENCE
         pairs = len(batch) * (len(batch) / 2 if others is None else len(others))
-        # The first test spares cheap work the finer estimate.
-        return listing < _LEAST_STEPS_PER_PAIR * pairs or listing < self._pairwise.steps(
-            batch, others
-        )
+        is_cheap = listing < _LEAST_STEPS_PER_PAIR * pairs  # which spares the finer estimate
+        return is_cheap or listing < self._pairwise.steps(batch, others)
 
     def _explicit_cost(self, batch: GraphBatch) -> Cost:
         choices = _variety(batch.node_offsets, batch.node_labels)
