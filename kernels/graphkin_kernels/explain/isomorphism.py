@@ -60,7 +60,7 @@ def find_isomorphism(pair: SimpleGraph, classes: Ints) -> Ints | None:
     visits = _VISITS_FOR_ANY_PAIR + _VISITS_PER_ENTRY * (len(nodes) + len(classes))
     if not metered(_search, pair, partition, visits * _STEPS_PER_VISIT):
         return None
-    return order[partition.places[:size] + size]
+    return np.asarray(order[partition.places[:size] + size])
 
 
 @compiled
