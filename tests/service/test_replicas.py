@@ -165,7 +165,7 @@ def test_the_steps_and_warnings_of_tasks_reach_the_caller(site):
         list(cluster.map(partial(metered, spend), [300, 400]))
         assert account.steps == 700
         with pytest.raises(TooExpensive, match="counting"):
-            cluster.map(partial(metered, spend), [6 * 10**8] * 2)
+            Cluster(site.scheduler.address, 0, 60).map(partial(metered, spend), [6 * 10**8] * 2)
 
 
 def test_workers_started_as_documented_may_use_all_the_memory(site):
