@@ -26,7 +26,11 @@ _READERS = {
     "table": ("tables", "read_table"),
     "smiles": ("tables", "read_smiles_list"),
     "edgelist": ("tables", "read_edge_list"),
+    "xlsx": ("tables", "read_table"),
+    "parquet": ("tables", "read_table"),
     "sdf": ("sdf", "read"),
+    "mol2": ("mol2", "read"),
+    "pdb": ("pdb", "read"),
     "tu": ("tu", "read"),
 }
 
@@ -43,6 +47,7 @@ def read_graphs(
     directed: bool | None = None,
     multigraph: bool = False,
     coordinates: bool = False,
+    standardize: bool = False,
     on_error: OnError = "raise",
     format: str | None = None,
     encoding: str = "utf-8",
@@ -60,6 +65,7 @@ def read_graphs(
         directed: Whether edges have a direction, where the file does not say.
         multigraph: Whether a repeated edge counts each time, where the file does not say.
         coordinates: Whether to read an SDF's atom positions as node attributes.
+        standardize: Whether to strip molecules' counter-ions and bring them to a standard form.
         on_error: "raise" a `ReadError` at a bad record, "skip" it with a `ReadWarning`, or
             call a function with the error and go on.
         format: One of `FORMATS`, for files whose names do not tell.
@@ -87,6 +93,7 @@ def read_graphs(
         directed=directed,
         multigraph=multigraph,
         coordinates=coordinates,
+        standardize=standardize,
         on_error=on_error,
     )
     given = {
@@ -98,6 +105,7 @@ def read_graphs(
         "directed": bool(directed),
         "multigraph": multigraph,
         "coordinates": coordinates,
+        "standardize": standardize,
         "format": format is not None,
         "encoding": encoding != "utf-8-sig",
     }

@@ -20,9 +20,13 @@ _SUFFIXES = {
     "gml": ".gml",
     "gexf": ".gexf",
     "table": ".csv .tsv .tab .txt",
-    "smiles": ".smi .smiles .ism",
+    "xlsx": ".xlsx",
+    "parquet": ".parquet",
+    "smiles": ".smi .smiles .ism .cxsmiles",
     "edgelist": ".edgelist .edges",
     "sdf": ".sdf .sd .mol",
+    "mol2": ".mol2",
+    "pdb": ".pdb .ent",
 }
 FORMATS = tuple(_SUFFIXES)
 _FORMAT_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}

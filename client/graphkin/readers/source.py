@@ -70,6 +70,7 @@ class Options:
     directed: bool | None
     multigraph: bool
     coordinates: bool
+    standardize: bool
     on_error: OnError
     damaged_files: set[str] = field(default_factory=set)
     unused: set[str] = field(default_factory=set)
