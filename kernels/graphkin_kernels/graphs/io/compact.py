@@ -13,6 +13,7 @@ from msgspec import Meta
 
 from graphkin_kernels.errors import InvalidGraph, brief, suggest
 from graphkin_kernels.graphs.io.edge_text import MOST_NODES
+from graphkin_kernels.graphs.stereo import Stereo
 
 Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 Scalar = str | int | Finite | bool | None
@@ -46,6 +47,7 @@ class CompactGraph(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=Tru
     edge_attributes: list[Attributes] | None = None
     target: Label = None
     metadata: dict[str, Any] | None = None
+    stereo: Stereo | None = None
 
 
 class _CheckedGraph(CompactGraph):
@@ -76,6 +78,8 @@ _CURES = {
     "edge_attributes": _ATTRIBUTES,
     "target": _LABELS,
     "metadata": "use an object with text keys",
+    "stereo": "give lists under centers ([node, 1 or -1]), double_bonds ([node, node, 1 or -1]), "
+    "isotopes and hydrogen_isotopes ([node, mass number]), racemic and relative (lists of nodes)",
 }
 
 

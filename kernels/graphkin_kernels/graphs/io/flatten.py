@@ -38,6 +38,7 @@ class Flattener:
     def columns(self) -> dict[str, Any]:
         """The fields of a GraphBatch, with the edges still in the order given."""
         node_ids = self._checked_node_ids()
+        self._check_stereo()
         return {
             "node_offsets": offsets_of(self.node_counts),
             "node_labels": self._labels("node_labels", self.node_counts),
@@ -151,6 +152,16 @@ class Flattener:
                         "give each node its own string, number or array",
                     )
         return column
+
+    def _check_stereo(self) -> None:
+        for position, graph in enumerate(self.graphs):
+            count = self.node_counts[position]
+            if graph.stereo and (node := graph.stereo.highest_node()) >= count:
+                raise InvalidGraph(
+                    self.locate(position, "stereo"),
+                    f"node {node} is not in this {count}-node graph",
+                    f"use node numbers 0 to {count - 1}",
+                )
 
     def _labels(self, key: Data, counts: list[int]) -> Hashes:
         labels = self._filled(key, counts, (None,))
