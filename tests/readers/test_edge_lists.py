@@ -145,7 +145,7 @@ def test_unread_columns_are_named(read):
         ("source,target,weight\na,b,2\nb,c,n/a\n", "row 3: .*'n/a' is no weight"),
         ("source,target,class\na,b,1\nb,c,2\n", "row 3: 'class' is 2 here, but 1"),
         ("from,to,from_label,to_label\na,b,C,O\nb,c,N,C\n", "row 3: .*same node"),
-        ("1,2,3\n", "add a header"),
+        ("topic,pages\nintro,3\n", "add a header"),
         ("source,target\n", "holds no graphs"),
         ("source,target,weight\na,b,1\nTotal,,1\n", "row 3: has .weight. but no target"),
     ],

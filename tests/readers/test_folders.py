@@ -40,8 +40,8 @@ def test_a_bad_file_stops_the_reading_or_is_skipped(folder, save):
 
 
 def test_files_of_other_formats_are_named(folder, save):
-    save("set/g.dot", "graph {}")
-    with pytest.warns(ReadWarning, match=r"g\.dot"):
+    save("set/g.svg", "<svg/>")
+    with pytest.warns(ReadWarning, match=r"g\.svg"):
         list(read_graphs(folder))
 
 

@@ -145,8 +145,9 @@ def test_bad_lines_can_be_skipped(read):
 
 def test_an_array_of_cytoscape_graphs_is_not_one_of_elements(read):
     written = nx.cytoscape_data(nx.path_graph(2))
-    for graph in (written, written | {"data": {"name": "pair"}}):
-        assert read("g.json", [graph, graph]) == [{"num_nodes": 2, "edges": [[0, 1]]}] * 2
+    pair, named = {"num_nodes": 2, "edges": [[0, 1]]}, written | {"data": {"name": "pair"}}
+    assert read("g.json", [written, written]) == [pair] * 2
+    assert read("g.json", [named, named]) == [pair | {"metadata": {"name": "pair"}}] * 2
     elements = [{"classes": "big", "data": {"id": 0}}, {"data": links((0, 0))[0]}]
     assert read("g.json", elements) == [{"num_nodes": 1, "edges": [[0, 0]]}]
 

@@ -148,7 +148,7 @@ def test_a_mutual_edge_is_one_undirected_edge_or_two_directed_ones(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (graphml(NODES + edge() + edge('directed="1"')), "mixes directed and undirected"),
+        (graphml(NODES + "<hyperedge/>"), "hyperedges"),
         (graphml(NODES + edge(content="<graph/>")), "nested graphs"),
         (graphml('<node id="a"><graph/></node>'), "nested graphs"),
         (f"<gxl><graph>{NODES}</graph></gxl>", "root element is <gxl>"),

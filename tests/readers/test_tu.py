@@ -10,7 +10,7 @@ FILES = {
     "graph_indicator": "1\n1\n1\n2\n2\n3\n",
     "graph_labels": "1\n-1\n1\n",
     "node_labels": "0\n1\n0\n2\n2\n5\n",
-    "edge_attributes": "0.5\n-0.5\n2\n-2\n7\n",
+    "edge_attributes": "0.5\n0.5\n2\n2\n7\n",
 }
 GRAPHS = [
     {"id": "1", "num_nodes": 3, "edges": [[0, 1], [1, 2]], "edge_attributes": [[0.5], [2.0]]}
@@ -51,7 +51,7 @@ def test_member_paths_of_an_archive(tmp_path, folder):
 
 def test_lines_in_any_order_and_repeated(read_tu):
     graphs = read_tu(
-        A="4,4\n2,1\n1,2\n1,2\n3,2\n2,3\n2,1\n", edge_attributes="7\n-.5\n.5\n.5\n-2\n2\n-.5\n"
+        A="4,4\n2,1\n1,2\n1,2\n3,2\n2,3\n2,1\n", edge_attributes="7\n.5\n.5\n.5\n2\n2\n.5\n"
     )
     assert graphs == GRAPHS
 
@@ -60,6 +60,15 @@ def test_a_repeat_with_other_data_is_a_parallel_edge(read_tu):
     first, second, _ = read_tu(A="1,2\n2,1\n1,2\n2,1\n4,5\n", edge_attributes="1\n1\n2\n2\n3\n")
     assert (first["multigraph"], first["edge_attributes"]) == (True, [[1], [2]])
     assert "multigraph" not in second
+
+
+def test_directions_that_carry_different_data_are_both_kept(read_tu):
+    attributes = "0.5\n-0.5\n2\n2\n7\n"
+    with pytest.warns(ReadWarning, match="read as directed"):
+        graphs = read_tu(edge_attributes=attributes)
+    assert graphs[0]["edge_attributes"] == [[0.5], [-0.5], [2], [2]]
+    assert all(graph["directed"] for graph in graphs)
+    assert read_tu({"directed": False}, edge_attributes=attributes) == GRAPHS
 
 
 def test_direction_on_request(read_tu):

@@ -3,9 +3,11 @@
 Only structure is checked here. Values are left for the server to validate.
 """
 
+import math
 import unicodedata
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from decimal import Decimal
+from itertools import compress
 from typing import Any
 
 from graphkin.convert.fields import DEFAULT_KEYS, Graph, Selection, compact_key
@@ -63,13 +65,54 @@ def _column(
     field: str, keys: Sequence[str], records: Collection[Record], selection: Selection
 ) -> list[Any]:
     columns = {key: [record.get(key) for record in records] for key in keys}
+    if not field.endswith("label"):
+        columns = {key: _numbers(field[:4], key, column) for key, column in columns.items()}
     if field.endswith("attributes"):
         return _attributes(field.removesuffix("_attributes"), columns)
     if field == "edge_weight":
-        return [1 if weight is None else weight for weight in columns[keys[0]]]
+        if list in set(map(type, weights := columns[keys[0]])):
+            raise ConversionError(f"{keys[0]!r} holds several numbers: give each edge one weight")
+        return [1 if weight is None else weight for weight in weights]
     if isinstance(selection.chosen.get(field, ""), str):
         return columns[keys[0]]
     return list(map(list, zip(*columns.values(), strict=True)))
+
+
+def _numbers(owner: str, key: str, column: list[Any]) -> list[Any]:
+    """Many programs save numbers as text, and some save a list as "1.5,2" or "[1.5, 2]"."""
+    if str not in set(map(type, column)):
+        return column
+    for index, value in enumerate(column):
+        if type(value) is not str:
+            continue
+        try:
+            numbers = list(map(float, value.strip("[]()! ").replace(",", " ").split()))
+        except ValueError:
+            numbers = [math.nan]
+        if not all(map(math.isfinite, numbers)):
+            raise ConversionError(f"{owner}s[{index}] has {value[:80]!r} as {key!r}: give a number")
+        column[index] = numbers if len(numbers) > 1 else next(iter(numbers), None)
+    return column
+
+
+def set_directions(graph: Graph, is_directed: Sequence[bool]) -> None:
+    """Obey each edge's own direction. Among directed edges, an undirected one is two arcs."""
+    if not any(is_directed):
+        if is_directed:
+            graph.pop("directed", None)
+        return
+    graph["directed"] = True
+    is_doubled = [
+        not one_way and a != b for one_way, (a, b) in zip(is_directed, graph["edges"], strict=True)
+    ]
+    graph["edges"] += [[b, a] for a, b in compress(graph["edges"], is_doubled)]
+    for key in graph.keys() & {"edge_labels", "edge_weights", "edge_attributes"}:
+        graph[key] += list(compress(graph[key], is_doubled))
+
+
+def has_parallel_edges(graph: Graph) -> bool:
+    edges = graph["edges"]
+    return len(set(map(tuple if graph.get("directed") else frozenset, edges))) < len(edges)
 
 
 def _attributes(owner: str, columns: dict[str, list[Any]]) -> list[list[Any]]:

@@ -1,38 +1,53 @@
 """Files in, graphs in the compact form out. A format's module is imported when first needed."""
 
 import codecs
+import inspect
+import io
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from graphkin.convert.fields import Fields, Graph, Selection, listed, warn
 from graphkin.convert.records import identity
 from graphkin.errors import ReadError, UnusedOption
 from graphkin.ids import MadeUpId, made_up_id
-from graphkin.readers.discovery import FORMATS, Item, find
+from graphkin.readers.discovery import FORMATS, Item, find, find_among
 from graphkin.readers.display_names import settle_labels
-from graphkin.readers.source import Numbered, OnError, Options
+from graphkin.readers.limits import Limits, ReadCancelled, ReadLimitExceeded
+from graphkin.readers.source import Numbered, OnError, Options, Source
 
-__all__ = ["FORMATS", "read_graphs"]
+__all__ = ["FORMATS", "ReadCancelled", "ReadLimitExceeded", "read_bytes", "read_graphs"]
 
 _READERS = {
     "json": ("json_files", "read_document"),
     "ndjson": ("json_files", "read_lines"),
     "graphml": ("markup", "read_graphml"),
-    "gml": ("markup", "read_gml"),
+    "gml": ("gml", "read"),
     "gexf": ("markup", "read_gexf"),
+    "gxl": ("markup", "read_gxl"),
+    "dot": ("dot", "read"),
+    "pajek": ("pajek", "read"),
+    "sif": ("line_formats", "read_sif"),
+    "graph6": ("line_formats", "read_graph6"),
+    "mtx": ("matrices", "read_matrix_market"),
+    "npy": ("matrices", "read_npy"),
+    "npz": ("matrices", "read_npz"),
+    "matrix": ("matrices", "read_text"),
+    "pair": ("table_pairs", "read"),
     "table": ("tables", "read_table"),
     "smiles": ("tables", "read_smiles_list"),
     "edgelist": ("tables", "read_edge_list"),
-    "xlsx": ("tables", "read_table"),
-    "parquet": ("tables", "read_table"),
+    "xlsx": ("sheets", "read_xlsx"),
+    "parquet": ("sheets", "read_parquet"),
     "sdf": ("sdf", "read"),
     "mol2": ("mol2", "read"),
     "pdb": ("pdb", "read"),
     "tu": ("tu", "read"),
 }
+_DECLARE_THEIR_ENCODING = ("graphml", "gexf", "gxl", "npy", "npz", "xlsx", "parquet")
 
 
 def read_graphs(
@@ -59,7 +74,8 @@ def read_graphs(
         id_column: The column, SDF field or graph key that names each graph.
         target_column: Likewise for the class or value; for TU, a column number from 0.
         edge_columns: The two columns of an edge list that hold an edge's ends.
-        metadata_columns: Columns, SDF fields or graph keys to keep as metadata.
+        metadata_columns: The columns, SDF fields or graph keys to keep as metadata; by default
+            all.
         fields: The keys or columns to read as `node_label`, `node_attributes`, `edge_label`,
             `edge_weight` and `edge_attributes`.
         directed: Whether edges have a direction, where the file does not say.
@@ -73,56 +89,84 @@ def read_graphs(
 
     An option that means nothing to any of the files raises `UnusedOption`.
     """
-    if on_error not in ("raise", "skip") and not callable(on_error):
-        raise ReadError(str(path), f'on_error is {on_error!r}: use "raise", "skip" or a function')
+    arguments = dict(locals())
+    options, encoding = _checked(str(arguments.pop("path")), **arguments)
+
+    def items() -> Iterator[tuple[Item, bool]]:
+        yield from find(Path(path).expanduser(), format, encoding, options.reject)
+
+    return _read_all(items(), str(path), options)
+
+
+def read_bytes(
+    data: bytes,
+    filename: str,
+    *,
+    max_bytes: int,
+    is_cancelled: Callable[[], bool] = lambda: False,
+    **reading_options: Any,
+) -> Iterator[Graph]:
+    """As `read_graphs`, for the content of one file or zip archive that need not be trusted.
+
+    No other file or address is opened: `filename` only tells the format and names the graphs.
+
+    Args:
+        max_bytes: The most that the file may expand to, by decompression or by the sizes that it
+            declares. More raises `ReadLimitExceeded`.
+        is_cancelled: Asked as the file is read and after each graph. True raises `ReadCancelled`.
+    """
+    arguments = inspect.signature(read_graphs).bind(filename, **reading_options)
+    arguments.apply_defaults()
+    options, encoding = _checked(filename, **arguments.kwargs)
+    limits = Limits(max_bytes, is_cancelled)
+    name = PurePosixPath(filename.replace("\\", "/")).name
+    if not name.strip("."):
+        raise ReadError(filename, "is not a file's name: give one such as graphs.csv")
+    source = Source(name, PurePosixPath(name), lambda: io.BytesIO(data), encoding, limits)
+    items = find_among([source], name, arguments.kwargs["format"], options.reject)
+
+    def graphs() -> Iterator[Graph]:
+        for graph in _read_all(items, name, options):
+            limits.check_cancelled()
+            yield graph
+
+    return graphs()
+
+
+def _checked(
+    file: str, *, fields: Fields | None, format: str | None, encoding: str, **others: Any
+) -> tuple[Options, str]:
+    """The options, and the name of the codec."""
+    if (on_error := others["on_error"]) not in ("raise", "skip") and not callable(on_error):
+        raise ReadError(file, f'on_error is {on_error!r}: use "raise", "skip" or a function')
     if format not in (None, *FORMATS):
-        raise ReadError(str(path), f"format is {format!r}: use one of {', '.join(FORMATS)}")
+        raise ReadError(file, f"format is {format!r}: use one of {', '.join(FORMATS)}")
     try:
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    except LookupError:
-        raise ReadError(str(path), f"there is no encoding named {encoding!r}") from None
-    options = Options(
-        smiles_column=smiles_column,
-        id_column=id_column,
-        target_column=target_column,
-        edge_columns=edge_columns,
-        metadata_columns=(
-            [metadata_columns] if isinstance(metadata_columns, str) else metadata_columns
-        ),
-        selection=Selection(fields),
-        directed=directed,
-        multigraph=multigraph,
-        coordinates=coordinates,
-        standardize=standardize,
-        on_error=on_error,
-    )
-    given = {
-        "smiles_column": smiles_column is not None,
-        "id_column": id_column is not None,
-        "target_column": target_column is not None,
-        "edge_columns": edge_columns is not None,
-        "metadata_columns": bool(metadata_columns),
-        "directed": bool(directed),
-        "multigraph": multigraph,
-        "coordinates": coordinates,
-        "standardize": standardize,
-        "format": format is not None,
-        "encoding": encoding != "utf-8-sig",
-    }
-    options.unused.update(name for name, is_given in given.items() if is_given)
+        io.TextIOWrapper(io.BytesIO(), encoding)  # which refuses codecs such as zlib
+    except (LookupError, ValueError):
+        raise ReadError(file, f"there is no encoding named {encoding!r}") from None
+    if isinstance(others["metadata_columns"], str):
+        others["metadata_columns"] = [others["metadata_columns"]]
+    options = Options(selection=Selection(fields), **others)
+    given = others | {"format": format, "encoding": encoding != "utf-8-sig", "on_error": None}
+    # The column 0 is a choice, though it is false.
+    options.unused.update(name for name, value in given.items() if value or type(value) is int)
     options.absent_metadata.update(options.metadata_columns)
-    graphs = _read_all(Path(path).expanduser(), format, encoding, options)
-    return _with_distinct_ids(settle_labels(graphs), str(path))
+    return options, encoding
 
 
-def _read_all(path: Path, format: str | None, encoding: str, options: Options) -> Iterator[Graph]:
-    for item, is_alone in find(path, format, encoding, options.reject):
-        yield from _read(item, is_alone, options)
-    _refuse_unused(str(path), options, with_fields=True)
-    if mistakes := options.selection.mistakes():
-        raise ReadError(str(path), mistakes[0])
-    if absent := options.absent_metadata:
-        raise ReadError(str(path), f"metadata_columns names {listed(absent)}, which no graph has")
+def _read_all(items: Iterator[tuple[Item, bool]], name: str, options: Options) -> Iterator[Graph]:
+    def graphs() -> Iterator[Graph]:
+        for item, is_alone in items:
+            yield from _read(item, is_alone, options)
+        _refuse_unused(name, options, with_fields=True)
+        if mistakes := options.selection.mistakes():
+            raise ReadError(name, mistakes[0])
+        if absent := options.absent_metadata:
+            raise ReadError(name, f"metadata_columns names {listed(absent)}, which no graph has")
+
+    return _with_distinct_ids(settle_labels(graphs()), name)
 
 
 def _refuse_unused(file: str, options: Options, *, with_fields: bool) -> None:
@@ -138,10 +182,13 @@ def _read(item: Item, is_alone: bool, options: Options) -> Iterator[Graph]:
     reader = getattr(import_module(f"{__name__}.{module}"), function)
     if item.format != "tu":
         options.use("format")
-    if item.format not in ("graphml", "gexf"):  # XML declares its own
+    if item.format not in _DECLARE_THEIR_ENCODING:
         options.use("encoding")
-    graphs = reader(item.parts or item.source, options)
     try:
+        if item.source.limits and item.format in ("xlsx", "npz"):
+            with item.source.archive() as archive:
+                item.source.reserve(sum(member.file_size for member in archive.infolist()))
+        graphs = reader(item.parts or item.source, options)
         head = list(islice(graphs, 1))
         if not head and item.source.name not in options.damaged_files:
             raise item.source.error("holds no graphs")

@@ -2,7 +2,6 @@
 
 import os
 import re
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -23,7 +22,16 @@ _SUFFIXES = {
     "xlsx": ".xlsx",
     "parquet": ".parquet",
     "smiles": ".smi .smiles .ism .cxsmiles",
-    "edgelist": ".edgelist .edges",
+    "edgelist": ".edgelist .edges .ncol",
+    "dot": ".dot .gv",
+    "pajek": ".net .paj",
+    "gxl": ".gxl",
+    "sif": ".sif",
+    "graph6": ".g6 .s6 .graph6 .sparse6",
+    "mtx": ".mtx",
+    "npy": ".npy",
+    "npz": ".npz",
+    "matrix": "",
     "sdf": ".sdf .sd .mol",
     "mol2": ".mol2",
     "pdb": ".pdb .ent",
@@ -34,12 +42,13 @@ _FORMAT_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in
 _TU_FILE = re.compile(
     r"(.+)_(a|graph_indicator|(?:graph|node|edge)_(?:labels|attributes))\.txt", re.IGNORECASE
 )
+_PAIR_WORD = re.compile(r"(node|vertices|vertex|edge|link)s?", re.IGNORECASE)
 _NOTES = re.compile(r"readme|licen[cs]e|\.md$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Item:
-    """One file, or with the format "tu" the files of one data set by their parts' names."""
+    """One file, or with the formats "tu" and "pair" several files by their parts' names."""
 
     format: str
     stem: str
@@ -68,23 +77,35 @@ def find(
     else:
         files = [_on_disk(path, path.parent, encoding)]
 
-    is_named = not path.is_dir() and path.suffix.lower() != ".zip"
+    return find_among(files, str(path), format, reject, is_folder=path.is_dir())
+
+
+def find_among(
+    files: list[Source],
+    name: str,
+    format: str | None,
+    reject: Callable[[ReadError], None],
+    *,
+    is_folder: bool = False,
+) -> Iterator[tuple[Item, bool]]:
+    """As `find`, for the files that the caller calls `name`."""
+    is_named = not is_folder
     archives = [file for file in files if file.path.suffix.lower() == ".zip"]
     items = _items([file for file in files if file not in archives], format, is_named)
     if not items and not archives:
-        raise ReadError(str(path), f"holds no graph files ({', '.join(_FORMAT_OF)}, or TU)")
+        raise ReadError(name, f"holds no graph files ({', '.join(_FORMAT_OF)}, or TU)")
     for item in items:
         yield item, len(items) + len(archives) == 1
     for archive in archives:
         try:
             with ExitStack() as stack:
-                members = _items(_members(archive, stack, path.is_dir()), format, is_named=False)
+                members = _items(_members(archive, stack, is_folder), format, is_named=False)
                 if not members:
                     raise archive.error("holds no graph files")
                 for item in members:
                     yield item, len(items) + len(archives) == len(members) == 1
         except ReadError as error:
-            if not path.is_dir():
+            if not is_folder:
                 raise
             reject(error)
 
@@ -110,9 +131,9 @@ def _walk(root: Path, encoding: str) -> Iterator[Source]:
 
 
 def _members(file: Source, stack: ExitStack, is_in_folder: bool) -> list[Source]:
-    archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(file.binary())))
+    archive = stack.enter_context(file.archive())
     root = file.path.with_suffix("") if is_in_folder else PurePosixPath()
-    members = []
+    members: dict[str, Source] = {}
     for member in archive.infolist():
         path = PurePosixPath(member.filename.replace("\\", "/").lstrip("/"))
         if member.is_dir() or any(map(_is_hidden, set(path.parts) - {".."})):
@@ -120,8 +141,12 @@ def _members(file: Source, stack: ExitStack, is_in_folder: bool) -> list[Source]
         if member.flag_bits & 1:
             raise file.error("is encrypted: unpack it first")
         opener = partial(archive.open, member)
-        members.append(Source(f"{file.name}/{path}", root / path, opener, file.encoding))
-    return members
+        name = f"{file.name}/{path}"
+        if name in members:
+            raise file.error(f"holds two files named {path}: rename one")
+        members[name] = Source(name, root / path, opener, file.encoding, file.limits)
+        members[name].reserve(member.file_size)
+    return list(members.values())
 
 
 def _tu_sets(files: list[Source]) -> dict[str, dict[str, Source]]:
@@ -145,6 +170,8 @@ def _items(files: list[Source], format: str | None, is_named: bool) -> list[Item
         is_companion = bool(tu_sets) and path.suffix.lower() == ".txt"
         if not is_companion and (found := format or _FORMAT_OF.get(path.suffix.lower())):
             items.append(Item(found, str(path.with_suffix("")), file, {}))
+        elif path.name.startswith("out."):  # as KONECT names its edge lists
+            items.append(Item("edgelist", str(path.with_name(path.name[4:] or "out")), file, {}))
         elif is_named:
             raise file.error(
                 f"its name does not tell its format: pass format, one of {', '.join(FORMATS)}"
@@ -153,7 +180,32 @@ def _items(files: list[Source], format: str | None, is_named: bool) -> list[Item
             unread.append(file.path)
     if unread and items:
         warn(f"files of no known graph format were not read: {listed(unread, 5)}")
-    return sorted(items, key=_natural_order)
+    return sorted(_paired(items), key=_natural_order)
+
+
+def _paired(items: list[Item]) -> Iterator[Item]:
+    """Joins two tables whose names differ only in saying nodes or edges."""
+    groups: dict[tuple[str, str, str], list[tuple[str, Item]]] = {}
+    for item in items:
+        folder, _, name = item.stem.rpartition("/")
+        if item.format == "table" and (words := list(_PAIR_WORD.finditer(name))):
+            word = words[-1]
+            part = "edges" if word[1].lower() in ("edge", "link") else "nodes"
+            key = (folder, name[: word.start()], name[word.end() :])
+            groups.setdefault(key, []).append((part, item))
+        else:
+            yield item
+    for (folder, before, after), group in groups.items():
+        parts = {part: item.source for part, item in group}
+        if len(group) == len(parts) == 2:
+            name = re.sub(r"^[\W_]+|[\W_]+$", "", before + after)
+            stem = (
+                "/".join(filter(None, (folder, name)))
+                or PurePosixPath(parts["edges"].name).parent.name
+            )
+            yield Item("pair", stem or "graph", parts["edges"], parts)
+        else:
+            yield from (item for _, item in group)
 
 
 def _natural_order(item: Item) -> tuple[str, str]:

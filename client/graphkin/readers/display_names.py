@@ -7,13 +7,14 @@ are consulted too.
 
 from collections import deque
 from collections.abc import Hashable, Iterator
-from operator import eq
 
 from graphkin.convert.fields import Graph, Selection, warn
 from graphkin.convert.records import identity
 
 _DOUBTFUL = "labels_may_be_names"
 _LOOKAHEAD = 50
+# Namesakes are few: labels are kinds if they number at most this share of the nodes.
+_MOST_KINDS = 0.8
 _COMMON_ELEMENTS = frozenset({"H", "C", "N", "O", "F", "P", "S", "Cl", "Br", "I"})
 
 
@@ -21,11 +22,7 @@ def doubt_labels(graph: Graph, selection: Selection) -> None:
     """Mark the node labels of a graph from a drawing format for `settle_labels`."""
     if "node_labels" not in graph or "node_label" in selection.chosen:
         return
-    ids = graph.get("node_ids", range(graph["num_nodes"]))
-    if all(map(eq, map(str, graph["node_labels"]), map(str, ids))):
-        del graph["node_labels"]
-    else:
-        graph[_DOUBTFUL] = True
+    graph[_DOUBTFUL] = True
 
 
 def settle_labels(graphs: Iterator[Graph]) -> Iterator[Graph]:
@@ -41,12 +38,18 @@ def settle_labels(graphs: Iterator[Graph]) -> Iterator[Graph]:
                 if len(waiting) <= keep:
                     return
                 labels = graph.pop("node_labels")
+                ids = graph.get("node_ids", range(len(labels)))
+                if all(
+                    x is None or str(x) == str(name) for x, name in zip(labels, ids, strict=True)
+                ):
+                    yield waiting.popleft()[0]
+                    continue
                 if len(names) == len(labels) and None not in labels:
                     graph["node_ids"] = labels
                 if not has_warned:
                     has_warned = True
                     warn(
-                        "every node has a different label, so labels were read as names; "
+                        "nearly every node has a different label, so labels were read as names; "
                         'to compare them, pass fields={"node_label": "label"}'
                     )
             yield waiting.popleft()[0]
@@ -57,7 +60,7 @@ def settle_labels(graphs: Iterator[Graph]) -> Iterator[Graph]:
             labels = [label for label in graph["node_labels"] if label not in (None, "")]
             is_hashable = {list, dict}.isdisjoint(map(type, labels))
             names = set(labels if is_hashable else map(identity, labels))
-            if len(names) < len(labels) or names <= _COMMON_ELEMENTS:
+            if len(names) <= _MOST_KINDS * len(labels) or names <= _COMMON_ELEMENTS:
                 kinds |= names
         elif not waiting:
             yield graph

@@ -8,24 +8,16 @@ from unicodedata import normalize
 
 import numpy as np
 
+from graphkin.convert.columns import GRAPH_NAMES, plain_name, usual_ends
 from graphkin.convert.fields import DEFAULT_KEYS, Graph, compact_key
+from graphkin.convert.records import set_directions
 from graphkin.readers.arrays import Array
 from graphkin.readers.cells import Unreadable, column_values, metadata_values
 from graphkin.readers.source import Options, Source
-from graphkin.readers.table import Coded, Row, Table, plain_name
+from graphkin.readers.table import SPREADSHEET_ERRORS, Coded, Row, Table
 
-_END_NAMES = (
-    ("source", "target"),
-    ("source", "destination"),
-    ("sourceid", "targetid"),
-    ("from", "to"),
-    ("fromnodeid", "tonodeid"),
-    ("src", "dst"),
-    ("node1", "node2"),
-)
-_GRAPH_NAMES = ("graph", "graphid", "graphname")
 _TARGET_NAMES = ("class", "graphlabel", "graphclass", "y")
-_IS_DIRECTED = {"directed": True, "undirected": False}
+_IS_DIRECTED = {"directed": True, "undirected": False, "mutual": False}
 
 
 def find_table(source: Source, options: Options) -> Table | None:
@@ -33,9 +25,9 @@ def find_table(source: Source, options: Options) -> Table | None:
 
 
 def _end_names(header: Row, options: Options) -> tuple[str, str] | None:
-    names = set(map(plain_name, header))
-    pairs = [options.edge_columns] if options.edge_columns else _END_NAMES
-    return next((pair for pair in pairs if names.issuperset(map(plain_name, pair))), None)
+    if (pair := options.edge_columns) is None:
+        return usual_ends(header)
+    return pair if set(map(plain_name, header)).issuperset(map(plain_name, pair)) else None
 
 
 @dataclass(frozen=True)
@@ -53,7 +45,7 @@ class _Column:
         return passes
 
 
-def read(table: Table, options: Options) -> Iterator[Graph]:
+def read(table: Table, options: Options, is_bipartite: bool = False) -> Iterator[Graph]:
     """Rows may come in any order, so the table is held whole, as one small code per cell."""
     options.use("edge_columns", "id_column", "target_column", "metadata_columns")
     options.use("directed", "multigraph")
@@ -61,6 +53,8 @@ def read(table: Table, options: Options) -> Iterator[Graph]:
     groups = _choose_columns(table, options)
     numbers, coded = table.coded(list(groups.values()), options.reject)
     columns = [_column(*key, cells) for key, cells in zip(groups, coded, strict=True)]
+    if is_bipartite:
+        columns[0] = _with_sides_apart(columns[0])
     if ("id", "") not in groups:
         columns.insert(1, _Column("id", "", np.array([None]), np.zeros((len(numbers), 1), int)))
 
@@ -78,15 +72,21 @@ def read(table: Table, options: Options) -> Iterator[Graph]:
     edge_starts = np.searchsorted(graph_of_row[is_edge], graphs)
 
     parts: dict[str, list[Array]] = {}
-    about = []
+    about, unread = [], []
     for column in data:
-        if column.role.startswith("edge"):
+        if column.role == "other":
+            if (values := _shared_by_graph(column, graph_of_row, len(graphs))) is None:
+                unread.append(column.name)
+            else:
+                about.append((replace(column, role="metadata"), values))
+        elif column.role.startswith("edge"):
             parts.setdefault(column.role, []).append(column.values[column.codes[is_edge, 0]])
         elif column.role.startswith("node"):
             values = _one_each(column, nodes, len(first_cells), table, numbers[rows])
             parts.setdefault(column.role, []).append(values)
         else:
             about.append((column, _one_each(column, ids.codes, len(graphs), table, numbers[rows])))
+    options.selection.report_unread("edge", unread)
     arrays = {
         "edges": (nodes - node_starts[ids.codes])[is_edge],
         "node_ids": ends.values[ends.codes.ravel()[first_cells]],
@@ -102,6 +102,8 @@ def read(table: Table, options: Options) -> Iterator[Graph]:
             graph[key] = part.tolist()
         if options.directed:
             graph["directed"] = True
+        if kinds := graph.pop("edge_directions", None):
+            set_directions(graph, [bool(options.directed) if x is None else x for x in kinds])
         if options.multigraph:
             graph["multigraph"] = True
         for column, values in about:
@@ -110,6 +112,25 @@ def read(table: Table, options: Options) -> Iterator[Graph]:
             elif values[index] is not None:
                 graph[column.role] = values[index]
         yield graph
+
+
+def _with_sides_apart(ends: _Column) -> _Column:
+    """Each side of a bipartite graph numbers its nodes from 1."""
+    names = [name and f"{side} {name}" for side in ("left", "right") for name in ends.values]
+    return replace(
+        ends, values=np.array(names, object), codes=ends.codes + np.array([0, len(ends.values)])
+    )
+
+
+def _shared_by_graph(column: _Column, graph_of_row: Array, count: int) -> Array | None:
+    """Each graph's value, if no two rows of a graph differ."""
+    is_given = column.matches(lambda value: value is not None)[:, 0]
+    graphs, codes = graph_of_row[is_given], column.codes[is_given, 0]
+    if ((graphs[1:] == graphs[:-1]) & (codes[1:] != codes[:-1])).any():
+        return None
+    values = np.full(count, None, object)
+    values[graphs] = column.values[codes]
+    return values
 
 
 def _good_rows(columns: list[_Column], report: Callable[[int, str], None]) -> Array:
@@ -124,6 +145,9 @@ def _good_rows(columns: list[_Column], report: Callable[[int, str], None]) -> Ar
         is_good[is_bad] = False
 
     reject(~has_source, "has no source node")
+    if not set(SPREADSHEET_ERRORS).isdisjoint(ends.values):
+        is_error = ends.matches(SPREADSHEET_ERRORS.__contains__).any(axis=1)
+        reject(is_error, "has a spreadsheet's error, such as #N/A, for a node: name the node")
     reject(ids.matches(lambda name: name == "")[:, 0], "names no graph: fill in its graph column")
     for column in data:
         is_unreadable = column.matches(lambda value: isinstance(value, Unreadable))
@@ -131,7 +155,7 @@ def _good_rows(columns: list[_Column], report: Callable[[int, str], None]) -> Ar
             report(row, f"under {column.name!r}, {column.values[column.codes[row, side]].problem}")
             is_good[row] = False
         is_empty = column.matches(lambda value: value is None)[:, 0]
-        if column.role.startswith("edge"):
+        if column.role.startswith("edge") and column.role != "edge_direction":
             reject(~is_empty & ~has_target, f"has {column.name!r} but no target node")
         if column.role == "edge_attributes":
             reject(is_empty & has_target, f"has no {column.name!r}")
@@ -180,7 +204,7 @@ def _choose_columns(table: Table, options: Options) -> dict[tuple[str, str], lis
     end_names = _end_names(table.header, options) or ()
     plain_names = set(map(plain_name, table.header))
     add("ends", "edge_columns", end_names)
-    add("id", "id_column", [options.id_column], _GRAPH_NAMES)
+    add("id", "id_column", [options.id_column], GRAPH_NAMES)
     add("target", "target_column", [options.target_column], _TARGET_NAMES)
     for key in options.metadata_columns:
         add("metadata", "metadata_columns", [key])
@@ -192,10 +216,14 @@ def _choose_columns(table: Table, options: Options) -> dict[tuple[str, str], lis
     if (column := table.column("type", None, ["type"])) is not None:
         kinds = {row[column].strip().lower() for row in next(table.chunks(), ((), []))[1]}
         if kinds <= {*_IS_DIRECTED, ""}:
-            groups["directed", table.header[column]] = [column]
+            groups["edge_direction", table.header[column]] = [column]
     used = {table.header[column] for group in groups.values() for column in group}
     unread = [name for name in table.header if name not in used]
-    selection.report_unread("edge", [name for name in unread if plain_name(name) not in ("", "id")])
+    unread = [name for name in unread if plain_name(name) not in ("", "id")]
+    if ("id", "") in groups and not options.metadata_columns:
+        groups |= {("other", name): [table.header.index(name)] for name in unread}
+    else:
+        selection.report_unread("edge", unread)
     return groups
 
 
@@ -204,11 +232,11 @@ def _column(role: str, name: str, coded: Coded) -> _Column:
     values: list[Any]
     if role in ("ends", "id"):
         return _names(role, cells, coded.codes)
-    if role == "directed":
+    if role == "edge_direction":
         values = [_IS_DIRECTED.get(cell.lower()) for cell in cells]
     elif role.endswith("label"):
         values = [cell or None for cell in cells]
-    elif role == "metadata":
+    elif role in ("metadata", "other"):
         values = metadata_values(cells)
     else:
         values = column_values(cells, numeric=role != "target")

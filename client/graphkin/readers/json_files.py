@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
 
 from graphkin.convert.edge_index import from_edge_index
 from graphkin.convert.fields import DEFAULT_KEYS, Graph, compact_key, listed
-from graphkin.convert.records import GRAPH_KEYS, from_node_link
+from graphkin.convert.records import GRAPH_KEYS, from_node_link, set_directions
 from graphkin.errors import ConversionError
 from graphkin.readers.display_names import doubt_labels
 from graphkin.readers.source import Options, Source
@@ -20,6 +21,8 @@ _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _DATA_KEYS = frozenset({"edges", "num_nodes", "node_ids", *map(compact_key, DEFAULT_KEYS)})
 _COMPACT_KEYS = _DATA_KEYS | {"directed", "multigraph", *GRAPH_KEYS}
 _STRUCTURE_KEYS = frozenset({"edges", "links", "nodes", "graph", "elements", "edge_index"})
+_LAYOUT_KEYS = _STRUCTURE_KEYS | {"directed", "multigraph", "adjacency", "hyperedges", "options"}
+_END_KEYS = (("source", "target"), ("from", "to"))
 
 
 def read_document(source: Source, options: Options) -> Iterator[Graph]:
@@ -101,30 +104,59 @@ def _translated(record: Any, options: Options, is_wrapped: bool) -> tuple[Graph,
         raise ConversionError('a graph must be an object, such as {"edges": [[0, 1]]}')
     inner = _object(record, "graph")
     if "elements" in record:
-        about = _cytoscape_data(record)
+        about = _pairs(record, "data")
         graph = _cytoscape(record, options)
     elif "edge_index" in record or "edge_index" in inner:
         about = inner | record
         graph = from_edge_index(about, options.selection, options.directed)
         graph |= {"multigraph": True} if options.multigraph else {}
+        named = (options.id_column, options.target_column, *options.metadata_columns)
+        about = {
+            key: value
+            for key, value in about.items()
+            if key in named or not (type(value) is list or key in ("y", "num_nodes"))
+        }
     elif _is_jgf(record, is_wrapped):
         about = record if "nodes" in record else inner
         graph = _json_graph_format(about, options)
         about = _object(about, "metadata") | about
     elif "nodes" in record or "links" in record or _has_edge_objects(record):
-        about = inner | record
+        record = _with_edges(record)
+        about = _object(record, "attributes") | inner | record
+        if type(about.get("attributes")) is dict:
+            del about["attributes"]
         graph = _node_link(record, options)
     elif not _DATA_KEYS.isdisjoint(record):
         for flag, value in (("directed", options.directed), ("multigraph", options.multigraph)):
             if value:
                 record.setdefault(flag, True)
-        return record, _object(record, "metadata") | record
+        if isinstance(record.get("features"), dict) and "node_labels" not in record:
+            _label_as_graph2vec(record)
+        about = _object(record, "metadata") | record
+        named = (options.id_column, options.target_column, *options.metadata_columns)
+        return record, {key: about[key] for key in named if key in about}
     else:
         raise ConversionError(
             f"has {listed(record) or 'no keys'}, but not edges, nodes, elements or edge_index"
         )
     own = {key: about[key] for key in GRAPH_KEYS if about.get(key) is not None}
+    about = {key: value for key, value in about.items() if key not in _LAYOUT_KEYS}
     return own | graph, _object(about, "metadata") | about
+
+
+def _label_as_graph2vec(record: dict[str, Any]) -> None:
+    """graph2vec and Karate Club give each node's label by its number, under `features`."""
+    features = record.pop("features")
+    try:
+        labels = {int(node): label for node, label in features.items()}
+        nodes = sorted({*labels, *chain.from_iterable(record.get("edges", ()))})
+        position = {node: index for index, node in enumerate(nodes)}
+        record["edges"] = [[position[a], position[b]] for a, b in record.get("edges", ())]
+    except (TypeError, ValueError):
+        raise ConversionError("features and edges must name nodes by whole numbers") from None
+    record["node_labels"] = list(map(labels.get, nodes))
+    if nodes != list(range(len(nodes))):
+        record["node_ids"] = nodes
 
 
 def _object(record: dict[str, Any], key: str) -> dict[str, Any]:
@@ -145,18 +177,76 @@ def _has_edge_objects(record: dict[str, Any]) -> bool:
     return isinstance(edges, list) and bool(edges) and isinstance(edges[0], dict)
 
 
+def _with_edges(record: dict[str, Any]) -> dict[str, Any]:
+    """The record with its edges under `edges` or `links`, whatever key they came under."""
+    if "edges" in record or "links" in record:
+        return record
+    if (rows := record.get("adjacency")) is not None:
+        nodes = _objects(record, "nodes")
+        if not isinstance(rows, list) or len(rows) != len(nodes):
+            raise ConversionError("adjacency must have a list of neighbours for each node")
+        edges, done = [], set()
+        for node, row in zip(nodes, rows, strict=True):
+            for link in _objects({"adjacency": row}, "adjacency"):
+                # An undirected edge is listed at both its ends.
+                if record.get("directed") or repr(link.get("id")) not in done:
+                    edges.append(link | {"source": node.get("id"), "target": link.get("id")})
+            done.add(repr(node.get("id")))
+        return record | {"edges": edges, "graph": _pairs(record, "graph")}
+    keys = [
+        key
+        for key, value in record.items()
+        if key != "nodes" and type(value) is list and value and type(value[0]) in (dict, list)
+    ]
+    if len(keys) > 1 or (keys and not _end_keys(record[keys[0]][0])):
+        raise ConversionError(
+            f"has no edges or links: if {listed(keys)} holds them, name it edges and give each "
+            'a source and a target; if there are none, add "edges": []'
+        )
+    return {("edges" if key in keys else key): value for key, value in record.items()}
+
+
+def _end_keys(edge: Any) -> tuple[str, str] | None:
+    return next((keys for keys in _END_KEYS if type(edge) is dict and keys[0] in edge), None)
+
+
 def _node_link(record: dict[str, Any], options: Options) -> Graph:
     if record.get("edges") and record.get("links"):
         raise ConversionError("has both edges and links: keep one")
-    if "adjacency" in record:
-        raise ConversionError("is in NetworkX's adjacency form: write it with node_link_data")
-    return from_node_link(
-        _objects(record, "nodes"),
-        _objects(record, "links" if record.get("links") else "edges"),
-        options.selection,
-        directed=record.get("directed", options.directed),
-        multigraph=record.get("multigraph", options.multigraph),
+    nodes = _objects(record, "nodes")
+    edges = _objects(record, "links" if record.get("links") else "edges")
+    directed = record.get("directed", options.directed)
+    multigraph = record.get("multigraph", options.multigraph)
+    if is_visjs := bool(edges) and "source" not in edges[0] and "from" in edges[0]:
+        for edge in edges:
+            edge |= {new: edge.pop(old) for new, old in zip(*_END_KEYS, strict=True) if old in edge}
+    if is_graphology := bool(nodes) and "key" in nodes[0] and "id" not in nodes[0]:
+        declared = _object(record, "options")
+        if "type" in declared or any("undirected" in edge for edge in edges):
+            directed = declared.get("type") != "undirected"
+        multigraph = declared.get("multi", multigraph)
+        for item in (*nodes, *edges):
+            if type(item.get("attributes")) is dict:
+                item.update(item.pop("attributes") | item)
+        for node in nodes:
+            node["id"] = node.get("key")
+    elif nodes and edges and "id" not in nodes[0] and "name" in nodes[0]:
+        names = [node.get("name") for node in nodes]
+        if isinstance(edges[0].get("source"), str) and edges[0]["source"] in names:
+            for node, name in zip(nodes, names, strict=True):  # D3 may link nodes by name
+                node["id"] = name
+    directions = []
+    if is_graphology:
+        directions = [not edge.pop("undirected", False) and bool(directed) for edge in edges]
+    elif is_visjs and any("arrows" in edge for edge in edges):
+        directions = [bool(edge.pop("arrows", directed)) for edge in edges]
+    graph = from_node_link(
+        nodes, edges, options.selection, directed=directed, multigraph=multigraph
     )
+    set_directions(graph, directions)
+    if is_visjs or is_graphology:
+        doubt_labels(graph, options.selection)
+    return graph
 
 
 def _is_element(value: Any) -> bool:
@@ -165,10 +255,10 @@ def _is_element(value: Any) -> bool:
     return has_data and _STRUCTURE_KEYS.isdisjoint(value)
 
 
-def _cytoscape_data(record: dict[str, Any]) -> dict[str, Any]:
+def _pairs(record: dict[str, Any], key: str) -> dict[str, Any]:
     """NetworkX writes a graph's own data as a list of pairs."""
     try:
-        return dict(record.get("data", ()))
+        return dict(record.get(key, ()))
     except (TypeError, ValueError):
         return {}
 
@@ -224,16 +314,13 @@ def _json_graph_format(record: dict[str, Any], options: Options) -> Graph:
     if directed is None:
         directed = options.directed is not False
     edge_keys: set[str] = set().union(*edges)
-    if "directed" in edge_keys:
-        flags = [edge.pop("directed", None) for edge in edges]
-        directed, *others = {(directed if flag is None else flag) is True for flag in flags}
-        if others:
-            raise ConversionError("mixes directed and undirected edges: make them all one kind")
+    flags = [edge.pop("directed", None) for edge in edges] if "directed" in edge_keys else []
     if "relation" in edge_keys and "edge_label" not in options.selection.chosen:
         for edge in edges:
             edge["label"] = edge.pop("relation", None)
     graph = from_node_link(
         nodes, edges, options.selection, directed=directed, multigraph=options.multigraph
     )
+    set_directions(graph, [(directed if flag is None else flag) is True for flag in flags])
     doubt_labels(graph, options.selection)
     return graph

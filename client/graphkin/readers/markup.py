@@ -1,188 +1,225 @@
-"""GraphML, GEXF and GML, through NetworkX."""
+"""The XML formats: GraphML, GEXF and GXL."""
 
 import json
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import IO, Any
 from xml.etree import ElementTree
-
-import networkx as nx
-from networkx.readwrite.gexf import GEXFReader
-from networkx.readwrite.graphml import GraphMLReader
+from xml.etree.ElementTree import Element
+from xml.parsers import expat
 
 from graphkin.convert.fields import Graph
-from graphkin.convert.networks import from_networkx
-from graphkin.convert.records import plain
 from graphkin.errors import ConversionError, ReadError
-from graphkin.readers.display_names import doubt_labels
-from graphkin.readers.source import Options, Source, is_comment
+from graphkin.readers.assembly import Data, Network, graphs_of
+from graphkin.readers.source import Options, Source
 
-# NetworkX lets whatever a malformed file causes escape from its parsers.
-_PARSER_ERRORS = (
-    nx.NetworkXError,
-    ElementTree.ParseError,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    RuntimeError,
-)
-
-# The numbers of GEXF 1.3 that NetworkX lacks. Any other type that it lacks is read as text.
-_GEXF_NUMBERS = {"byte": int, "short": int, "biginteger": int, "bigdecimal": float}
-_GEXF_LISTS = {
-    f"list{kind}": json.loads for kind in ("integer", "long", "float", "double", *_GEXF_NUMBERS)
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+_INTEGERS = ("int", "integer", "long", "short", "byte", "biginteger")
+_REALS = ("float", "double", "bigdecimal")
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(_INTEGERS, int),
+    **dict.fromkeys(_REALS, float),
+    **dict.fromkeys(("bool", "boolean"), lambda text: _BOOLEANS[text.lower()]),
+    **{f"list{kind}": json.loads for kind in (*_INTEGERS, *_REALS)},
 }
-
-# igraph writes 1e-05, which NetworkX would read as 1 followed by a key named e.
-_GML_TEXT_OR_BARE_MANTISSA = re.compile(r'("[^"]*"|#.*)|(?<=\s)[+-]?\d+(?=[eE][+-]?\d)')
 
 
 def read_graphml(source: Source, options: Options) -> Iterator[Graph]:
-    def parse() -> Iterator[Any]:
-        root, namespace = _xml(source, "graphml")
-        for key in root.iterfind("{*}key"):
-            key.attrib = {"attr.name": key.get("id", ""), "attr.type": "string"} | key.attrib
-            key[:] = [child for child in key if child.text]  # or an empty default reads "None"
-        groups = root.findall(".//{*}node[@yfiles.foldertype][{*}graph]")
-        for group in groups:
-            group.set("yfiles.foldertype", "group")  # NetworkX would skip a closed group's nodes
-        graphs = root.findall("{*}graph")
-        if len(root.findall(".//{*}graph")) > len(graphs) + len(groups):
-            raise ValueError("nested graphs are not supported")
-        reader = GraphMLReader()
-        reader.NS_GRAPHML = namespace
-        keys, defaults = reader.find_graphml_keys(root)
-        for graph in graphs:
-            _settle_direction(graph, "edgedefault", "directed", options)
-            reader.multigraph, reader.edge_ids = False, {}
-            network = reader.make_graph(graph, keys, {})
-            for owner in ("graph", "node", "edge"):
-                network.graph[f"{owner}_default"] = {
-                    keys[key]["name"]: value
-                    for key, value in defaults.items()
-                    if keys[key]["for"] in (owner, "all", None)
-                }
-            yield network
+    root = _root(source, "GraphML")
+    keys, defaults = {}, {owner: Data() for owner in ("graphml", "graph", "node", "edge")}
+    for key in root.iterfind("key"):
+        name, kind = key.get("attr.name", key.get("id", "")), key.get("attr.type")
+        keys[key.get("id")] = name, kind
+        for owner, data in defaults.items():
+            if key.get("for", "all") in (owner, "all"):
+                _put(data, name, kind, key.findtext("default"))
+    _reserve_defaults(source, root, defaults)
 
-    return _graphs(parse, "GraphML", source, options)
+    def data_of(element: Element) -> Data:
+        data = defaults[element.tag].copy()
+        for child in element:
+            if child.tag != "data":
+                continue
+            if len(child):
+                data |= _drawn_by_yed(child)
+            else:
+                name, kind = keys.get(child.get("key")) or (child.get("key", ""), None)
+                _put(data, name, kind, child.text)
+        return data
+
+    def parse(graph: Element) -> Network:
+        if graph.find(".//hyperedge") is not None:
+            raise ConversionError("has hyperedges, which are not supported")
+        groups = graph.findall(".//node[@yfiles.foldertype]/graph")
+        if len(graph.findall(".//graph")) > len(groups):
+            raise ConversionError("nested graphs are not supported")
+        default = graph.get("edgedefault", "directed" if options.directed else "") == "directed"
+        network = Network(default, about_file | data_of(graph))
+        network.nodes = {_required(node, "id"): data_of(node) for node in graph.iter("node")}
+        for edge in graph.iter("edge"):
+            is_directed = _BOOLEANS.get(edge.get("directed", "").lower(), default)
+            ends = _required(edge, "source"), _required(edge, "target")
+            network.edges.append((*ends, is_directed, data_of(edge)))
+        return network
+
+    about_file = data_of(root)
+    return graphs_of(root.iterfind("graph"), parse, source, options)
+
+
+def _drawn_by_yed(drawing: Element) -> Data:
+    data: Data = {}
+    for element in drawing.iter():
+        if element.tag in ("NodeLabel", "EdgeLabel") and "label" not in data:
+            _put(data, "label", None, element.text)
+        elif element.tag == "Geometry":
+            for axis in "xy":
+                _put(data, axis, "double", element.get(axis))
+        elif element.tag == "Shape":
+            _put(data, "shape_type", None, element.get("type"))
+    return data
 
 
 def read_gexf(source: Source, options: Options) -> Iterator[Graph]:
-    def parse() -> Iterator[Any]:
-        root, namespace = _xml(source, "gexf")
-        reader = GEXFReader()
-        reader.NS_GEXF = namespace
-        known = reader.python_type | _GEXF_NUMBERS | _GEXF_LISTS
-        reader.python_type = defaultdict(lambda: str, known)
-        for graph in root.iterfind("{*}graph"):
-            graph.attrib.pop("timeformat", None)  # times stay text, so that one may be absent
-            _settle_direction(graph, "defaultedgetype", "type", options)
-            # A node that holds nodes may hold their edges, but NetworkX reads only one list.
-            edges = ElementTree.Element(graph.tag.removesuffix("graph") + "edges")
-            edges.extend(graph.findall(".//{*}edge"))
-            graph.insert(0, edges)
-            yield reader.make_graph(graph)
+    root = _root(source, "GEXF")
 
-    return _graphs(parse, "GEXF", source, options)
+    def parse(graph: Element) -> Network:
+        keys, defaults = {}, {"node": Data(), "edge": Data()}
+        for attributes in graph.iterfind("attributes"):
+            owner = attributes.get("class", "node")
+            for key in attributes:
+                name, kind = key.get("title", key.get("id", "")), key.get("type")
+                keys[owner, key.get("id")] = name, kind
+                _put(defaults.setdefault(owner, {}), name, kind, key.findtext("default"))
+        _reserve_defaults(source, graph, defaults)
 
+        def data_of(element: Element) -> Data:
+            data = defaults[element.tag].copy()
+            for name, text in element.items():
+                if name not in ("id", "source", "target", "type"):
+                    _put(data, name, "double" if name == "weight" else None, text)
+            for child in element:
+                if child.tag in ("spells", "slices", "parents"):
+                    data[child.tag] = None
+                for value in child if child.tag == "attvalues" else ():
+                    key = value.get("for", value.get("id", ""))  # GEXF 1.0 has id
+                    name, kind = keys.get((element.tag, key)) or (key, None)
+                    _put(data, name, kind, value.get("value"))
+            return data
 
-def read_gml(source: Source, options: Options) -> Iterator[Graph]:
-    def declaring(flag: str, text: str) -> str:
-        return re.sub(r"\bgraph\s*\[", rf"\g<0> {flag} 1 ", text, count=1)
+        default = graph.get("defaultedgetype", "directed" if options.directed else "undirected")
+        network = Network(default == "directed", about_file.copy())
+        _put(network.about, "name", None, graph.get("name"))
+        network.nodes = {_required(node, "id"): data_of(node) for node in graph.iter("node")}
+        edges = list(graph.iter("edge"))
+        kinds = [edge.get("type", default) for edge in edges]
+        # A mutual edge fits either kind of graph: where edges are directed, it is two.
+        is_paired = default == "directed" and "undirected" not in kinds
+        for edge, kind in zip(edges, kinds, strict=True):
+            ends, data = (_required(edge, "source"), _required(edge, "target")), data_of(edge)
+            network.edges.append((*ends, kind == "directed" or is_paired, data))
+            if kind == "mutual" and is_paired and ends[0] != ends[1]:
+                network.edges.append((ends[1], ends[0], True, data))
+        return network
 
-    def parse() -> Iterator[Any]:
-        with source.text() as file:
-            text = _GML_TEXT_OR_BARE_MANTISSA.sub(lambda m: m[1] or f"{m[0]}.0", file.read())
-        if options.directed and not re.search(r"\bdirected\s+\d", text):
-            text = declaring("directed", text)
-        try:
-            yield nx.parse_gml(text, label=None)
-        except nx.NetworkXError as error:
-            if "is duplicated" not in str(error):
-                raise
-            # GML allows parallel edges, but NetworkX wants them announced.
-            yield nx.parse_gml(declaring("multigraph", text), label=None)
-
-    return _graphs(parse, "GML", source, options)
-
-
-def read_networkx_edge_list(source: Source, options: Options) -> Iterator[Graph]:
-    """Lines such as `a b {'weight': 2}`, which NetworkX writes by default."""
-
-    def parse() -> Iterator[Any]:
-        kind = nx.MultiDiGraph if options.directed else nx.MultiGraph
-        with source.text() as text:
-            # NetworkX would also take the # of a name or a colour for the start of a comment.
-            lines = (line for line in text if not is_comment(line))
-            yield nx.parse_edgelist(lines, comments=None, create_using=kind)
-
-    for graph in _graphs(parse, "edge list", source, options):
-        if not options.multigraph:
-            del graph["multigraph"]
-        yield graph
+    about_file: Data = {}
+    for item in root.iterfind("meta/*"):
+        _put(about_file, item.tag, None, item.text)
+    return graphs_of(root.iterfind("graph"), parse, source, options)
 
 
-def _xml(source: Source, name: str) -> tuple[ElementTree.Element, str]:
-    """The root and its namespace, which writers spell in many ways or leave out."""
-    with source.binary() as file:
-        root = ElementTree.parse(file).getroot()
-    namespace, _, tag = root.tag.lstrip("{").rpartition("}")
-    if tag != name:
-        raise ValueError(f"its root element is <{tag}>, not <{name}>")
-    return root, namespace
+def read_gxl(source: Source, options: Options) -> Iterator[Graph]:
+    def data_of(element: Element) -> Data:
+        data: Data = {}
+        for child in element:
+            if child.tag == "type":
+                link = next((text for name, text in child.items() if name.endswith("href")), "")
+                _put(data, "type", None, link.rpartition("#")[2])
+            for value in child if child.tag == "attr" else ():
+                name = child.get("name", "")
+                if value.tag in ("seq", "tup", "set", "bag"):
+                    data[name] = [_typed(x.tag.lower(), (x.text or "").strip()) for x in value]
+                elif value.tag not in ("attr", "type"):
+                    _put(data, name, value.tag.lower(), value.text)
+        return data
+
+    def parse(graph: Element) -> Network:
+        if graph.find(".//graph") is not None or graph.find("rel") is not None:
+            raise ConversionError("nested graphs and hyperedges are not supported")
+        mode = graph.get("edgemode", "undirected" if options.directed is False else "directed")
+        network = Network("undirected" not in mode, data_of(graph))
+        if name := graph.get("id"):
+            network.about.setdefault("name", name)
+        network.nodes = {_required(node, "id"): data_of(node) for node in graph.iter("node")}
+        for edge in graph.iter("edge"):
+            is_directed = _BOOLEANS.get(edge.get("isdirected", ""), network.is_directed)
+            ends = _required(edge, "from"), _required(edge, "to")
+            network.edges.append((*ends, is_directed, data_of(edge)))
+        return network
+
+    return graphs_of(_root(source, "GXL").iterfind("graph"), parse, source, options)
 
 
-def _settle_direction(
-    graph: ElementTree.Element, graph_key: str, edge_key: str, options: Options
-) -> None:
-    """Any edge may override the graph's direction, whereas NetworkX goes by the graph's alone."""
-    default = graph.get(graph_key, "directed" if options.directed else "undirected")
-    edges = graph.findall(".//{*}edge")
-    # A mutual edge fits either kind of graph: where edges are directed, it is two.
-    kinds = {edge.get(edge_key, default) for edge in edges} - {"mutual"} or {default}
-    is_directed, *others = {kind in ("directed", "true", "1") for kind in kinds}
-    if others:
-        raise ValueError("it mixes directed and undirected edges: make them all one kind")
-    graph.set(graph_key, "directed" if is_directed else "undirected")
-    for edge in edges:
-        edge.set(edge_key, edge.get(edge_key, default) if is_directed else "undirected")
+def _put(data: Data, name: str, kind: str | None, text: str | None) -> None:
+    """Blank text is no value, and nor is NaN, which igraph writes for a missing number."""
+    if text and (text := text.strip()):
+        value = _typed(kind, text) if kind else text
+        if not (type(value) is float and math.isnan(value)):
+            data[name] = value
 
 
-def _graphs(
-    parse: Callable[[], Iterable[Any]], kind: str, source: Source, options: Options
-) -> Iterator[Graph]:
-    options.use_graph_keys()
+def _typed(kind: str | None, text: str) -> Any:
+    """A value that is not of its declared type stays text, since nobody may ask for it."""
     try:
-        networks = list(parse())
-    except ReadError:
-        raise
-    except _PARSER_ERRORS as error:
-        raise source.error(f"is not valid {kind}: {str(error)[:300]}") from error
-    for number, network in enumerate(networks, 1):
-        _apply_defaults(network)
-        try:
-            graph = from_networkx(network, options.selection)
-        except ConversionError as error:
-            options.reject(source.error(error, f"graph {number}" if len(networks) > 1 else None))
-            continue
-        if options.multigraph:
-            graph["multigraph"] = True
-        options.describe(graph, plain(network.graph), source)
-        doubt_labels(graph, options.selection)
-        yield graph
+        return _PARSERS[kind](text) if kind in _PARSERS else text
+    except (ValueError, KeyError, RecursionError):
+        return text
 
 
-def _apply_defaults(network: Any) -> None:
-    """NetworkX sets aside the default values that a file declares."""
-    owners = {
-        "graph": [network.graph],
-        "node": network.nodes.values(),
-        "edge": network.edges.values(),
-    }
-    for owner, records in owners.items():
-        defaults = network.graph.pop(f"{owner}_default", None)
-        if defaults and isinstance(defaults, dict):
-            for data in records:
-                data.update(defaults | data)
+def _required(element: Element, name: str) -> str:
+    if (value := element.get(name)) is None:
+        raise ConversionError(f"one <{element.tag}> has no {name}")
+    return value
+
+
+def _reserve_defaults(source: Source, root: Element, defaults: dict[str, Data]) -> None:
+    """A default is written once, but every element has it."""
+    if source.limits:
+        sizes = {owner: len(str(data)) for owner, data in defaults.items() if data}
+        source.reserve(sum(sizes.get(element.tag, 0) for element in root.iter()))
+
+
+def _root(source: Source, kind: str) -> Element:
+    """The document without namespaces, which writers spell in many ways or leave out."""
+    try:
+        if source.limits:
+            with source.binary() as file:
+                _refuse_declarations(file)
+        with source.binary() as file:
+            root = ElementTree.parse(file).getroot()
+    except (ElementTree.ParseError, expat.ExpatError, ValueError, LookupError) as error:
+        if isinstance(error, ReadError):
+            raise
+        raise source.error(f"is not valid {kind}: {error}") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    if root.tag != kind.lower():
+        problem = f"its root element is <{root.tag[:60]}>, not <{kind.lower()}>"
+        raise source.error(f"is not valid {kind}: {problem}")
+    return root
+
+
+def _refuse_declarations(file: IO[bytes]) -> None:
+    """Entities and default attributes can expand a small file. External ones are never fetched."""
+
+    def on_doctype(name: str, system: str | None, public: str | None, has_own: bool) -> None:
+        if has_own:
+            raise ValueError("its DOCTYPE declares entities or attributes: write them out")
+
+    def on_element(name: str, attributes: dict[str, str]) -> None:
+        raise StopIteration
+
+    parser = expat.ParserCreate()
+    parser.StartDoctypeDeclHandler, parser.StartElementHandler = on_doctype, on_element
+    with suppress(StopIteration):
+        parser.Parse(file.read(), True)

@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import math
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +14,9 @@ from pathlib import PurePosixPath
 from typing import IO, Any, Literal, cast
 
 from graphkin.convert.fields import Graph, Selection, listed, warn
+from graphkin.convert.records import GRAPH_KEYS, plain
 from graphkin.errors import ReadError
+from graphkin.readers.limits import Limits, MeteredFile
 
 OnError = Literal["raise", "skip"] | Callable[[ReadError], object]
 
@@ -25,6 +29,7 @@ class Source:
     path: PurePosixPath
     opener: Callable[[], IO[bytes]]
     encoding: str
+    limits: Limits | None = None
 
     @property
     def is_gzipped(self) -> bool:
@@ -38,7 +43,8 @@ class Source:
     def binary(self) -> Iterator[IO[bytes]]:
         try:
             with self.opener() as file:
-                yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if self.is_gzipped else file
+                data = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if self.is_gzipped else file
+                yield io.BufferedReader(MeteredFile(data, self.reserve)) if self.limits else data
         except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
             raise self.error(f"cannot be read: {error}") from error
 
@@ -52,6 +58,20 @@ class Source:
                 f"is not {self.encoding.removesuffix('-sig')} text: save it as UTF-8, "
                 'or pass its encoding, such as "cp1252" or "utf-16"'
             ) from error
+
+    def reserve(self, size: int) -> None:
+        """Call before building what a file only declares, with the bytes that it would take."""
+        if self.limits:
+            self.limits.reserve(self.name, size)
+
+    @contextmanager
+    def archive(self) -> Iterator[zipfile.ZipFile]:
+        with self.binary() as file, zipfile.ZipFile(file) as archive:
+            for member in archive.infolist() if self.limits else ():
+                # Only deflated data is expanded a bounded piece at a time.
+                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise self.error("has an unusual compression: zip it with the default one")
+            yield archive
 
     def error(self, problem: object, place: str | None = None) -> ReadError:
         return ReadError(self.name, str(problem), place)
@@ -106,7 +126,13 @@ class Options:
             self.on_error(error)
 
     def describe(self, graph: Graph, about: Mapping[str, Any], source: Source) -> None:
-        """Take the id, target and metadata that the caller named from a graph's own data."""
+        """Take the id, target and metadata from a graph's own data, all of which is kept
+        unless the caller chose among it."""
+        if about and not self.metadata_columns:
+            taken = (*GRAPH_KEYS, self.id_column, self.target_column)
+            if kept := _finite(plain({k: v for k, v in about.items() if k not in taken})):
+                own = graph.get("metadata", {})
+                graph["metadata"] = kept | own if isinstance(own, dict) else own
         for option, key in (("id", self.id_column), ("target", self.target_column)):
             if key is None:
                 continue
@@ -114,15 +140,32 @@ class Options:
                 raise source.error(
                     f"{option}_column names {key!r}, but the graph has {listed(about) or 'no keys'}"
                 )
-            graph[option] = about[str(key)]
-        if metadata := {key: about[key] for key in self.metadata_columns if key in about}:
+            graph[option] = _finite(plain(about[str(key)]))
+        if metadata := {
+            key: _finite(plain(about[key])) for key in self.metadata_columns if key in about
+        }:
             graph["metadata"] = graph.get("metadata", {}) | metadata
             self.absent_metadata.difference_update(metadata)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity: they become null, and keys without a value are dropped."""
+    if isinstance(value, dict):
+        items = ((key, _finite(item)) for key, item in value.items())
+        return {key: item for key, item in items if item not in (None, "", {})}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def is_comment(line: str) -> bool:
     """A code fence counts as one."""
     return line.lstrip().startswith(("#", "%", "```", "~~~"))
+
+
+def is_hash_name(text: str) -> bool:
+    """Whether `text` starts as a hashtag or #N/A does, with no space after the mark."""
+    return re.match(r"[#%]\w", text) is not None
 
 
 class Numbered(str):

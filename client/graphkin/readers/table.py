@@ -3,41 +3,72 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import count, islice
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
+from graphkin.convert.columns import plain_name as plain_name
 from graphkin.convert.fields import listed
 from graphkin.errors import ReadError
 from graphkin.readers.arrays import Array
-from graphkin.readers.source import Source, is_comment
+from graphkin.readers.source import Source, is_comment, is_hash_name
 
 Row = list[str]
 Reject = Callable[[ReadError], object]
 
 WHITESPACE = " "
+SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!")
 _DELIMITERS = (",", ";", "\t", "|", WHITESPACE)
 _HEADER_SEARCH_ROWS = 50
 _CHUNK_ROWS = 256
-
-
-def plain_name(name: str) -> str:
-    """A column's name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+_SPACED_THEN_NUMBER = re.compile(r"[^\s,]+\s+[^\s,]+\s+[-+\d.,eE\s]+")
+_WORD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
 
 
 def split_rows(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Iterator[Row]:
     if delimiter == WHITESPACE:
-        return map(str.split, lines)
+        return (_quoted_words(line) if '"' in line else line.split() for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _quoted_words(line: str) -> Row:
+    return [word or quoted.replace('""', '"') for quoted, word in _WORD.findall(line)]
 
 
 def first_lines(source: Source) -> list[str]:
     with source.text() as text:
         return list(islice(text, _HEADER_SEARCH_ROWS))
+
+
+def data_lines(source: Source) -> dict[int, str]:
+    """Of the first lines, those that are neither blank nor comments, by their numbers."""
+    lines = enumerate(first_lines(source), 1)
+    return {n: line.strip(" \n") for n, line in lines if line.strip() and not is_comment(line)}
+
+
+def guess_delimiter(lines: Sequence[str]) -> str:
+    """The first of tab, semicolon, bar and comma that most lines have, or else white space."""
+    bare = [re.sub(r'"[^"]*"', "x", line.strip()) for line in lines]
+    for delimiter in "\t;|,":
+        found = [line for line in bare if delimiter in line]
+        # In "5 7 0,5" the comma marks decimals.
+        is_decimal = delimiter == "," and all(_SPACED_THEN_NUMBER.fullmatch(x) for x in found)
+        if 2 * len(found) > len(bare) and not is_decimal:
+            # KONECT has a space between the ends and a tab before the rest.
+            is_spacing = delimiter == "\t" and re.fullmatch(r"[-+\d.eE\s]+", "".join(bare))
+            return WHITESPACE if is_spacing and " " in found[0] else delimiter
+    return WHITESPACE
+
+
+@dataclass(frozen=True)
+class TypedSource(Source):
+    """CSV made from a format that declares types: how to read the cells of the columns named."""
+
+    declared: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -56,6 +87,10 @@ class Table:
     delimiter: str
     header: Row
     header_row: int
+    first_row: int = 1
+    """Without a header, where the data starts."""
+    has_hash_names: bool = False
+    """Whether a row that starts as #graphs does is data, if it has no more cells than others."""
 
     @staticmethod
     def find(source: Source, is_header: Callable[[Row], bool]) -> "Table | None":
@@ -82,6 +117,10 @@ class Table:
                 rank = (is_doubtful, len(header) == 1, misfits)
                 found.setdefault((delimiter, len(header) == 1), (rank, delimiter, header, number))
         return Table(source, *min(found.values(), key=itemgetter(0))[1:]) if found else None
+
+    def is_at_top(self) -> bool:
+        """Where headers are optional, a line above the supposed header is data and not a title."""
+        return min(data_lines(self.source), default=self.header_row) >= self.header_row
 
     def column(self, option: str, name: object, usual: Sequence[str] = ()) -> int | None:
         """The column that the caller named, or else the first with one of the `usual` names."""
@@ -112,10 +151,10 @@ class Table:
         width = len(self.header)
         with self.source.text() as text:
             reader = split_rows(text, self.delimiter)
-            number = self.header_row + 1
+            number = max(self.header_row + 1, self.first_row)
             rows: list[Row] = []
             try:
-                list(islice(reader, self.header_row))
+                list(islice(reader, number - 1))
                 while True:
                     rows = []
                     rows += islice(reader, _CHUNK_ROWS)
@@ -147,6 +186,9 @@ class Table:
             # Under a header, a full row is data even if it starts like a comment, as "#1" does.
             is_full = len(row) == width and any(row[1:])
             is_data = is_full and self.header_row and self.delimiter != WHITESPACE
+            if self.has_hash_names and 2 <= len(row) <= width and is_hash_name(row[0]):
+                is_data = any(row[1:])
+            is_data = is_data or (is_full and row[0].startswith(SPREADSHEET_ERRORS))
             is_note = any(row) and is_comment(row[0]) and not is_data
             if not any(row) or is_note or (self.header_row and row == self.header):
                 continue

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -42,6 +43,12 @@ def read(parts: Parts, options: Options) -> Iterator[Graph]:
 
     edge_data = _columns(parts, "edge", len(ends))
     ends, edge_data, line_starts = _by_graph(ends, edge_data, graph_of_node, parts["a"])
+    if options.directed is None and _directions_differ(ends, edge_data):
+        options = replace(options, directed=True)
+        warn(
+            "an edge and its reverse carry different data, so the graphs were read as directed; "
+            "directed=False keeps one of each pair"
+        )
     cuts = np.flatnonzero(np.diff(line_starts[:-1] // _BLOCK_LINES)) + 1
 
     for first, last in pairwise([0, *cuts.tolist(), len(numbers)]):
@@ -81,10 +88,31 @@ def _by_graph(
     return ends, data, np.searchsorted(graph_of_line, graphs)
 
 
+def _directions_differ(ends: Array, data: Columns) -> bool:
+    """Whether some pair of nodes is listed both ways, but not with the same data."""
+    if not data:
+        return False
+    source, target = ends.T.astype(np.int64)
+    pairs = np.minimum(source, target) << 32 | np.maximum(source, target)
+    rows = np.column_stack(list(data.values()))
+    up, down = (np.flatnonzero(side) for side in (source < target, source > target))
+    up, down = (lines[np.argsort(pairs[lines], kind="stable")] for lines in (up, down))
+    if np.array_equal(pairs[up], pairs[down]) and np.array_equal(
+        rows[up], rows[down], equal_nan=True
+    ):
+        return False
+    up, down = up[np.isin(pairs[up], pairs[down])], down[np.isin(pairs[down], pairs[up])]
+    upward, downward = (
+        np.unique(np.column_stack([np.sort(ends[lines]), rows[lines]]), axis=0)
+        for lines in (up, down)
+    )
+    return not np.array_equal(upward, downward, equal_nan=True)
+
+
 def _edge_lines(ends: Array, data: Columns, options: Options) -> tuple[Array, Array]:
     """The lines to keep, and the positions among them of edges parallel to an earlier one.
 
-    An edge's reverse is dropped whatever it carries. A line repeated with the same data is one
+    An undirected edge's reverse is dropped. A line repeated with the same data is one
     edge; with other data, as in temporal data sets, it is a parallel edge.
     """
     kept = np.arange(len(ends)) if options.directed else _forward_lines(ends)
