@@ -23,7 +23,7 @@ MOLECULES = [
 
 
 def content(graph):
-    return {key: value for key, value in graph.items() if key not in ("id", "target")}
+    return {key: value for key, value in graph.items() if key not in ("id", "target", "metadata")}
 
 
 def sdf(molecules, **settings):
@@ -59,6 +59,7 @@ def test_the_labelling_is_pinned_to_its_version(read):
                 ["C", 2, 0, 1, 1, 1],
             ],
             "edge_labels": ["single", "double", "single"] + ["aromatic"] * 5,
+            "metadata": {"smiles": "[O-]C(=O)c1ccoc1"},
         }
     ]
 
@@ -68,9 +69,11 @@ def test_smiles_sdf_and_rdkit_give_one_graph(read, smiles):
     expected = content(read("m.smi", smiles)[0])
     molecule = Chem.MolFromSmiles(smiles)
     with_hydrogens = Chem.AddHs(molecule)
-    assert to_graph(molecule) == to_graph(with_hydrogens) == expected
+    assert content(to_graph(molecule)) == content(to_graph(with_hydrogens)) == expected
     text = sdf([molecule, with_hydrogens]) + sdf([molecule], v3000=True)
-    assert list(map(content, read("m.sdf.gz", text))) == [expected] * 3
+    # With every atom at the origin, the file cannot show stereochemistry.
+    graphs = [content(graph) | {"stereo": None} for graph in read("m.sdf.gz", text)]
+    assert graphs == [expected | {"stereo": None}] * 3
 
 
 def test_both_ways_of_listing_bonds_agree(read, monkeypatch):
@@ -97,7 +100,9 @@ def test_both_ways_of_listing_bonds_agree(read, monkeypatch):
 )
 def test_tables_as_people_save_them(read, text):
     graphs = read("m.csv", text)
-    assert graphs == read("clean.csv.gz", TABLE)
+    clean = read("clean.csv.gz", TABLE)
+    assert list(map(content, graphs)) == list(map(content, clean))
+    assert list(graphs[0]["metadata"].values()) == ["CCO", "ethanol", 0]
     assert [(graph["id"], graph["target"]) for graph in graphs] == [("ethanol", 0), ("benzene", 1)]
 
 
@@ -108,7 +113,10 @@ def test_tables_as_people_save_them(read, text):
         ("0.0|1.0", [0, 1]),
         ("-2|0.5|1e-3", [-2.0, 0.5, 0.001]),
         ("-0,77|1,234|2", [-0.77, 1.234, 2.0]),
-        ("+|-|NA", ["+", "-", "NA"]),
+        ("+|-|NA", ["+", "-", None]),
+        ("none|mild|Na|N/A", ["none", "mild", "Na", None]),
+        ("1.5|1,200.5|2,000|1,000,000", [1.5, 1200.5, 2000.0, 1e6]),
+        ("1,5|1.200,5", [1.5, 1200.5]),
         ("01|1", ["01", "1"]),
     ],
 )
@@ -128,7 +136,7 @@ def test_a_target_column_is_typed_as_a_whole(read, cells, targets):
         ("smiles,y,y\nC,1,2\n", {}, "2 different columns are named 'y'"),
         (TABLE, {"target_column": "active"}, "'active', but the columns are 'class', 'name'"),
         (TABLE, {"smiles_column": "structure"}, "'structure', which no header has"),
-        ("structure,y\nC,1\n", {}, "pass smiles_column"),
+        ("structure,y\nC,1\n", {}, "smiles_column"),
         ("name,smiles\né,C\n".encode("cp1252"), {}, "not utf-8 text"),
         ("", {}, "is empty"),
     ],
@@ -139,7 +147,7 @@ def test_problems_are_named(read, text, options, message):
 
 
 def test_skipped_rows_are_reported_and_keep_their_numbers(read):
-    text = "smiles,y\nC,1\nC1CC,0\n\n,1\nc1cccc1,0\nC,1,2\nO,1\n"
+    text = "smiles,y\nC,1\nC1CC,0\n\nX,1\nc1cccc1,0\nC,1,2\nO,1\n"
     with pytest.warns(ReadWarning) as caught:
         assert [graph["id"] for graph in read("m.csv", text, on_error="skip")] == ["0", "5"]
     errors = []
@@ -168,7 +176,7 @@ def test_named_columns_and_encoding(read):
 
 
 def test_sdf_titles_fields_coordinates_and_damage(read, monkeypatch):
-    monkeypatch.setattr("graphkin.readers.sdf._CHUNK_CHARACTERS", 7)
+    monkeypatch.setattr("graphkin.readers.molecule_records._CHUNK_CHARACTERS", 7)
     molecule = Chem.MolFromSmiles("CO |(0,0,1;1.5,0,1)|")
     untitled = sdf([molecule])
     molecule.SetProp("_Name", "methanol")

@@ -5,6 +5,11 @@ is a bond, labelled by its type. Any change to these labels changes every score 
 `LABELLING_VERSION`.
 """
 
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +21,8 @@ try:
     from rdkit import Chem, rdBase
 except ImportError as error:
     raise GraphkinError("reading molecules needs RDKit: pip install rdkit") from error
+
+from graphkin.convert.stereo import stereo_of
 
 LABELLING_VERSION = 1
 
@@ -38,7 +45,8 @@ _SMILES.sanitize = _SMILES.removeHs = _SMILES.parseName = False
 _HYDROGENS = Chem.RemoveHsParameters()
 _HYDROGENS.removeDefiningBondStereo = _HYDROGENS.removeIsotopes = True
 _HYDROGENS.removeNontetrahedralNeighbors = _HYDROGENS.removeDummyNeighbors = True
-_HYDROGENS.showWarnings = False
+_PLAIN_HYDROGENS = Chem.RemoveHsParameters()
+_HYDROGENS.showWarnings = _PLAIN_HYDROGENS.showWarnings = False
 
 _SYMBOLS = [Chem.GetPeriodicTable().GetElementSymbol(number) for number in range(119)]
 _ATOM_GETTERS = (
@@ -51,46 +59,198 @@ _ATOM_GETTERS = (
 )
 _BOND_OF_ORDER = {1.0: "single", 1.5: "aromatic", 2.0: "double", 3.0: "triple"}
 _MOST_ATOMS_FOR_MATRIX = 300
+_MOST_ATOMS_FOR_SMILES = 500
+
+# Finding rings takes time that grows with the square of a molecule's size, or faster.
+_MOST_CHARACTERS, _MOST_ATOMS, _MOST_RINGS = 50_000, 5_000, 500
+
+_STEREO_OR_ISOTOPE = re.compile(r"[@/\\|]|\[\d")
+_LOG_PREFIX = re.compile(r"^\[[\d:]+\] (SMILES Parse Error: )?", re.MULTILINE)
+_LOG_LOCK = threading.RLock()
 
 
-def from_smiles(smiles: str) -> Graph:
-    with rdBase.BlockLogs():
-        # RDKit ignores other characters at either end, which would hide a damaged cell.
-        molecule = Chem.MolFromSmiles(smiles, _SMILES) if smiles.isascii() else None
-        if molecule is None:
-            raise ConversionError(f"{smiles[:80]!r} is not valid SMILES")
-        return _graph(molecule, coordinates=False)
+class BadSmiles(ConversionError):
+    """The SMILES at `position` in a list has a `problem`."""
+
+    def __init__(self, position: int, problem: str) -> None:
+        super().__init__(position, problem)
+        self.position, self.problem = position, problem
+
+    def __str__(self) -> str:
+        return f"smiles[{self.position}]: {self.problem}"
 
 
-def from_sdf_record(record: str, *, coordinates: bool) -> tuple[Graph, str, dict[str, str]]:
-    """A record's graph, title and data fields."""
-    with rdBase.BlockLogs():
-        supplier = Chem.SDMolSupplier()
-        supplier.SetData(record + "\n\n$$$$\n", sanitize=False, removeHs=False, strictParsing=False)
-        molecule = next(supplier, None)
-        if molecule is None:
-            raise ConversionError("is not a valid MOL block")
-        data = {key: molecule.GetProp(key).strip() for key in molecule.GetPropNames()}
-        return _graph(molecule, coordinates), record.partition("\n")[0].strip(), data
+def from_smiles(text: str, standardize: bool = False, *, bounded: bool = True) -> Graph:
+    """The graph of a SMILES, which is kept as `metadata.smiles`, or a `ConversionError`.
+
+    `standardize` strips counter-ions and brings groups and charges to RDKit's standard form.
+    If `bounded`, a molecule that could take more than about a second is refused.
+    """
+    text = text.strip()
+    if bounded and len(text) > _MOST_CHARACTERS:
+        raise ConversionError(
+            f"the SMILES has {len(text):,} characters, past the limit of {_MOST_CHARACTERS:,}"
+        )
+    # RDKit ignores other characters at either end, which would hide a damaged cell.
+    if not (text.isascii() and text.replace("\t", " ").isprintable()):
+        odd = next(char for char in text if not " " <= char <= "~")
+        raise ConversionError(f"{text[:80]!r} is not valid SMILES: it holds {odd!r}")
+    with quietly():
+        molecule = parsed(partial(Chem.MolFromSmiles, text, _SMILES), "valid SMILES", text)
+        if "|" in text:
+            Chem.SetDoubleBondNeighborDirections(molecule)
+        has_marks = bool(_STEREO_OR_ISOTOPE.search(text))
+        return graph_of(
+            molecule, smiles=text, has_marks=has_marks, standardize=standardize, bounded=bounded
+        )
 
 
-def from_molecule(molecule: Any) -> Graph:
-    with rdBase.BlockLogs():
-        return _graph(Chem.Mol(molecule), coordinates=False)
+def from_many_smiles(texts: Iterable[str], standardize: bool = False) -> list[Graph]:
+    """`from_smiles` of each, or `BadSmiles` for the first that fails."""
+    graphs: list[Graph] = []
+    try:
+        for text in texts:
+            graphs.append(from_smiles(text, standardize))
+    except ConversionError as error:
+        raise BadSmiles(len(graphs), str(error)) from None
+    return graphs
 
 
-def _graph(molecule: Any, coordinates: bool) -> Graph:
+def from_molecule(molecule: Any, standardize: bool = False) -> Graph:
+    with quietly():
+        molecule = Chem.Mol(molecule)
+        # Stereo is perceived anew from the directions of single bonds, which an object may lack.
+        Chem.SetDoubleBondNeighborDirections(molecule)
+        return graph_of(molecule, standardize=standardize)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """RDKit's logs belong to the process, so threads take turns. It holds the GIL anyway."""
+    with _LOG_LOCK, rdBase.BlockLogs():
+        yield
+
+
+def parsed(parse: Callable[[], Any], what: str, text: str | None = None) -> Any:
+    """The molecule that an RDKit parser gives, or an error with the reason that it logs."""
+    # Older releases of RDKit cannot hand over their log.
+    with getattr(rdBase, "CaptureErrorLog", nullcontext)() as log:
+        try:
+            molecule = parse()
+        except (RuntimeError, ValueError):
+            molecule = None
+    if molecule is not None:
+        return molecule
+    problem = f"is not {what}" if text is None else f"{text[:80]!r} is not {what}"
+    try:
+        messages = _LOG_PREFIX.sub("", log.messages if log else "").strip()
+    except UnicodeError:  # the log quotes part of a character
+        messages = ""
+    if reason := re.split(r" for input:| while parsing|\n", messages)[0].strip("*: ")[:200]:
+        problem += f": {reason}"
+    if position := re.search(r"around position (\d+)", messages):
+        problem += f" near character {position[1]}"
+    raise ConversionError(problem)
+
+
+def graph_of(
+    molecule: Any,
+    *,
+    smiles: str | None = None,
+    has_marks: bool = True,
+    stereo_from_3d: bool = False,
+    coordinates: bool = False,
+    standardize: bool = False,
+    bounded: bool = False,
+) -> Graph:
+    """The graph of a molecule as parsed, which this changes. Call it `quietly`.
+
+    `smiles` is written if it is not given. Without `has_marks`, no stereo or isotope is sought.
+    """
+    if not molecule.GetNumAtoms():
+        raise ConversionError("the molecule has no atoms")
+    if bounded:
+        refuse_huge(molecule)
     try:
         Chem.SanitizeMol(molecule, _PERCEPTION)
-    except ValueError as error:
-        raise ConversionError(f"the molecule is not valid: {error}") from None
-    if molecule.GetNumHeavyAtoms() < molecule.GetNumAtoms():
-        molecule = Chem.RemoveHs(molecule, _HYDROGENS, sanitize=False)
+        if stereo_from_3d:
+            Chem.AssignAtomChiralTagsFromStructure(molecule)
+            Chem.DetectBondStereochemistry(molecule)
+        written = molecule = _without(_PLAIN_HYDROGENS, molecule)
+        if standardize:
+            molecule = _standardized(molecule)
+        skeleton, nodes = _skeleton(molecule)
+        graph = _labelled(skeleton, coordinates)
+        if has_marks and (stereo := stereo_of(molecule, nodes)):
+            graph["stereo"] = stereo
+        if smiles is None and written.GetNumAtoms() <= _MOST_ATOMS_FOR_SMILES:
+            smiles = Chem.MolToSmiles(written, canonical=False)
+    except (ValueError, RuntimeError) as error:
+        reason = " ".join(str(error).split())[:200]
+        raise ConversionError(f"the molecule is not valid: {reason}") from None
+    if smiles:
+        graph["metadata"] = {"smiles": smiles}
+    return graph
+
+
+def refuse_huge(molecule: Any) -> None:
+    atoms = molecule.GetNumAtoms()
+    if atoms > _MOST_ATOMS:
+        raise ConversionError(
+            f"the molecule has {atoms:,} atoms, past the limit of {_MOST_ATOMS:,}"
+        )
+    if (bonds := molecule.GetNumBonds()) > _MOST_RINGS:
+        rings = bonds - atoms + len(Chem.GetMolFrags(molecule))
+        if rings > _MOST_RINGS:
+            raise ConversionError(
+                f"the molecule has {rings:,} rings, past the limit of {_MOST_RINGS:,}"
+            )
+
+
+def _without(hydrogens: Any, molecule: Any) -> Any:
+    if molecule.GetNumHeavyAtoms() == molecule.GetNumAtoms():
+        return molecule
+    molecule = Chem.RemoveHs(molecule, hydrogens, sanitize=False)
+    molecule.UpdatePropertyCache(strict=False)
+    Chem.FastFindRings(molecule)
+    return molecule
+
+
+def _skeleton(molecule: Any) -> tuple[Any, Sequence[int]]:
+    """The molecule with only the atoms that are nodes, and their numbers in the whole."""
+    if molecule.GetNumHeavyAtoms() == molecule.GetNumAtoms():
+        return molecule, range(molecule.GetNumAtoms())
+    for atom in molecule.GetAtoms():
+        atom.SetIntProp("_number", atom.GetIdx())
+    skeleton = _without(_HYDROGENS, molecule)
+    return skeleton, [atom.GetIntProp("_number") for atom in skeleton.GetAtoms()]
+
+
+@cache
+def _standardizing_steps() -> list[Callable[[Any], Any]]:
+    """Those of RDKit's ChargeParent, apart, so that an unusual valence stops only some."""
+    from rdkit.Chem.MolStandardize import rdMolStandardize
+
+    return [
+        rdMolStandardize.MetalDisconnector().Disconnect,
+        rdMolStandardize.Normalizer().normalize,
+        rdMolStandardize.Reionizer().reionize,
+        rdMolStandardize.LargestFragmentChooser(preferOrganic=True).choose,
+        rdMolStandardize.Uncharger().uncharge,
+    ]
+
+
+def _standardized(molecule: Any) -> Any:
+    for step in _standardizing_steps():
+        with suppress(Chem.AtomValenceException):
+            molecule = step(molecule)
         molecule.UpdatePropertyCache(strict=False)
-        Chem.FastFindRings(molecule)
+    Chem.SanitizeMol(molecule, _PERCEPTION)
+    return molecule
+
+
+def _labelled(molecule: Any, coordinates: bool) -> Graph:
     size = molecule.GetNumAtoms()
-    if not size:
-        raise ConversionError("the molecule has no atoms")
     edges, edge_labels = _bonds(molecule)
     atoms = list(map(molecule.GetAtomWithIdx, range(size)))
     columns = [map(getter, atoms) for getter in _ATOM_GETTERS]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,14 @@ from typing import Any
 _INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})")
 _REAL = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _COMMA_OR_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+_COMMA_GROUPS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
+_POINT_GROUPS = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+,[0-9]+")
+_BOUND = re.compile(r"([<>]=?|[~≤≥])\s*[+-]?\.?[0-9][0-9.,eE+-]*")
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+# Among words, "none", "-" and sodium's "Na" are classes.
+_MISSING_WORDS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"})
+_BOOLEANS = {"true": True, "false": False}
+_LARGEST_EXACT = 2**53
 
 
 @dataclass(frozen=True)
@@ -28,55 +35,99 @@ def scalar(cell: str) -> int | float | str:
     return cell
 
 
-def column_values(cells: Sequence[str], *, numeric: bool = False) -> list[Any]:
-    """The value of each of a column's distinct cells: None if missing, or `Unreadable`.
+class ColumnType:
+    """Learns a column's type from its cells, in constant memory, and then gives their values.
 
     Numbers are integers unless the column has a fraction. Text among mostly real numbers,
-    such as ">10", is unreadable rather than a class of its own; with `numeric`, any text is.
+    such as ">10", is unreadable rather than a class of its own.
     """
-    cells = [cell.strip() for cell in cells]
-    values: list[Any] = list(map(scalar, cells))
-    texts = [index for index, value in enumerate(values) if isinstance(value, str)]
-    _read_decimal_commas(values, texts)
-    texts = [index for index in texts if isinstance(values[index], str)]
-    words = [index for index in texts if cells[index].casefold() not in _MISSING]
-    has_reals = float in set(map(type, values))
-    if not numeric and words and not (has_reals and len(words) < len(cells) - len(texts)):
-        return [cell or None for cell in cells]
-    for index in texts:
-        values[index] = None
-    for index in words:
-        values[index] = Unreadable(f"{cells[index][:80]!r} is not a plain number")
-    if not has_reals:
-        return values
-    # A program that pads a column of classes with NaN writes them as 0.0 and 1.0.
-    is_whole = all(x.is_integer() and abs(x) < 2**53 for x in values if isinstance(x, float))
-    kind = int if is_whole else float
-    return [kind(value) if isinstance(value, int | float) else value for value in values]
+
+    def __init__(self, cells: Iterable[str] = ()) -> None:
+        self._numbers = self._words = self._bounds = self._booleans = 0
+        self._decimal_marks: set[str] = set()
+        """The marks that some cell shows beyond doubt to stand before decimals."""
+        self._has_fraction = self._has_huge_integer = self._has_doubtful_fraction = False
+        self.add(cells)
+
+    def add(self, cells: Iterable[str]) -> None:
+        for cell in set(map(str.strip, cells)):
+            number, mark = _number(cell)
+            if number is None:
+                word = cell.casefold()
+                self._words += word not in MISSING
+                self._booleans += word in _BOOLEANS
+                self._bounds += bool(_BOUND.fullmatch(cell))
+                continue
+            self._numbers += 1
+            if mark == "?":
+                self._has_doubtful_fraction = True
+            elif isinstance(number, int):
+                self._has_huge_integer |= abs(number) > _LARGEST_EXACT
+            else:
+                self._decimal_marks.add(mark)
+                # A program that pads a column of classes with NaN writes them as 0.0 and 1.0.
+                self._has_fraction |= not number.is_integer() or abs(number) >= _LARGEST_EXACT
+
+    @property
+    def _is_numeric(self) -> bool:
+        return not self._words or (bool(self._decimal_marks) and self._words < self._numbers)
+
+    def value(self, cell: str, *, numeric: bool = False) -> Any:
+        """None if missing, or `Unreadable`, which with `numeric` any text is."""
+        cell = cell.strip()
+        if not (numeric or self._is_numeric):
+            return None if cell in _MISSING_WORDS else cell
+        number, mark = _number(cell)
+        if number is None:
+            is_missing = cell.casefold() in MISSING
+            return None if is_missing else Unreadable(f"{cell[:80]!r} is not a plain number")
+        marks = self._decimal_marks
+        if mark == "?" and "grouped" in marks and "," not in marks:
+            number = int(cell.replace(",", "").replace("\N{MINUS SIGN}", "-"))
+        elif mark in ("?", ",") and marks != {","}:
+            return Unreadable(
+                f"the comma in {cell!r} could mark decimals or thousands: "
+                "write the column with decimal points and no other marks"
+            )
+        is_real = self._has_fraction or (self._has_doubtful_fraction and marks == {","})
+        return float(number) if is_real else int(number)
+
+    def metadata(self, cell: str) -> Any:
+        """As `value`, but whatever a number would damage stays text."""
+        cell = cell.strip()
+        if self._booleans == self._words > 0 == self._numbers:
+            return _BOOLEANS.get(cell.casefold())
+        is_numeric = self._is_numeric or self._bounds == self._words
+        if not (self._numbers and is_numeric) or self._has_huge_integer:
+            return cell or None
+        value = self.value(cell, numeric=True)
+        return cell if isinstance(value, Unreadable) else value
+
+
+def _number(cell: str) -> tuple[int | float | None, str]:
+    """The number in a cell, if any, and its decimal mark: "?" for the comma of 1,234.
+
+    The mark is "grouped" where commas can only part thousands, as in 1,200.5.
+    """
+    if not isinstance(number := scalar(cell), str):
+        return number, "."
+    if "," not in cell:
+        return None, ""
+    digits = cell.replace("\N{MINUS SIGN}", "-")
+    if _COMMA_OR_THOUSANDS.fullmatch(digits):
+        return float(digits.replace(",", ".")), "?"
+    if _COMMA_GROUPS.fullmatch(digits):
+        digits, mark = digits.replace(",", ""), "grouped"
+    else:
+        digits, mark = digits.replace(".", "") if _POINT_GROUPS.fullmatch(digits) else digits, ","
+    number = scalar(digits.replace(",", "."))
+    return (None, "") if isinstance(number, str) else (float(number), mark)
+
+
+def column_values(cells: Sequence[str], *, numeric: bool = False) -> list[Any]:
+    column = ColumnType(cells)
+    return [column.value(cell, numeric=numeric) for cell in cells]
 
 
 def metadata_values(cells: Sequence[str]) -> list[Any]:
-    """As `column_values`, but what is unreadable stays text, since nothing computes with it."""
-    values = zip(cells, column_values(cells), strict=True)
-    return [cell.strip() if isinstance(value, Unreadable) else value for cell, value in values]
-
-
-def _read_decimal_commas(values: list[Any], texts: list[int]) -> None:
-    """Read 0,5 as a half. 1,234 is read likewise only if another cell shows the comma's role."""
-    reals = {
-        index: number
-        for index in texts
-        if "," in values[index] and type(number := scalar(values[index].replace(",", "."))) is float
-    }
-    is_clear = float not in set(map(type, values)) and not all(
-        _COMMA_OR_THOUSANDS.fullmatch(values[index]) for index in reals
-    )
-    for index, number in reals.items():
-        values[index] = (
-            number
-            if is_clear
-            else Unreadable(
-                f"the comma in {values[index]!r} could mark decimals or thousands: "
-                "write the column with decimal points and no other marks"
-            )
-        )
+    return list(map(ColumnType(cells).metadata, cells))
