@@ -1,4 +1,4 @@
-"""Each file reader against the parser beneath it."""
+"""Each file reader against the parser beneath it. The goal is at most 1.5 times its time."""
 
 import csv
 import gzip
@@ -6,27 +6,42 @@ import io
 import json
 import tempfile
 import zipfile
+from collections import deque
 from itertools import islice
 from pathlib import Path
+from xml.etree import ElementTree
 
 import msgspec
 import networkx as nx
 import numpy as np
+import pygraphviz
 from rdkit import Chem
+from scipy import io as scipy_io
+from scipy import sparse
 
-from benchmarks.harness import datasets, duration, print_header, print_row, timed
+from benchmarks.harness import (
+    datasets,
+    duration,
+    peak_bytes,
+    print_header,
+    print_row,
+    timed,
+    verdict,
+)
 from graphkin import read_graphs
 
+GOAL = 1.5
 MOLECULES = 2000
 
 
 def main():
-    print_header("File", "Baseline", "Baseline's time", "Ours", "Ratio")
+    print_header("File", "Baseline", "Baseline's time", "Ours", "Ratio", "Goal")
     for name in ("NCI1", "ENZYMES", "REDDIT-BINARY"):
         tu(name)
     with tempfile.TemporaryDirectory() as folder:
-        for suite in (json_files, edge_lists, markup, molecules):
+        for suite in (json_files, edge_lists, markup, other_formats, molecules):
             suite(Path(folder))
+        memory(Path(folder))
 
 
 def compare(work, path, baselines, expected, **options):
@@ -37,7 +52,8 @@ def compare(work, path, baselines, expected, **options):
     for baseline, parse in baselines.items():
         theirs = timed(parse, patience=0.5).seconds
         ratio = ours.seconds / theirs
-        print_row(work, baseline, duration(theirs), duration(ours.seconds), f"{ratio:.2f}x")
+        goal = verdict(f"{GOAL}x", ratio <= GOAL)
+        print_row(work, baseline, duration(theirs), duration(ours.seconds), f"{ratio:.2f}x", goal)
 
 
 def edge_counts(graphs):
@@ -148,6 +164,73 @@ def markup(folder):
         baseline = {"NetworkX": lambda parse=parse, paths=paths: list(map(parse, paths))}
         work = f"{name}, 40 files of PROTEINS"
         compare(work, folder / name, baseline, edge_counts(graphs), fields={"node_label": "kind"})
+
+
+def other_formats(folder):
+    """A matrix's parser makes no Python objects, so its baseline also makes the list of edges."""
+    network = nx.gnm_random_graph(5000, 25_000, seed=0)
+    matrix = nx.to_scipy_sparse_array(network)
+    dense = matrix[:700, :700].toarray()
+    edges = list(network.edges)
+
+    def listed(matrix):
+        return np.column_stack(sparse.triu(matrix).coords).tolist()
+
+    def split(path):
+        return [line.split() for line in path.read_text().splitlines()]
+
+    def written(name, text):
+        (folder / name).write_text(text)
+        return folder / name
+
+    nx.write_pajek(network, pajek := folder / "g.net")
+    scipy_io.mmwrite(market := folder / "g.mtx", matrix, symmetry="symmetric")
+    sparse.save_npz(npz := folder / "g.npz", matrix)
+    np.save(npy := folder / "g.npy", dense)
+    np.savetxt(text := folder / "matrix.csv", dense, fmt="%d", delimiter=",")
+    dot = written("g.dot", "graph {" + "".join(f"{a} -- {b};\n" for a, b in edges) + "}")
+    sif = written("g.sif", "".join(f"n{a} pp n{b}\n" for a, b in edges))
+    elements = [f'<node id="{node}"/>' for node in network]
+    elements += [f'<edge from="{a}" to="{b}"/>' for a, b in edges]
+    gxl = written("g.gxl", f'<gxl><graph edgemode="undirected">{"".join(elements)}</graph></gxl>')
+    baselines = {
+        dot: {
+            "PyGraphviz, listing the edges": lambda: pygraphviz.AGraph(filename=dot).edges(),
+        },
+        pajek: {"NetworkX": lambda: nx.read_pajek(pajek)},
+        gxl: {"ElementTree": lambda: ElementTree.parse(gxl)},
+        sif: {"str.split": lambda: split(sif)},
+        market: {"SciPy, listing the edges": lambda: listed(scipy_io.mmread(market))},
+        npz: {"SciPy, listing the edges": lambda: listed(sparse.load_npz(npz))},
+    }
+    for path, baseline in baselines.items():
+        compare(f"{path.suffix}, 25,000 edges", path, baseline, [len(edges)])
+    baselines = {
+        npy: {"NumPy, listing the edges": lambda: listed(np.load(npy))},
+        text: {"numpy.loadtxt, listing the edges": lambda: listed(np.loadtxt(text, delimiter=","))},
+    }
+    for path, baseline in baselines.items():
+        compare(f"{path.suffix} matrix, 700 nodes", path, baseline, [np.triu(dense).sum()])
+    small = [nx.gnm_random_graph(12, 20, seed) for seed in range(2000)]
+    (graph6 := folder / "g.g6").write_bytes(b"".join(map(nx.to_graph6_bytes, small)))
+    compare(
+        "graph6, 2,000 graphs", graph6, {"NetworkX": lambda: nx.read_graph6(graph6)}, [20] * 2000
+    )
+
+
+def memory(folder):
+    print_header("File", "Peak memory, 2,000 graphs", "20,000 graphs")
+    network = nx.gnm_random_graph(12, 20, seed=0)
+    lines = {
+        "g.ndjson": json.dumps(nx.node_link_data(network, edges="edges")) + "\n",
+        "g.g6": nx.to_graph6_bytes(network).decode(),
+    }
+    for name, line in lines.items():
+        peaks = []
+        for count in (2000, 20_000):
+            (path := folder / name).write_text(line * count)
+            peaks.append(peak_bytes(lambda path=path: deque(read_graphs(path), maxlen=0)))
+        print_row(path.suffix, *(f"{peak / 1000:,.0f} kB" for peak in peaks))
 
 
 def molecules(folder):

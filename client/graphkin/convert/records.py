@@ -53,12 +53,28 @@ def from_records(
             continue
         for field in _FIELDS_OF[owner]:
             if keys := selection.available(field, present):
+                if field not in selection.chosen and _is_other_data(field, records):
+                    continue
                 unread.difference_update(keys)
                 if values := _column(field, keys, records, selection):
                     graph[compact_key(field)] = values
         if unread:
             selection.report_unread(owner, unread)
     return graph
+
+
+def _is_other_data(field: str, records: Collection[Record]) -> bool:
+    """Whether the usual key for numbers holds none, as a `weight` of "heavy" or "light" does."""
+    key = DEFAULT_KEYS[field]
+    return (
+        key != "label"
+        and all(
+            type(value) in (bool, dict) or (type(value) is str and not any(map(str.isdigit, value)))
+            for record in records
+            if (value := record.get(key)) is not None
+        )
+        and any(record.get(key) is not None for record in records)
+    )
 
 
 def _column(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +15,7 @@ _TEXT = r'"(?:[^"\\]|\\.)*+"?|<(?:[^<>]|<[^<>]*+>?)*+>?'
 _COMMENT = r"/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*"
 _TOKEN = re.compile(rf"{_COMMENT}|({_TEXT}|->|--|[\w.\x80-\U0010ffff]+|[][{{}},;=:])", re.DOTALL)
 _BRACE = re.compile(rf"{_COMMENT}|{_TEXT}|([{{}}])", re.DOTALL)
+_LATIN_1 = re.compile(rb'\bcharset\s*=\s*"?(latin-?1|l1|iso[-_]?8859-1)\b', re.IGNORECASE)
 _GCC_BLOCK = re.compile(r"fn_\d+_basic_block_\d+")
 _BYTES_OF_AN_EDGE = 16
 
@@ -32,6 +34,9 @@ def read(source: Source, options: Options) -> Iterator[Graph]:
         import pygraphviz
     except ImportError:
         raise source.error("DOT needs pip install pygraphviz, or the extra formats") from None
+    with source.binary() as data:
+        if _LATIN_1.search(data.read()):
+            source = replace(source, encoding="latin-1")
     with source.text() as file:
         text = file.read()
     # The text is decoded already, so a declared character set no longer holds.

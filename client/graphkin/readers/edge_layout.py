@@ -23,7 +23,9 @@ from graphkin.readers.table import (
 _SNAP = re.compile(r"#\s*(un)?directed\b", re.IGNORECASE)
 _KONECT = re.compile(r"%\s*(sym|asym|bip)\b\s*(\w*)")
 _REPEATS_COUNT = re.compile("positive|dynamic|multi.*")
-_TIME = re.compile(r"[1-9]\d{8,12}(\.\d+)?|\d{4}-\d\d-\d\d.*")
+# Seconds or milliseconds since 1970, or a date.
+_TIME = re.compile(r"[1-9]\d{8,12}(\.\d+)?|1\.?\d*[eE]\+?(0?9|12)|\d{4}-\d\d-\d\d.*")
+_WHOLE = re.compile(r"\d+(\.0*)?|\d(\.\d*)?[eE]\+\d+")  # as numpy.savetxt writes them too
 _NUMBER = re.compile(r"[-+\d.,eE]*")
 _TITLE_CURE = "start a title with '# ', or put the header source and target above the nodes"
 
@@ -79,7 +81,7 @@ def is_plainly_edges(source: Source) -> bool:
     ):
         return False
     ends = set(first[:2])
-    return all(map(str.isdecimal, ends)) or any(
+    return all(map(_WHOLE.fullmatch, ends)) or any(
         not ends.isdisjoint(row[:2]) for row in others if row != first
     )
 
@@ -119,7 +121,9 @@ def read_headless(source: Source, options: Options) -> Iterator[Graph]:
 
 
 def _rows(lines: dict[int, str], delimiter: str) -> list[Row]:
-    rows = split_rows(lines.values(), delimiter, strict=False)
+    rows = split_rows(
+        (line.rstrip(delimiter) or line for line in lines.values()), delimiter, strict=False
+    )
     return [[cell.strip() for cell in row] for row in rows]
 
 

@@ -253,6 +253,10 @@ def _column(role: str, name: str, coded: Coded) -> _Column:
 def _names(role: str, cells: list[str], codes: Array) -> _Column:
     """Names of nodes or graphs, with one code for all the spellings of each."""
     names = [normalize("NFC", cell) for cell in cells]
+    names = [
+        name if name.isascii() or not name.isdecimal() else normalize("NFKC", name)
+        for name in names
+    ]
     # pandas writes 7 as 7.0 in a column that has an empty cell.
     whole = set(filter(str.isdecimal, names))
     names = [name[:-2] if name.endswith(".0") and name[:-2] in whole else name for name in names]

@@ -140,15 +140,29 @@ def _find(source: Source) -> Table | None:
     number = min(lines)
     delimiter = guess_delimiter(list(lines.values()))
     head = [
-        list(map(str.strip, row)) for row in split_rows(lines.values(), delimiter, strict=False)
+        [cell.strip() for cell in row]
+        for row in split_rows(
+            [line.rstrip(delimiter) for line in lines.values()], delimiter, strict=False
+        )
     ]
-    top, width = head[0], len(head[min(1, len(head) - 1)])
-    if len(top) == width - 1:  # R leaves out the corner
+    top, below = head[0], head[min(1, len(head) - 1)]
+    if len(top) == len(below) - 1 and below[0] in top:  # R leaves out the corner
         return Table(source, delimiter, ["", *top], number)
-    is_header = not all(map(_NUMBER.fullmatch, top)) or (
-        len(top) > 4 and top == list(map(str, range(len(top))))  # as pandas numbers its columns
+    is_header = (
+        not any(map(_NUMBER.fullmatch, top))
+        or (
+            below[:1]
+            and below[0] in top[1:]
+            and len(set(top)) == len(top)
+            and not _NUMBER.fullmatch(top[0])
+        )
+        or (
+            len(top) > 4 and top == list(map(str, range(len(top))))
+        )  # as pandas numbers its columns
     )
-    return Table(source, delimiter, top if is_header else [""] * len(top), number * is_header)
+    if is_header:
+        return Table(source, delimiter, top, number)
+    return Table(source, delimiter, [""] * max(map(len, head)), 0)
 
 
 def _looks_square(table: Table) -> bool:
@@ -162,7 +176,7 @@ def _looks_square(table: Table) -> bool:
         return False
     if table.header_row and rows[0][0].strip() in table.header[1:]:
         return {row[0].strip() for row in rows} <= set(table.header[1:])
-    if not all(_NUMBER.fullmatch(cell.strip()) for cell in rows[0]) or width < 3:
+    if width < 3 or not all(_NUMBER.fullmatch(cell.strip()) for cell in rows[-1]):
         return False
     if width > 4:
         return sum(len(chunk) for _, chunk in table.chunks()) == width

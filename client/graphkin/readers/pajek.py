@@ -29,6 +29,8 @@ def read(source: Source, options: Options) -> Iterator[Graph]:
                     error if type(error) is _Problem else f"{line.strip()[:80]!r} does not fit"
                 )
                 raise source.error(f"is not valid Pajek: {problem}", f"line {number}") from None
+    if not parser.networks:
+        raise source.error("is not valid Pajek: it has no *Vertices")
     if parser.unread:
         warn(f"Pajek's {listed(parser.unread)} sections were not read")
     return graphs_of(parser.networks, _named, source, options)
@@ -66,6 +68,8 @@ class _Parser:
         elif self.section == "*matrix":
             # In a two-mode network, the rows are the first side and the columns the second.
             width = self.size - self.first_side
+            if self.row % width + len(words) > width:
+                raise _Problem(f"a row of this matrix should have {width} numbers")
             for weight in map(float, words):
                 row, column = divmod(self.row, width)
                 self.row += 1
@@ -76,8 +80,6 @@ class _Parser:
         elif self.section in _EDGE_SECTIONS:
             for target in words[1:]:
                 self._add(abs(int(words[0])), abs(int(target)), self.relation)
-        elif not self.networks:
-            raise _Problem("it should start with *Vertices: put % before a title")
 
     def _start(self, section: str, words: list[str]) -> None:
         if section == "*vertices" and self.section in self.unread:

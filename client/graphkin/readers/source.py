@@ -159,8 +159,8 @@ def _finite(value: Any) -> Any:
 
 
 def is_comment(line: str) -> bool:
-    """A code fence counts as one."""
-    return line.lstrip().startswith(("#", "%", "```", "~~~"))
+    """A code fence counts as one, as does the line that tells Excel the delimiter."""
+    return line.lstrip().startswith(("#", "%", "```", "~~~", "sep="))
 
 
 def is_hash_name(text: str) -> bool:
