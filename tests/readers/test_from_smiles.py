@@ -72,5 +72,6 @@ def test_standardize_makes_forms_of_one_compound_equal(read, forms, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_standardize_takes_unusual_valences():
-    assert from_smiles("F[Si](F)(F)(F)(F)F.[Na+]", standardize=True)["num_nodes"] == 7
+def test_standardize_refuses_what_it_cannot_do():
+    with pytest.raises(ConversionError, match=r"valence.*cannot be standardized"):
+        from_smiles("F[Si](F)(F)(F)(F)F.[Na+]", standardize=True)

@@ -6,7 +6,7 @@ import msgspec
 import networkx as nx
 import pytest
 from rdkit import Chem
-from rdkit.Chem import AllChem
+from rdkit.Chem import AllChem, rdEnumerateStereoisomers
 
 from graphkin import to_graph
 from graphkin.convert.molecules import from_smiles
@@ -51,8 +51,9 @@ def is_identical(a, b):
 
 
 def isomers(smiles):
-    found = set(map(Chem.MolToSmiles, AllChem.EnumerateStereoisomers(Chem.MolFromSmiles(smiles))))
-    return sorted(found)[:8]
+    enumerator = rdEnumerateStereoisomers.StereoisomerEnumerator(Chem.MolFromSmiles(smiles))
+    found = {Chem.MolToSmiles(molecule) for molecule in iter(enumerator.next, None)}
+    return sorted(set(map(Chem.CanonSmiles, found)))[:8]
 
 
 @pytest.mark.parametrize("skeleton", SKELETONS)

@@ -16,8 +16,9 @@ _AS_WRITTEN = {"sanitize": False, "removeHs": False}
 _MOST_ATOMS_FOR_ORDERS = 200
 _MOST_TRIALS = 10_000
 _CARBON_WITH_HYDROGEN = Chem.MolFromSmarts("[#6][#1]")
+_LOW_SULFUR = Chem.MolFromSmarts("[#16;D1,D2]")
 _MULTIPLE_BOND = Chem.MolFromSmarts("*!-*")
-_SINGLE_BOND = Chem.MolFromSmarts("[#6]-[#6,#7,#8]")
+_SINGLE_BOND = Chem.MolFromSmarts("[#6;!$(*!-*)]-[#6,#7,#8]")
 # In angstroms, by the other atom's element. A single bond between saturated atoms is 0.1 longer.
 _SHORTEST_SINGLE_BOND = {6: 1.42, 7: 1.33, 8: 1.29}
 
@@ -67,9 +68,15 @@ def _with_bond_orders(molecule: Any) -> Any:
         from rdkit.Chem.rdDetermineBonds import DetermineBondOrders
 
         trial, charge = Chem.Mol(molecule), Chem.GetFormalCharge(molecule)
+        # RDKit would make cations of these, which bond as oxygen does.
+        sulfurs = [trial.GetAtomWithIdx(at) for (at,) in trial.GetSubstructMatches(_LOW_SULFUR)]
+        for atom in sulfurs:
+            atom.SetAtomicNum(8)
         # TypeError: older releases of RDKit cannot bound the search.
         with suppress(ValueError, RuntimeError, IndexError, TypeError):
             DetermineBondOrders(trial, charge, embedChiral=False, maxIterations=_MOST_TRIALS)
+            for atom in sulfurs:
+                atom.SetAtomicNum(16)
             return trial
     return molecule
 
@@ -82,15 +89,15 @@ def _residues_without_orders(molecule: Any) -> set[str]:
     def residue(atom: int) -> str:
         return str(molecule.GetAtomWithIdx(atom).GetPDBResidueInfo().GetResidueName()).strip()
 
-    most = 4 * molecule.GetNumAtoms()
-    multiple = molecule.GetSubstructMatches(_MULTIPLE_BOND, uniquify=False, maxMatches=most)
-    known = {residue(atom) for atom, _ in multiple}
+    def bonds(pattern: Any) -> Any:
+        most = 4 * molecule.GetNumAtoms()
+        return molecule.GetSubstructMatches(pattern, uniquify=False, maxMatches=most)
+
     places = molecule.GetConformer().GetPositions().tolist()
-    return {
+    suspects = {
         residue(carbon)
-        for carbon, other in molecule.GetSubstructMatches(
-            _SINGLE_BOND, uniquify=False, maxMatches=most
-        )
+        for carbon, other in bonds(_SINGLE_BOND)
         if 1 < (length := math.dist(places[carbon], places[other])) < _SHORTEST_SINGLE_BOND[6]
         and length < _SHORTEST_SINGLE_BOND[molecule.GetAtomWithIdx(other).GetAtomicNum()]
-    } - known
+    }
+    return suspects and suspects - {residue(atom) for atom, _ in bonds(_MULTIPLE_BOND)}

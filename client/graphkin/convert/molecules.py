@@ -8,7 +8,7 @@ is a bond, labelled by its type. Any change to these labels changes every score 
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from typing import Any
 
@@ -22,7 +22,7 @@ try:
 except ImportError as error:
     raise GraphkinError("reading molecules needs RDKit: pip install rdkit") from error
 
-from graphkin.convert.stereo import stereo_of
+from graphkin.convert.stereo import perceive_stereo, stereo_of
 
 LABELLING_VERSION = 1
 
@@ -51,7 +51,6 @@ _HYDROGENS.showWarnings = _PLAIN_HYDROGENS.showWarnings = False
 _SYMBOLS = [Chem.GetPeriodicTable().GetElementSymbol(number) for number in range(119)]
 _ATOM_GETTERS = (
     Chem.Atom.GetAtomicNum,
-    Chem.Atom.GetDegree,
     Chem.Atom.GetFormalCharge,
     Chem.Atom.GetTotalNumHs,
     Chem.Atom.GetIsAromatic,
@@ -99,10 +98,7 @@ def from_smiles(text: str, standardize: bool = False, *, bounded: bool = True) -
         molecule = parsed(partial(Chem.MolFromSmiles, text, _SMILES), "valid SMILES", text)
         if "|" in text:
             Chem.SetDoubleBondNeighborDirections(molecule)
-        has_marks = bool(_STEREO_OR_ISOTOPE.search(text))
-        return graph_of(
-            molecule, smiles=text, has_marks=has_marks, standardize=standardize, bounded=bounded
-        )
+        return graph_of(molecule, smiles=text, standardize=standardize, bounded=bounded)
 
 
 def from_many_smiles(texts: Iterable[str], standardize: bool = False) -> list[Graph]:
@@ -157,7 +153,6 @@ def graph_of(
     molecule: Any,
     *,
     smiles: str | None = None,
-    has_marks: bool = True,
     stereo_from_3d: bool = False,
     coordinates: bool = False,
     standardize: bool = False,
@@ -165,7 +160,7 @@ def graph_of(
 ) -> Graph:
     """The graph of a molecule as parsed, which this changes. Call it `quietly`.
 
-    `smiles` is written if it is not given. Without `has_marks`, no stereo or isotope is sought.
+    `smiles` is written if it is not given.
     """
     if not molecule.GetNumAtoms():
         raise ConversionError("the molecule has no atoms")
@@ -181,10 +176,14 @@ def graph_of(
             molecule = _standardized(molecule)
         skeleton, nodes = _skeleton(molecule)
         graph = _labelled(skeleton, coordinates)
-        if has_marks and (stereo := stereo_of(molecule, nodes)):
-            graph["stereo"] = stereo
+        if smiles is None or _STEREO_OR_ISOTOPE.search(smiles):
+            perceive_stereo(molecule)
         if smiles is None and written.GetNumAtoms() <= _MOST_ATOMS_FOR_SMILES:
             smiles = Chem.MolToSmiles(written, canonical=False)
+        # Most molecules have nothing to say, which their SMILES shows sooner than their atoms.
+        has_marks = smiles is None or _STEREO_OR_ISOTOPE.search(smiles)
+        if has_marks and (stereo := stereo_of(molecule, nodes)):
+            graph["stereo"] = stereo
     except (ValueError, RuntimeError) as error:
         reason = " ".join(str(error).split())[:200]
         raise ConversionError(f"the molecule is not valid: {reason}") from None
@@ -228,7 +227,7 @@ def _skeleton(molecule: Any) -> tuple[Any, Sequence[int]]:
 
 @cache
 def _standardizing_steps() -> list[Callable[[Any], Any]]:
-    """Those of RDKit's ChargeParent, apart, so that an unusual valence stops only some."""
+    """Those of RDKit's ChargeParent, which would build them anew for each molecule."""
     from rdkit.Chem.MolStandardize import rdMolStandardize
 
     return [
@@ -242,8 +241,10 @@ def _standardizing_steps() -> list[Callable[[Any], Any]]:
 
 def _standardized(molecule: Any) -> Any:
     for step in _standardizing_steps():
-        with suppress(Chem.AtomValenceException):
+        try:
             molecule = step(molecule)
+        except Chem.AtomValenceException as error:
+            raise ValueError(f"{error}, so it cannot be standardized") from None
         molecule.UpdatePropertyCache(strict=False)
     Chem.SanitizeMol(molecule, _PERCEPTION)
     return molecule
@@ -254,10 +255,14 @@ def _labelled(molecule: Any, coordinates: bool) -> Graph:
     edges, edge_labels = _bonds(molecule)
     atoms = list(map(molecule.GetAtomWithIdx, range(size)))
     columns = [map(getter, atoms) for getter in _ATOM_GETTERS]
+    degrees = [0] * size
+    for first, second in edges:
+        degrees[first] += 1
+        degrees[second] += 1
     node_labels = [
         [_SYMBOLS[element], degree, charge, hydrogens, +is_aromatic, +is_in_ring]
-        for element, degree, charge, hydrogens, is_aromatic, is_in_ring in zip(
-            *columns, strict=True
+        for degree, element, charge, hydrogens, is_aromatic, is_in_ring in zip(
+            degrees, *columns, strict=True
         )
     ]
     graph = {
@@ -271,19 +276,18 @@ def _labelled(molecule: Any, coordinates: bool) -> Graph:
     return graph
 
 
-def _bonds(molecule: Any) -> tuple[list[list[int]], list[str]]:
+def _bonds(molecule: Any) -> tuple[list[list[int]], list[Any]]:
     """Bonds in order of their atoms, with their types."""
-    if molecule.GetNumAtoms() <= _MOST_ATOMS_FOR_MATRIX:
+    if (size := molecule.GetNumAtoms()) <= _MOST_ATOMS_FOR_MATRIX:
         # One call for all the orders is several times quicker than asking each bond. A dative
         # bond fills only one of its two cells, and a bond of unknown order none.
-        orders = Chem.GetAdjacencyMatrix(molecule, useBO=True, force=True)
-        first, second = (orders > 0).nonzero()
-        if len(first) == 2 * molecule.GetNumBonds():
-            is_upper = first < second
-            first, second = first[is_upper], second[is_upper]
-            labels = [_BOND_OF_ORDER.get(order, "") for order in orders[first, second].tolist()]
-            if "" not in labels:
-                return np.array((first, second)).T.tolist(), labels
+        orders = Chem.GetAdjacencyMatrix(molecule, useBO=True, force=True).ravel()
+        cells = orders.astype(bool).nonzero()[0]
+        if len(cells) == 2 * molecule.GetNumBonds():
+            cells = cells[_is_upper(size)[cells]]
+            labels = list(map(_BOND_OF_ORDER.get, orders[cells].tolist()))
+            if None not in labels:
+                return [[cell // size, cell % size] for cell in cells.tolist()], labels
     bonds = sorted(
         (sorted((bond.GetBeginAtomIdx(), bond.GetEndAtomIdx())), bond.GetBondType().name.lower())
         for atom in molecule.GetAtoms()
@@ -291,3 +295,9 @@ def _bonds(molecule: Any) -> tuple[list[list[int]], list[str]]:
         if bond.GetBeginAtomIdx() == atom.GetIdx()
     )
     return [ends for ends, _ in bonds], [label for _, label in bonds]
+
+
+@cache
+def _is_upper(size: int) -> Any:
+    """For each cell of a flattened square matrix, whether it lies above the diagonal."""
+    return ~np.tri(size, dtype=bool).ravel()

@@ -23,12 +23,16 @@ _KEY_OF_GROUP = {
 _DOUBLE_BOND = Chem.MolFromSmarts("[!D1]=[!D1]")
 
 
-def stereo_of(molecule: Any, nodes: Sequence[int]) -> dict[str, list[Any]]:
-    """`nodes` are the atoms that are nodes; the rest are hydrogens. This changes the molecule."""
+def perceive_stereo(molecule: Any) -> None:
+    """Turn marks into configurations. This may change hydrogen counts, so label atoms first."""
     Chem.SetConjugation(molecule)
     Chem.SetHybridization(molecule)
     # Cleaning drops the marks that mean nothing, as in C[C@H](C)O.
     Chem.AssignStereochemistry(molecule, cleanIt=True, force=True)
+
+
+def stereo_of(molecule: Any, nodes: Sequence[int]) -> dict[str, list[Any]]:
+    """Of a perceived molecule. `nodes` are the atoms that are nodes; the rest are hydrogens."""
     size: int = molecule.GetNumAtoms()
     atoms = list(map(molecule.GetAtomWithIdx, range(size)))
     masses: list[int] = list(map(Chem.Atom.GetIsotope, atoms))

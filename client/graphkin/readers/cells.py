@@ -12,6 +12,8 @@ _REAL = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)
 _COMMA_OR_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 _COMMA_GROUPS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
 _POINT_GROUPS = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+,[0-9]+")
+# Only the spaces that spreadsheets put there: "12 345" may be two numbers.
+_SPACED_GROUPS = re.compile(r"[+-]?[1-9][0-9]{0,2}([\xa0\u202f][0-9]{3})+([.,][0-9]+)?")
 _BOUND = re.compile(r"([<>]=?|[~≤≥])\s*[+-]?\.?[0-9][0-9.,eE+-]*")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 # Among words, "none", "-" and sodium's "Na" are classes.
@@ -111,6 +113,8 @@ def _number(cell: str) -> tuple[int | float | None, str]:
     """
     if not isinstance(number := scalar(cell), str):
         return number, "."
+    if _SPACED_GROUPS.fullmatch(cell):
+        return _number("".join(cell.split()))
     if "," not in cell:
         return None, ""
     digits = cell.replace("\N{MINUS SIGN}", "-")

@@ -20,7 +20,14 @@ SMILES_NAMES = (
 ID_NAMES = ("id", "name", "compoundid", "moleculeid", "molid")
 _REGISTRY_NAMES = (
     *("moleculechemblid", "chemblid", "compoundchemblid", "zincid", "cid", "pubchemcid"),
-    *("pubchemcompoundcid", "compoundcid", "bindingdbreactantsetid", "drugbankid", "chebiid"),
+    *(
+        "pubchemcompoundcid",
+        "compoundcid",
+        "bindingdbreactantsetid",
+        "drugbankid",
+        "chebiid",
+        "molchemblid",
+    ),
 )
 _ENDS_AS_ID = re.compile(r"(?i:(^|[\W_])(id|identifier|idnumber)$)|[a-z]I[Dd]$")
 _ENDS_AS_NAME = re.compile(r"(?i)(^|[\W_]|mol|molecule|cmpd|compound|drug)(name|title)$")

@@ -154,7 +154,7 @@ def read_lines(source: Source, options: Options) -> Iterator[Graph]:
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
     with source.text() as text:
         for number, line in enumerate(text, 1):
-            if line.strip(" \t\n,;") and not is_comment(line):
+            if line.strip(" \t\n,;") and not (is_comment(line) or line.startswith("//")):
                 yield number, line
 
 
