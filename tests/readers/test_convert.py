@@ -4,10 +4,13 @@ from types import SimpleNamespace
 import igraph
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
+from rdkit import Chem
 from scipy import sparse
 
 from graphkin import ConversionError, ReadWarning, to_graph
+from graphkin.convert import as_graphs
 from graphkin_kernels import GraphBatch
 
 
@@ -120,3 +123,49 @@ def test_edge_index_is_undirected_if_its_edges_pair_up():
 def test_other_objects_are_refused(obj, message):
     with pytest.raises(ConversionError, match=message):
         to_graph(obj)
+
+
+def test_rounding_masks_and_dictionaries_of_keys():
+    correlations = np.corrcoef(np.random.default_rng(0).random((30, 50)), dtype=np.float32)
+    assert (correlations != correlations.T).any()
+    assert "directed" not in to_graph(correlations)
+    assert to_graph(np.array([[0, 10**10], [10**10 + 1, 0]]))["directed"]
+    edge = {"num_nodes": 2, "edges": [[0, 1]]}
+    assert to_graph(np.ma.masked_greater([[9, 1], [1, 9]], 5)) == edge
+    for kind in (sparse.dok_array, sparse.dok_matrix):
+        (matrix,) = as_graphs(kind(np.array([[0, 1], [1, 0]])))
+        assert to_graph(matrix) == edge
+
+
+def test_a_data_frames_names_say_which_entry_is_which():
+    frame = pd.DataFrame([[2, 0, 0], [0, 0, 2], [0, 0, 0]], list("abc"), list("bca"))
+    assert to_graph(frame) == (
+        {"num_nodes": 3, "edges": [[0, 1]], "edge_weights": [2], "node_ids": ["a", "b", "c"]}
+    )
+    assert to_graph(pd.DataFrame(np.eye(1))) == {"num_nodes": 1, "edges": [[0, 0]]}
+    with pytest.raises(ConversionError, match="these differ: 'c', 'd'"):
+        to_graph(frame.rename(columns={"c": "d"}))
+
+
+def test_a_table_of_edges_is_no_matrix_though_it_is_square():
+    frame = pd.DataFrame({"Source": [5, 7, 2], "Target": [7, 2, 5], "km": [0.5, None, 2]})
+    assert to_graph(frame, {"edge_weight": "km"}) == (
+        {"num_nodes": 3, "edges": [[0, 1], [1, 2], [2, 0]], "node_ids": [5, 7, 2]}
+        | {"edge_weights": [0.5, 1, 2]}
+    )
+    with pytest.raises(ConversionError, match="groupby"):
+        to_graph(frame.assign(graph=["g", "g", "h"]))
+
+
+def test_a_series_is_a_collection():
+    series = pd.Series([Chem.MolFromSmiles("CO"), Chem.MolFromSmiles("CCO")], ["x", "y"])
+    assert [to_graph(molecule)["num_nodes"] for molecule in as_graphs(series)] == [2, 3]
+    with pytest.raises(ConversionError, match="many graphs"):
+        to_graph(series)
+
+
+def test_one_hot_features_are_labels_unless_fields_says_otherwise():
+    record = {"edge_index": [[0], [1]], "x": [[0.0, 1.0], [1.0, 0.0]], "weight": [0.5]}
+    assert (to_graph(record)["node_labels"], to_graph(record)["edge_weights"]) == ([1, 0], [0.5])
+    graph = to_graph(record, {"node_attributes": "x"})
+    assert (graph["node_attributes"], "node_labels" in graph) == (record["x"], False)

@@ -89,3 +89,11 @@ def test_mistakes_are_named(tmp_path, name, options, message):
 def test_importing_loads_no_heavy_library():
     code = "import sys, graphkin; print({'numpy', 'networkx', 'rdkit', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_repeated_ids_are_found_within_runs_of_numbers(read):
+    ids = ["a2", "a0", "a1", "a2", "a3", "a1", "a01", "a", "a1"]
+    with pytest.warns(ReadWarning, match="ids repeat"):
+        graphs = read("g.json", [{"id": name, "edges": []} for name in ids])
+    expected = ["a2", "a0", "a1", "a2 (2)", "a3", "a1 (2)", "a01", "a", "a1 (3)"]
+    assert [graph["id"] for graph in graphs] == expected

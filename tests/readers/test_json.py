@@ -1,9 +1,11 @@
 import json
+import random
 
 import networkx as nx
 import pytest
 
 from graphkin import ReadError, ReadWarning
+from graphkin.readers.typed_json import plain_node_link
 from graphkin_kernels import GraphBatch
 
 COMPACT = {"id": "g", "edges": [[0, 1]], "node_labels": ["C", "C"], "target": 1}
@@ -168,3 +170,79 @@ def test_a_null_direction_in_json_graph_format_is_the_default(read):
 def test_a_networkx_graph_may_have_data_named_nodes(read):
     data = nx.node_link_data(nx.Graph([(0, 1)], nodes=2), edges="edges")
     assert read("g.json", data) == [{"num_nodes": 2, "edges": [[0, 1]]}]
+
+
+PAIR = {"num_nodes": 2, "edges": [[1, 0]], "node_ids": ["a", "b"]}
+NODES = [{"id": "a"}, {"id": "b"}]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"nodes": NODES, "arcs": links(("b", "a"))},
+        {"nodes": NODES, "edges": [{"from": "b", "to": "a"}]},
+        {"nodes": [{"name": "a"}, {"name": "b"}], "links": links(("b", "a"))},
+        {"attributes": {}, "nodes": [{"key": "a"}, {"key": "b"}], "edges": links(("b", "a"))},
+    ],
+)
+def test_other_spellings_of_node_link(read, record):
+    assert read("g.json", record) == [PAIR]
+
+
+def test_edges_under_an_unknown_key_are_not_lost(read):
+    with pytest.raises(ReadError, match="if 'bonds' holds them"):
+        read("g.json", {"nodes": NODES, "bonds": [{"first": "a", "second": "b"}]})
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiGraph])
+def test_the_adjacency_form_of_networkx(read, kind):
+    network = kind([(0, 1, {"weight": 2}), (0, 1), (1, 1), (2, 0)], year=2020)
+    expected = read("g.json", nx.node_link_data(network, edges="edges"))
+    assert read("g.json", nx.adjacency_data(network)) == expected
+    assert expected[0]["metadata"] == {"year": 2020}
+
+
+def test_graphology_names_nodes_by_key_and_may_mix_directions(read):
+    nodes = [{"key": key, "attributes": {"label": label}} for key, label in ["1O", "0C", "2C"]]
+    edges = links(("0", "1")) + links(("1", "2"), undirected=True)
+    record = {"options": {"type": "mixed"}, "attributes": {"year": 2020}}
+    assert read("g.json", record | {"nodes": nodes, "edges": edges}) == [
+        {"num_nodes": 3, "edges": [[1, 0], [0, 2], [2, 0]], "directed": True}
+        | {"node_ids": ["1", "0", "2"], "node_labels": ["O", "C", "C"], "metadata": {"year": 2020}}
+    ]
+
+
+def test_graph2vec(read):
+    record = {"edges": [[1, 2]], "features": {"2": "b", "1": "a"}}
+    assert read("g.json", record) == [
+        {"edges": [[0, 1]], "node_labels": ["a", "b"], "node_ids": [1, 2]}
+    ]
+
+
+def test_a_graphs_own_keys_are_kept_unless_some_are_chosen(read):
+    for record in ({"nodes": [{}]}, {"edge_index": [[], []], "num_nodes": 1}):
+        record = record | {"lab": "north", "year": 2020}
+        assert read("g.json", record)[0]["metadata"] == {"lab": "north", "year": 2020}
+        assert read("g.json", record, metadata_columns=["lab"])[0]["metadata"] == {"lab": "north"}
+
+
+@pytest.mark.filterwarnings("ignore::graphkin.ReadWarning")
+def test_the_quick_way_through_plain_records_agrees_with_the_general_one(read, monkeypatch):
+    rng = random.Random(0)
+
+    def some(**choices):
+        return {key: rng.choice(values) for key, values in choices.items() if rng.random() < 0.3}
+
+    def record():
+        ids = rng.choice([[0, 1, 2], [2, 0, 1], ["a", "b", "c"], [0, "1", 2]])
+        nodes = [{"id": name} | some(label=["C", 1]) for name in ids]
+        edges = [links(rng.choices(ids, k=2), **some(label="xy", weight=[2, 0.5]))[0] for _ in "ab"]
+        graph = {"nodes": nodes, "edges": edges} | some(directed=[True, False], target=[0, "t"])
+        graph |= some(multigraph=[True, False], graph=[{}, {"target": 1}], metadata=[{}, {"k": 1}])
+        return {"graph": graph} if rng.random() < 0.3 else graph
+
+    records = [record() for _ in range(500)]
+    assert sum(plain_node_link(json.dumps(record)) is not None for record in records) > 100
+    quick = read("g.json", records)
+    monkeypatch.setattr("graphkin.readers.json_files.plain_node_link", lambda text: None)
+    assert read("g.json", records) == quick

@@ -197,3 +197,90 @@ def test_gml_numbers_with_an_exponent_and_no_point(tmp_path):
     igraph.Graph([(0, 1), (1, 2)], edge_attrs=data).write(str(tmp_path / "g.gml"))
     (graph,) = read_graphs(tmp_path / "g.gml")
     assert (graph["edge_weights"], graph["edge_labels"]) == (data["weight"], data["label"])
+
+
+def test_a_few_namesakes_do_not_turn_names_into_labels(read):
+    with pytest.warns(ReadWarning, match="read as names"):
+        (graph,) = read("g.gml", gml(*(f"person {i % 9}" for i in range(10))))
+    assert "node_labels" not in graph
+
+
+def test_labels_that_equal_the_ids_are_judged_like_any_others(save):
+    def labelled(ids, labels):
+        pairs = zip(ids, labels, strict=True)
+        return graphml(
+            "".join(f'<node id="{a}"><data key="label">{b}</data></node>' for a, b in pairs)
+        )
+
+    save("1.graphml", labelled("xy", "xy"))
+    save("2.graphml", labelled("ab", "xy"))
+    graphs = read_graphs(save("3.graphml", labelled("ab", "xx")).parent)
+    assert [graph["node_labels"] for graph in graphs] == [["x", "y"], ["x", "y"], ["x", "x"]]
+
+
+def with_data(kind, text, name="k"):
+    key = f'<key id="k" for="edge" attr.name="{name}" attr.type="{kind}"/>'
+    return graphml(NODES + edge(content=f'<data key="k">{text}</data>'), key)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "value"),
+    [("string", "\n  C\n", "C"), ("boolean", " True\n", True), ("int", "n/a", "n/a")],
+)
+def test_values_as_people_type_them(read, kind, text, value):
+    assert read("g.graphml", with_data(kind, text, "label"))[0]["edge_labels"] == [value]
+
+
+@pytest.mark.parametrize("text", [" ", "NaN"])
+def test_a_missing_number_is_no_value(read, text):
+    assert read("g.graphml", with_data("double", text, "weight")) == [A_TO_B]
+
+
+def test_numbers_saved_as_text(read):
+    fields = {"edge_weight": "k", "edge_attributes": "k"}
+    (graph,) = read("g.graphml", with_data("string", "20.5"), fields=fields)
+    assert (graph["edge_weights"], graph["edge_attributes"]) == ([20.5], [[20.5]])
+    with pytest.raises(ReadError, match="has 'far' as 'k': give a number"):
+        read("g.graphml", with_data("string", "far"), fields=fields)
+    with pytest.warns(ReadWarning, match="'weight' was not read"):
+        assert read("g.graphml", with_data("string", "heavy", "weight")) == [A_TO_B]
+
+
+def test_the_attribute_values_of_gexf_1_0(read):
+    declared = '<attributes class="edge"><attribute id="0" title="x" type="float"/></attributes>'
+    data = '<attvalues><attvalue id="0" value="2.5"/></attvalues>'
+    document = gexf(edge(content=data), attributes=declared)
+    assert read("g.gexf", document, fields={"edge_weight": "x"})[0]["edge_weights"] == [2.5]
+
+
+def test_gml_with_infinities_and_text_of_several_lines(read):
+    text = """graph [ node [ id 0 a -Inf b Inf ] node [ id 1 note "one
+    two" ] edge [ source 0 target 1 weight NaN ] ]"""
+    (graph,) = read("g.gml", text, fields={"node_label": "note"})
+    assert (graph["node_labels"], "edge_weights" in graph) == ([None, "one\n    two"], False)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("g.graphml", graphml(NODES + edge('directed="true"') + edge())),
+        ("g.gexf", gexf(edge('type="directed"') + edge())),
+    ],
+    ids=range(2),
+)
+def test_among_directed_edges_an_undirected_one_is_two(read, name, text):
+    edges = {"edges": [[0, 1], [0, 1], [1, 0]], "directed": True, "multigraph": True}
+    assert read(name, text) == [A_TO_B | edges]
+
+
+@pytest.mark.parametrize("suffix", ["gml", "graphml"])
+def test_a_graphs_own_keys_are_kept(read, suffix):
+    network = nx.Graph([(0, 1)], lab="north", year=2020, score=float("inf"), target="t")
+    (graph,) = read(f"g.{suffix}", "\n".join(GENERATORS[suffix](network)))
+    assert (graph["metadata"], graph["target"]) == ({"lab": "north", "year": 2020}, "t")
+
+
+def test_the_labels_of_yed(read):
+    drawing = '<y:ShapeNode xmlns:y="y"><y:NodeLabel>C</y:NodeLabel></y:ShapeNode>'
+    text = graphml(f'<node id="a"><data key="d">{drawing}</data></node>', '<key id="d"/>')
+    assert read("g.graphml", text)[0]["node_labels"] == ["C"]

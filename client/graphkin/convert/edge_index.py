@@ -6,6 +6,7 @@ These are nearly always small, so lists are quicker than arrays would be.
 import operator
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import chain, compress
 from typing import Any
 
@@ -145,6 +146,10 @@ def _hot_positions(rows: Any) -> list[int] | None:
 
 def _column(record: Graph, keys: list[str], field: str) -> list[Any]:
     """The features under `keys`, side by side. A label or weight that is one number is bare."""
+    if len(keys) == 1 and not field.endswith("attributes"):
+        with suppress(TypeError, ValueError):
+            if set(map(type, record[keys[0]])) == {list}:
+                return [value for (value,) in record[keys[0]]]
     try:
         tables = [[row if type(row) is list else _flat(row) for row in record[key]] for key in keys]
         rows = tables[0] if len(keys) == 1 else list(map(_flat, zip(*tables, strict=True)))

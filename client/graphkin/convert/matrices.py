@@ -63,7 +63,7 @@ def from_named_adjacency(
 def _entries(matrix: Any) -> tuple[Any, Any, Any]:
     """The rows, columns and values of the entries that are not zero, row by row."""
     if not sparse.issparse(matrix):
-        rows, columns = matrix.nonzero()
+        rows, columns = np.divmod(np.flatnonzero(matrix != 0), max(len(matrix), 1))
         return rows, columns, matrix[rows, columns].astype(np.float64)
     matrix = sparse.csr_array(matrix.tocsr(), dtype=np.float64, copy=True)
     matrix.sum_duplicates()

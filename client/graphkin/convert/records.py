@@ -118,6 +118,8 @@ def set_directions(graph: Graph, is_directed: Sequence[bool]) -> None:
             graph.pop("directed", None)
         return
     graph["directed"] = True
+    if all(is_directed):
+        return
     is_doubled = [
         not one_way and a != b for one_way, (a, b) in zip(is_directed, graph["edges"], strict=True)
     ]
@@ -127,8 +129,10 @@ def set_directions(graph: Graph, is_directed: Sequence[bool]) -> None:
 
 
 def has_parallel_edges(graph: Graph) -> bool:
-    edges = graph["edges"]
-    return len(set(map(tuple if graph.get("directed") else frozenset, edges))) < len(edges)
+    edges, is_directed = graph["edges"], graph.get("directed")
+    return len({a << 32 | b if is_directed or a < b else b << 32 | a for a, b in edges}) < len(
+        edges
+    )
 
 
 def _attributes(owner: str, columns: dict[str, list[Any]]) -> list[list[Any]]:

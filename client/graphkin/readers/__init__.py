@@ -4,6 +4,7 @@ import codecs
 import inspect
 import io
 import os
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from importlib import import_module
 from itertools import chain, islice
@@ -220,18 +221,45 @@ def _read(item: Item, is_alone: bool, options: Options) -> Iterator[Graph]:
 
 def _with_distinct_ids(graphs: Iterator[Graph], path: str) -> Iterator[Graph]:
     """Numbers repeated ids, since storing graphs under one id would keep only the last."""
-    uses: dict[Hashable, int] = {}
-    has_warned = False
+    seen = _SeenIds()
+    repeats: Counter[Hashable] = Counter()
     for graph in graphs:
         if (name := graph.get("id")) is not None:
             key = first = identity(str(name) if isinstance(name, MadeUpId) else name)
-            while key in uses:
-                uses[first] += 1
+            is_first_repeat = not repeats
+            while not seen.add(key):
+                repeats[first] += 1
                 file = name.file if isinstance(name, MadeUpId) else path
-                graph["id"] = made_up_id(f"{name} ({uses[first]})", file)
+                graph["id"] = made_up_id(f"{name} ({repeats[first] + 1})", file)
                 key = identity(graph["id"])
-            uses[key] = 1
-            if key != first and not has_warned:
-                has_warned = True
+            if key != first and is_first_repeat:
                 warn(f"ids repeat, so repeats are numbered: a second {name!r} is {graph['id']!r}")
         yield graph
+
+
+class _SeenIds:
+    """A set in which a run such as a/0, a/1, a/2 takes no more memory as it grows."""
+
+    def __init__(self) -> None:
+        self._others: set[Hashable] = set()
+        self._run_lengths: dict[str, int] = {}
+
+    def add(self, key: Hashable) -> bool:
+        """Whether the id is new."""
+        if key in self._others:
+            return False
+        if isinstance(key, str):
+            prefix = key.rstrip("0123456789")
+            digits, length = key[len(prefix) :], self._run_lengths.get(prefix, 0)
+            if digits == str(length):
+                self._run_lengths[prefix] = length + 1
+                return True
+            if (
+                length
+                and 0 < len(digits) < 19
+                and digits == str(int(digits))
+                and int(digits) < length
+            ):
+                return False
+        self._others.add(key)
+        return True

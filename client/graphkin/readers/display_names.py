@@ -57,10 +57,16 @@ def settle_labels(graphs: Iterator[Graph]) -> Iterator[Graph]:
     for graph in graphs:
         names = set()
         if graph.pop(_DOUBTFUL, False):
-            labels = [label for label in graph["node_labels"] if label not in (None, "")]
-            is_hashable = {list, dict}.isdisjoint(map(type, labels))
-            names = set(labels if is_hashable else map(identity, labels))
-            if len(names) <= _MOST_KINDS * len(labels) or names <= _COMMON_ELEMENTS:
+            labels = graph["node_labels"]
+            try:
+                names = set(labels) - {None, ""}
+            except TypeError:
+                names = {identity(label) for label in labels if label not in (None, "")}
+            if names <= kinds and not waiting:
+                yield graph
+                continue
+            given = len(labels) - labels.count(None) - labels.count("")
+            if len(names) <= _MOST_KINDS * given or names <= _COMMON_ELEMENTS:
                 kinds |= names
         elif not waiting:
             yield graph

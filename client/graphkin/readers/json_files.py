@@ -13,6 +13,7 @@ from graphkin.convert.records import GRAPH_KEYS, from_node_link, set_directions
 from graphkin.errors import ConversionError
 from graphkin.readers.display_names import doubt_labels
 from graphkin.readers.source import Options, Source
+from graphkin.readers.typed_json import plain_node_link
 
 _decode = msgspec.json.Decoder().decode
 # The items of a top-level array are decoded one at a time, as objects outweigh their text tenfold.
@@ -33,9 +34,9 @@ def read_document(source: Source, options: Options) -> Iterator[Graph]:
         items = _split(text) if re.match(r"\s*\[", text) else None
         if items is not None and not (items and _is_element(_decode(items[0]))):
             for index, item in enumerate(items):
-                yield from _graphs(_decode(item), source, f"item {index}", options)
+                yield from _graphs(item, source, f"item {index}", options)
         else:
-            yield from _graphs(_decode(text), source, None, options)
+            yield from _graphs(text, source, None, options)
     except (msgspec.DecodeError, RecursionError) as error:
         if "trailing characters" in str(error) and re.match(r"\s*\{.*\}\s*\n", text):
             yield from read_lines(source, options)
@@ -55,7 +56,7 @@ def read_lines(source: Source, options: Options) -> Iterator[Graph]:
             if line.isspace():
                 continue
             try:
-                yield from _graphs(_decode(line), source, f"line {number}", options)
+                yield from _graphs(line, source, f"line {number}", options)
             except (msgspec.DecodeError, RecursionError) as error:
                 options.reject(source.error(_explained(error, line), f"line {number}"))
 
@@ -70,7 +71,15 @@ def _explained(error: Exception, text: str) -> str:
     return str(error)
 
 
-def _graphs(value: Any, source: Source, place: str | None, options: Options) -> Iterator[Graph]:
+def _graphs(text: Any, source: Source, place: str | None, options: Options) -> Iterator[Graph]:
+    is_default = not options.selection.chosen and options.directed is None
+    if is_default and options.leaves_compact_graphs and (found := plain_node_link(text)):
+        graph, is_jgf = found
+        if is_jgf:
+            doubt_labels(graph, options.selection)
+        yield graph
+        return
+    value = _decode(text)
     if _is_ready(value) and options.leaves_compact_graphs:
         yield value
         return

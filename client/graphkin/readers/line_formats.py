@@ -13,9 +13,10 @@ _BYTES_OF_A_NODE = _BYTES_OF_AN_EDGE = 8
 def read_sif(source: Source, options: Options) -> Iterator[Graph]:
     options.use("directed", "multigraph")
     with source.text() as file:
-        lines = file.read().split("\n")
+        text = file.read()
+    lines = text.split("\n")
     # The format's rule: one tab anywhere makes tabs the delimiter, so that names may hold spaces.
-    delimiter = "\t" if any("\t" in line.strip() for line in lines) else None
+    delimiter = "\t" if "\t" in text and any("\t" in line.strip() for line in lines) else None
     position: dict[str, int] = {}
     number = position.setdefault
     edges, labels = [], []
@@ -81,7 +82,11 @@ def read_graph6(source: Source, options: Options) -> Iterator[Graph]:
                 problem = f"is not graph6 or sparse6: {error}"
                 options.reject(source.error(problem, f"line {place}"))
                 continue
-            edges = [[a, b] for a, b in network.edges()]
+            edges = (
+                [[a, b] for a, b in network.edges()]
+                if network.is_multigraph()
+                else [[a, b] for a, near in network.adjacency() for b in near if a <= b]
+            )
             yield {"num_nodes": size, "edges": edges} | (
                 {"multigraph": True} if network.is_multigraph() else {}
             )

@@ -201,7 +201,7 @@ def _root(source: Source, kind: str) -> Element:
         if isinstance(error, ReadError):
             raise
         raise source.error(f"is not valid {kind}: {error}") from None
-    for element in root.iter():
+    for element in root.iter() if root.tag.startswith("{") else ():
         element.tag = element.tag.rpartition("}")[2]
     if root.tag != kind.lower():
         problem = f"its root element is <{root.tag[:60]}>, not <{kind.lower()}>"

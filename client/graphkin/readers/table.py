@@ -52,7 +52,7 @@ def data_lines(source: Source) -> dict[int, str]:
 
 def guess_delimiter(lines: Sequence[str]) -> str:
     """The first of tab, semicolon, bar and comma that most lines have, or else white space."""
-    bare = [re.sub(r'"[^"]*"', "x", line.strip()) for line in lines]
+    bare = [re.sub(r'"[^"]*"', "x", line[:1000].strip()) for line in lines]
     for delimiter in "\t;|,":
         found = [line for line in bare if delimiter in line]
         # In "5 7 0,5" the comma marks decimals.
@@ -199,6 +199,8 @@ class Table:
                 )
                 reject(self.source.error(problem, f"row {number}"))
                 row = []
+            if len(row) < width:
+                self.source.reserve(number * width)  # since it is filled out
             kept[number] = row[:width] + [""] * (width - len(row))
         return list(kept), list(kept.values())
 

@@ -1,15 +1,27 @@
 """Deciding whether a table lists molecules or edges, or is an adjacency matrix."""
 
+import re
 from collections.abc import Iterator
 
 from graphkin.convert.columns import usual_ends
 from graphkin.convert.fields import Graph
 from graphkin.readers import edge_layout, edge_list, smiles
 from graphkin.readers.source import Options, Source
-from graphkin.readers.table import Table, data_lines
+from graphkin.readers.table import Table, data_lines, first_lines
+
+_LETTER = re.compile("[A-DF-Za-df-z]")  # but the e of an exponent
 
 
 def read_table(source: Source, options: Options) -> Iterator[Graph]:
+    is_named = options.smiles_column is not None or options.edge_columns is not None
+    is_numeric = not is_named and not _LETTER.search("".join(first_lines(source)))
+    # Searching the rows of a wide matrix for a header would take longer than reading them.
+    if (
+        is_numeric
+        and data_lines(source)
+        and (graphs := _read_without_usual_header(source, options))
+    ):
+        return graphs
     if options.edge_columns is None and (table := smiles.find_table(source, options)):
         return smiles.read(table, options)
     if options.smiles_column is None and (table := _edge_table(source, options)):
