@@ -50,10 +50,12 @@ def compare(work, path, baselines, expected, **options):
     assert [len(graph["edges"]) for graph in ours.result] == expected
     ours.result = None
     for baseline, parse in baselines.items():
-        theirs = timed(parse, patience=0.5).seconds
-        ratio = ours.seconds / theirs
-        goal = verdict(f"{GOAL}x", ratio <= GOAL)
-        print_row(work, baseline, duration(theirs), duration(ours.seconds), f"{ratio:.2f}x", goal)
+        report(work, baseline, timed(parse, patience=0.5).seconds, ours.seconds)
+
+
+def report(work, baseline, theirs, ours):
+    goal = verdict(f"{GOAL}x", ours / theirs <= GOAL)
+    print_row(work, baseline, duration(theirs), duration(ours), f"{ours / theirs:.2f}x", goal)
 
 
 def edge_counts(graphs):
@@ -130,6 +132,18 @@ def json_files(folder):
         lines.write_text(text)
         baseline = {"msgspec": lambda: msgspec.json.Decoder().decode_lines(lines.read_bytes())}
         compare(f"NDJSON, {name}, NCI1", lines, baseline, expected)
+        compare_streaming(f"NDJSON, {name}, NCI1, streamed", lines)
+
+
+def compare_streaming(work, path):
+    """Neither side keeps its records, so Python's garbage collector has nothing to walk."""
+
+    def parse():
+        with path.open() as file:
+            deque(map(msgspec.json.Decoder().decode, file), maxlen=0)
+
+    ours = timed(lambda: deque(read_graphs(path), maxlen=0), patience=0.5).seconds
+    report(work, "msgspec", timed(parse, patience=0.5).seconds, ours)
 
 
 def edge_lists(folder):
@@ -183,7 +197,9 @@ def other_formats(folder):
         (folder / name).write_text(text)
         return folder / name
 
-    nx.write_pajek(network, pajek := folder / "g.net")
+    lines = "".join(f"{a + 1} {b + 1}\n" for a, b in edges)
+    vertices = "".join(f'{node + 1} "n{node}"\n' for node in network)
+    pajek = written("g.net", f"*Vertices {len(network)}\n{vertices}*Edges\n{lines}")
     scipy_io.mmwrite(market := folder / "g.mtx", matrix, symmetry="symmetric")
     sparse.save_npz(npz := folder / "g.npz", matrix)
     np.save(npy := folder / "g.npy", dense)

@@ -84,6 +84,7 @@ def test_a_time_is_no_weight(read, name, text, weights):
     "text",
     [
         "5,7,0.5\n7,2,3\n2,5,1\n",
+        "5E+00,7,0.5\n7E+00,2,3\n2E+00,5,1\n",
         "sep=,\n5,7,0.5,\n7,2,3,\n2,5,1,\n",
         "5,7,0.5\n7,2,3\n2,\N{FULLWIDTH DIGIT FIVE},1\n",
         "5.0e+00 7.0e+00 5.0e-01\n7.0e+00 2.0e+00 3.0e+00\n2.0e+00 5.0e+00 1.0e+00\n",

@@ -72,7 +72,6 @@ EXPANDING = {
 }
 
 
-@pytest.mark.filterwarnings("ignore::graphkin.ReadWarning")
 @pytest.mark.parametrize("name", EXPANDING)
 def test_a_small_file_that_expands_is_refused_and_never_skipped(name):
     assert len(EXPANDING[name]) < LIMIT / 5

@@ -17,7 +17,7 @@ _TOKEN = re.compile(rf"{_COMMENT}|({_TEXT}|->|--|[\w.\x80-\U0010ffff]+|[][{{}},;
 _BRACE = re.compile(rf"{_COMMENT}|{_TEXT}|([{{}}])", re.DOTALL)
 _LATIN_1 = re.compile(rb'\bcharset\s*=\s*"?(latin-?1|l1|iso[-_]?8859-1)\b', re.IGNORECASE)
 _GCC_BLOCK = re.compile(r"fn_\d+_basic_block_\d+")
-_BYTES_OF_AN_EDGE = 16
+_BYTES_OF_AN_EDGE = 32
 
 # These only say how to draw, so nobody needs a warning that they were not read.
 _DRAWING = re.compile(

@@ -27,6 +27,7 @@ _REPEATS_COUNT = re.compile("positive|dynamic|multi.*")
 _TIME = re.compile(r"[1-9]\d{8,12}(\.\d+)?|1\.?\d*[eE]\+?(0?9|12)|\d{4}-\d\d-\d\d.*")
 _WHOLE = re.compile(r"\d+(\.0*)?|\d(\.\d*)?[eE]\+\d+")  # as numpy.savetxt writes them too
 _NUMBER = re.compile(r"[-+\d.,eE]*")
+_BYTES_OF_A_NODE = 16
 _TITLE_CURE = "start a title with '# ', or put the header source and target above the nodes"
 
 
@@ -114,7 +115,7 @@ def read_headless(source: Source, options: Options) -> Iterator[Graph]:
     )
     for graph in read_table(table, options):
         if counts:
-            _add_lone_nodes(graph, counts, source)
+            _add_lone_nodes(graph, counts)
         else:
             _refuse_lone_words(graph, source)
         yield graph
@@ -170,12 +171,12 @@ def _counts(source: Source, rows: list[Row], delimiter: str, place: int) -> int:
             f"{line!r} could count the nodes and edges, or be an edge: {_TITLE_CURE}",
             f"row {place}",
         )
+    source.reserve(sides[0] * _BYTES_OF_A_NODE)
     warn(f"{line!r} was read as the numbers of nodes and edges; if it is an edge, add a header")
     return sides[0]
 
 
-def _add_lone_nodes(graph: Graph, count: int, source: Source) -> None:
-    source.reserve(8 * count)
+def _add_lone_nodes(graph: Graph, count: int) -> None:
     listed = set(map(int, graph["node_ids"]))
     start = int(0 not in listed)
     graph["node_ids"] += [str(node) for node in range(start, start + count) if node not in listed]

@@ -1,5 +1,6 @@
 """Tables with an edge on each row: one graph, or many by a graph column."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -17,6 +18,7 @@ from graphkin.readers.source import Options, Source
 from graphkin.readers.table import SPREADSHEET_ERRORS, Coded, Row, Table
 
 _TARGET_NAMES = ("class", "graphlabel", "graphclass", "y")
+_EXPONENT = re.compile(r"\d(\.\d*)?[eE]\+\d\d")
 _IS_DIRECTED = {"directed": True, "undirected": False, "mutual": False}
 
 
@@ -257,9 +259,11 @@ def _names(role: str, cells: list[str], codes: Array) -> _Column:
         name if name.isascii() or not name.isdecimal() else normalize("NFKC", name)
         for name in names
     ]
-    # pandas writes 7 as 7.0 in a column that has an empty cell.
+    # pandas writes 7 as 7.0 in a column that has an empty cell, and a spreadsheet may as 7E+00.
     whole = set(filter(str.isdecimal, names))
-    names = [name[:-2] if name.endswith(".0") and name[:-2] in whole else name for name in names]
+    for index, name in enumerate(names if len(whole) < len(names) else ()):
+        plain = f"{float(name):.15g}" if _EXPONENT.fullmatch(name) else name.removesuffix(".0")
+        names[index] = plain if plain in whole else name
     code_of: dict[str, int] = {}
     recoded = [code_of.setdefault(name, len(code_of)) for name in names]
     return _Column(role, "", np.array(list(code_of), object), np.array(recoded, np.int32)[codes])

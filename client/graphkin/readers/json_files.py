@@ -131,7 +131,7 @@ def _translated(record: Any, options: Options, is_wrapped: bool) -> tuple[Graph,
         about = _object(about, "metadata") | about
     elif "nodes" in record or "links" in record or _has_edge_objects(record):
         record = _with_edges(record)
-        about = _object(record, "attributes") | inner | record
+        about = _object(record, "attributes") | _object(record, "graph") | record
         if type(about.get("attributes")) is dict:
             del about["attributes"]
         graph = _node_link(record, options)

@@ -7,7 +7,7 @@ from graphkin.convert.fields import Graph
 from graphkin.readers.source import Options, Source, is_comment, is_hash_name
 
 _GRAPH6_LETTERS = bytes(range(63, 127))
-_BYTES_OF_A_NODE = _BYTES_OF_AN_EDGE = 8
+_BYTES_OF_A_NODE = _BYTES_OF_A_LETTER = 32  # a letter is up to six edges
 
 
 def read_sif(source: Source, options: Options) -> Iterator[Graph]:
@@ -73,7 +73,7 @@ def read_graph6(source: Source, options: Options) -> Iterator[Graph]:
                     raise ValueError("it has other characters than ? to ~")
                 if (size := _declared_nodes(letters)) >= 2**31:
                     raise ValueError(f"it declares {size:,} nodes")
-                expanded += size * _BYTES_OF_A_NODE + len(code) * _BYTES_OF_AN_EDGE
+                expanded += size * _BYTES_OF_A_NODE + len(code) * _BYTES_OF_A_LETTER
                 source.reserve(expanded)
                 network: Any = (nx.from_graph6_bytes if letters == code else nx.from_sparse6_bytes)(
                     code

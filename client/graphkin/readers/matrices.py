@@ -21,7 +21,7 @@ from graphkin.readers.cells import Unreadable, column_values
 from graphkin.readers.source import Options, Source, is_comment
 from graphkin.readers.table import Row, Table, data_lines, guess_delimiter, split_rows
 
-_BYTES_OF_AN_ENTRY = 8
+_BYTES_OF_AN_ENTRY = 16
 _NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?(\d[\d.,]*|\.\d+)([eE][+-]?\d+)?")
 _BANNER = re.compile(r"\s*%+\s*MatrixMarket", re.IGNORECASE)
 
@@ -52,7 +52,7 @@ def read_npy(source: Source, options: Options) -> Iterator[Graph]:
     with _parsing(source, ".npy"):
         with source.binary() as file:
             array = np.load(io.BytesIO(file.read()), allow_pickle=False)
-        yield from _graphs(np.asarray(array), options)
+        yield from _graphs(np.asarray(array), source, options)
 
 
 def read_npz(source: Source, options: Options) -> Iterator[Graph]:
@@ -76,7 +76,7 @@ def read_npz(source: Source, options: Options) -> Iterator[Graph]:
                 f"arrays that are not square were not read: {listed(arrays.keys() - square.keys())}"
             )
         for key, array in (square or arrays).items():
-            for number, graph in enumerate(_graphs(array, options)):
+            for number, graph in enumerate(_graphs(array, source, options)):
                 is_named = len(square) > 1 and not key.startswith("arr_")
                 name = f"{key}/{number}" if array.ndim == 3 else key
                 yield graph | ({"id": name} if is_named else {})
@@ -97,10 +97,12 @@ def _sparse(archive: Any, sign: str, source: Source) -> Any:
     return matrix
 
 
-def _graphs(array: Array, options: Options) -> Iterator[Graph]:
+def _graphs(array: Array, source: Source, options: Options) -> Iterator[Graph]:
     """A matrix, or a stack of them."""
     if array.size == 0 or array.itemsize == 0:
         return
+    if source.limits:
+        source.reserve(int(np.count_nonzero(array)) * _BYTES_OF_AN_ENTRY)
     for matrix in array if array.ndim == 3 else [array]:
         yield from_adjacency(matrix, options.directed)
 
@@ -174,7 +176,8 @@ def _looks_square(table: Table) -> bool:
     if width < 2 or not rows or not all(rows):
         return False
     if table.header_row and rows[0][0].strip() in table.header[1:]:
-        return {row[0].strip() for row in rows} <= set(table.header[1:])
+        names = {row[0].strip() for row in rows}
+        return width > 2 and names <= set(table.header[1:]) and len(names) == min(width - 1, 5)
     if width < 3 or not all(_NUMBER.fullmatch(cell.strip()) for cell in rows[-1]):
         return False
     if width > 4:
