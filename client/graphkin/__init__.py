@@ -16,7 +16,7 @@ from graphkin.sdk.errors import (
     Unauthorized,
     Unavailable,
 )
-from graphkin.sdk.results import Neighbour, Prediction, Results, Score, Upserted
+from graphkin.sdk.results import Neighbour, Neighbours, Prediction, Results, Score, Upserted
 
 __all__ = [
     "AsyncClient",
@@ -27,6 +27,7 @@ __all__ = [
     "InvalidRequest",
     "JobFailed",
     "Neighbour",
+    "Neighbours",
     "NotFound",
     "Prediction",
     "ReadError",

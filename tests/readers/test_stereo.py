@@ -5,13 +5,13 @@ import itertools
 import msgspec
 import networkx as nx
 import pytest
+from graphkin_kernels.graphs.reader import read_batch
 from rdkit import Chem
 from rdkit.Chem import AllChem, rdEnumerateStereoisomers
 
 from graphkin import to_graph
 from graphkin.convert.molecules import from_smiles
 from graphkin_kernels.errors import InvalidGraph
-from graphkin_kernels.graphs.reader import read_batch
 from graphkin_kernels.graphs.stereo import Stereo, renumbered
 
 SKELETONS = [

@@ -19,7 +19,7 @@ from tests.servers import free_port
 GROUP = typer.main.get_command(app)
 COMMANDS = GROUP.commands
 # These do not go through the SDK, and their own tests give them each of their options.
-OPERATORS = {"serve", "openapi", "backup", "restore", "compile", "dataset"}
+OPERATORS = {"convert", "serve", "openapi", "backup", "restore", "compile", "dataset"}
 USES = [
     "load c g.csv",
     "list collections",
@@ -69,7 +69,7 @@ VALUES = {
     "--format": "json",
     "--encoding": "cp1252",
 }
-TESTED_APART = {"--url", "--data-dir", "--json", "--csv"}
+TESTED_APART = {"--url", "--data-dir", "--json", "--csv", "--matrix"}
 
 
 def invoke(words):
@@ -90,7 +90,7 @@ def typed(option):
 def _in_a_folder(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GRAPHKIN_URL", server.url)
-    Path("g.csv").write_text("source,target,kind,graph\né,b,x,g\n", encoding="utf-8")
+    Path("g.csv").write_text("source,target,kind,graph,lab\né,b,x,g,y\n", encoding="utf-8")
     Path("bad.csv").write_text("source,target,kind\né,b,x\n,b,x\n", encoding="utf-8")
 
 

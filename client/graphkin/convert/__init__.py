@@ -7,6 +7,7 @@ from graphkin.convert.edge_index import from_edge_index
 from graphkin.convert.fields import Fields, Graph, Selection
 from graphkin.convert.networks import from_igraph, from_networkx
 from graphkin.errors import ConversionError
+from graphkin.strings import has_extension
 
 __all__ = ["Fields", "Graph", "as_graphs", "has_keyed_data", "to_graph"]
 
@@ -50,8 +51,8 @@ def to_graph(obj: Any, fields: Fields | None = None) -> Graph:
     """Turn `obj` into a dict that the server accepts.
 
     A dict is returned as it is, unless it is a PyTorch Geometric or OGB record. NetworkX and
-    igraph graphs, adjacency matrices, DataFrames, RDKit molecules and PyTorch Geometric data become
-    compact graphs; `fields` names the keys that hold their labels, attributes and weights.
+    igraph graphs, adjacency matrices, DataFrames, SMILES, RDKit molecules and PyTorch Geometric
+    data become compact graphs; `fields` names the keys of their labels, attributes and weights.
     """
     # SciPy's DOK matrix is a dict too.
     is_converted = not isinstance(obj, Mapping) or hasattr(obj, "nnz") or "edge_index" in obj
@@ -72,18 +73,20 @@ def to_graph(obj: Any, fields: Fields | None = None) -> Graph:
         return from_networkx(obj, Selection(fields))
     if hasattr(obj, "get_edgelist"):
         return from_igraph(obj, Selection(fields))
-    if hasattr(obj, "GetNumAtoms"):
-        from graphkin.convert.molecules import from_molecule
+    if isinstance(obj, str) and has_extension(obj):
+        raise ConversionError(f"{obj[:80]!r} is not SMILES; read files with read_graphs")
+    if isinstance(obj, str) or hasattr(obj, "GetNumAtoms"):
+        from graphkin.convert.molecules import from_molecule, from_smiles
 
-        return from_molecule(obj)
+        return from_smiles(obj) if isinstance(obj, str) else from_molecule(obj)
     if hasattr(type(obj), "shape"):
         from graphkin.convert.matrices import from_adjacency
 
         return from_adjacency(obj)
     if isinstance(obj, Mapping) or hasattr(obj, "edge_index"):
         return from_edge_index(obj, Selection(fields))
-    hints = {str: "; read files with read_graphs", type(None): "; did parsing it fail?"}
+    hint = "; did parsing it fail?" if obj is None else ""
     raise ConversionError(
         f"{type(obj).__name__} is not a graph: pass a dict, a NetworkX or igraph graph, an "
-        f"adjacency matrix, an RDKit molecule or PyTorch Geometric data{hints.get(type(obj), '')}"
+        f"adjacency matrix, SMILES, an RDKit molecule or PyTorch Geometric data{hint}"
     )

@@ -60,6 +60,7 @@ class AsyncClient(Connection[httpx.AsyncClient]):
     search = _method(queries.search)
     classify = _method(queries.classify)
     predict = _method(queries.predict)
+    convert = _method(queries.convert)
     layout = _method(queries.layout)
     collection_map = _method(queries.collection_map)
     upsert = _method(upserts.upsert)

@@ -6,14 +6,15 @@ from typing import Any
 
 from msgspec import Raw, Struct, to_builtins
 
-from graphkin.convert import has_keyed_data, to_graph
+from graphkin.convert import as_graphs, has_keyed_data, to_graph
 from graphkin.errors import ConversionError
 from graphkin.ids import MadeUpId
 from graphkin.sdk.errors import InvalidRequest, ServiceError, TooLarge
 from graphkin.sdk.session import Json, builtin, encode
+from graphkin.strings import has_extension
 
 Graph = Any
-"""A dict in either JSON form or naming a stored graph, or anything that `to_graph` takes."""
+"""A dict in any JSON form or naming a stored graph, SMILES, or anything that `to_graph` takes."""
 Fields = Mapping[str, Any] | None
 
 _CHUNK_GRAPHS = 10_000
@@ -26,6 +27,8 @@ class Encoded(Struct, gc=False):
     content: bytes
     id: Any
     is_node_link: bool
+    own_columns: Json
+    """Its target and metadata, to stand beside its result."""
 
     def as_json(self, made_up_id: str | None = None) -> Raw:
         if not isinstance(self.id, MadeUpId):
@@ -48,7 +51,7 @@ class Encoder:
             raise ConversionError(f"{where}: {error}") from error
 
     def many(self, graphs: Any, path: str = "graphs") -> Iterator[Encoded]:
-        return (self.one(graph, path, at) for at, graph in enumerate(as_iterable(graphs)))
+        return (self.one(graph, path, at) for at, graph in enumerate(as_graphs(graphs)))
 
     def refuse_unused_fields(self) -> None:
         if self._fields and self._has_graphs and not self._has_used_fields:
@@ -60,6 +63,8 @@ class Encoder:
             )
 
     def _encode(self, graph: Graph) -> Encoded:
+        if isinstance(graph, str) and not has_extension(graph):
+            graph = {"smiles": graph}  # the service has RDKit
         is_keyed = bool(self._fields) and has_keyed_data(graph)
         is_left_to_service = isinstance(graph, Mapping) and "edge_index" not in graph
         graph = to_graph(graph, self._fields if is_keyed and not is_left_to_service else None)
@@ -76,16 +81,10 @@ class Encoder:
             # msgspec writes NaN as null, which would pass for an absent weight or label.
             plain = to_builtins(graph, enc_hook=builtin)
             content = json.dumps(plain, separators=(",", ":")).encode()
-        return Encoded(content, name, "nodes" in graph or "links" in graph)
-
-
-def as_iterable(graphs: Any) -> Iterable[Any]:
-    """A single graph, or a path, counts as a list of one."""
-    signs_of_one = ("is_multigraph", "get_edgelist", "GetNumAtoms", "edge_index", "keys")
-    is_one = isinstance(graphs, str) or any(hasattr(type(graphs), sign) for sign in signs_of_one)
-    if is_one or getattr(graphs, "ndim", None) == 2 or not isinstance(graphs, Iterable):
-        return [graphs]
-    return graphs
+        own = {key: graph[key] for key in ("target", "metadata") if graph.get(key) is not None}
+        if "smiles" in graph:
+            own["metadata"] = {"smiles": graph["smiles"], **own.get("metadata", {})}
+        return Encoded(content, name, "nodes" in graph or "links" in graph, own)
 
 
 def encode_graphs(graphs: Any, fields: Fields) -> Iterator[Encoded]:

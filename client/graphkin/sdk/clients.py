@@ -91,8 +91,8 @@ class Client(Connection[httpx.Client]):
     """A connection to a Graphkin service. It can be shared between threads.
 
     Arguments that several calls share:
-        graphs: Dicts in either JSON form, references to stored graphs, or objects that `to_graph`
-            takes. Any iterable will do, and is sent in chunks.
+        graphs: Dicts in a JSON form, references to stored graphs, SMILES, or objects that
+            `to_graph` takes. Any iterable will do, and is sent in chunks.
         method: A method's name, or a dict of its `name` and parameters.
         model: The name of a fitted model, in place of `method`.
         fields: The keys that hold the labels, attributes and weights of node-link graphs.
@@ -108,6 +108,7 @@ class Client(Connection[httpx.Client]):
     search = _method(queries.search)
     classify = _method(queries.classify)
     predict = _method(queries.predict)
+    convert = _method(queries.convert)
     layout = _method(queries.layout)
     collection_map = _method(queries.collection_map)
     upsert = _method(upserts.upsert)

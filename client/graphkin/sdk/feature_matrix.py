@@ -1,12 +1,16 @@
 """Sparse embeddings as a SciPy matrix."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
 from graphkin.sdk.results import Packed, Provenance, unpack
+from graphkin.sdk.tables import data_frame
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 ALL_FEATURES = 2**53
 
@@ -41,6 +45,11 @@ class FeatureMatrix(Provenance, csr_array):  # type: ignore[misc]
         # 32-bit indices, since libsvm and scikit-learn's trees take no others.
         parts = self.data[known], columns[known].astype(np.int32), offsets.astype(np.int32)
         return csr_array(parts, shape=(self.shape[0], len(features)))
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each feature of each graph: its `id`, the `feature` and its `value`."""
+        ids = np.repeat(np.array(self.ids, object), np.diff(self.indptr))
+        return data_frame({"id": ids, "feature": self.indices, "value": self.data})
 
     def __matmul__(self, other: Any) -> Any:
         if self.shape[-1] != ALL_FEATURES or not issparse(other):

@@ -1,6 +1,8 @@
 """The calls that compute: scores, embeddings, neighbours and predictions."""
 
 from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -20,9 +22,9 @@ from graphkin.sdk.chunks import (
 )
 from graphkin.sdk.errors import InvalidRequest, ServiceError, TooLarge, shift_positions
 from graphkin.sdk.paths import model_path
-from graphkin.sdk.results import Answer, Neighbour, Packed, Prediction, Results, Score, unpack
+from graphkin.sdk.results import Answer, Neighbours, Packed, Prediction, Results, Score, unpack
 from graphkin.sdk.self_matches import without_self
-from graphkin.sdk.session import Json, Session, call, exchange, pass_on_warnings
+from graphkin.sdk.session import Json, Session, call, encode, exchange, pass_on_warnings
 
 if TYPE_CHECKING:
     from graphkin.sdk.arrays import Array
@@ -128,7 +130,10 @@ def similarity_matrix(
         block[:] = unpack([answer.matrix]).reshape(block.shape)
         warnings = [shift_positions(text, graphs=top, others=left) for text in answer.warnings]
         answers.append(replace(answer, matrix=Packed(), warnings=warnings))
-    return matrix.view(Array).described_by(_checked(answers))
+    answers[0].inputs = _inputs(rows)
+    scores = matrix.view(Array).described_by(_checked(answers))
+    scores.other_ids = [at if graph.id is None else graph.id for at, graph in enumerate(columns)]
+    return scores
 
 
 def embed(
@@ -171,7 +176,7 @@ def search(
     exclude_self: bool | None = None,
     exact: bool | None = None,
     fields: Fields = None,
-) -> Results[list[Neighbour]]:
+) -> Neighbours:
     """For each graph, a list of its nearest stored graphs, best first.
 
     Args:
@@ -209,7 +214,7 @@ def search(
         return answer
 
     answers = _in_chunks(graphs, fields, ask)
-    return Results(hits for answer in answers for hits in answer.results).described_by(answers)
+    return Neighbours(hits for answer in answers for hits in answer.results).described_by(answers)
 
 
 def classify(
@@ -232,6 +237,17 @@ def predict(
     answers = _for_each(session, "/predict", graphs, fields, {"model": model})
     values = [prediction["value"] for answer in answers for prediction in answer.predictions]
     return np.array(values, np.float64).view(Array).described_by(answers)
+
+
+def convert(session: Session, /, path: str | PathLike[str], **options: Any) -> list[Json]:
+    """The graphs of a file in the compact form, read by the service with its own parsers.
+
+    `options` are those of `read_graphs`, which does the same here and needs no service.
+    """
+    if "fields" in options:
+        options["fields"] = encode(options["fields"]).decode()
+    query = {"filename": Path(path).name, **options}
+    return list(call(session, "POST", "/convert", Path(path).read_bytes(), query=query)["graphs"])
 
 
 def layout(
@@ -286,11 +302,16 @@ def _in_chunks(
         nonlocal start
         answer = ask(chunk)
         answer.warnings = [shift_positions(text, graphs=start) for text in answer.warnings]
+        answer.inputs = _inputs(chunk)
         answers.append(answer)
         start += len(chunk)
 
     send_in_chunks(encode_graphs(graphs, fields), send)
     return _checked(answers)
+
+
+def _inputs(graphs: list[Encoded]) -> list[Json]:
+    return [g.own_columns if g.id is None else {"id": g.id, **g.own_columns} for g in graphs]
 
 
 def _ask(session: Session, path: str, body: Json) -> Answer:

@@ -1,14 +1,17 @@
 """What calls return, besides plain numbers, arrays and dicts, and the answers they read."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from graphkin.sdk.session import Json
+from graphkin.sdk.tables import data_frame, flattened
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+    from pandas import DataFrame
 
 
 Item = TypeVar("Item")
@@ -21,12 +24,21 @@ class Provenance:
     """False if scores are estimates, or a search may have missed nearer graphs."""
     warnings: list[str]
     model_version: str | None
+    inputs: list[Json]
+    """The `id` (or else the position), `target` and `metadata` of each graph that was sent."""
 
     def described_by(self, answers: "Sequence[Answer]") -> Self:
         self.exact = all(answer.exact for answer in answers)
         self.warnings = list(dict.fromkeys(text for answer in answers for text in answer.warnings))
         self.model_version = answers[0].model_version
+        inputs = (each for answer in answers for each in answer.inputs)
+        self.inputs = [{"id": position, **each} for position, each in enumerate(inputs)]
         return self
+
+    @property
+    def ids(self) -> list[Any]:
+        """The id of each graph that was sent, or else its position."""
+        return [each["id"] for each in self.inputs]
 
 
 class Score(Provenance, float):
@@ -39,6 +51,26 @@ class Score(Provenance, float):
 class Results(Provenance, list[Item]):
     """A list of one result for each graph, with `exact` and `warnings`."""
 
+    def records(self) -> Iterator[Json]:
+        """A dict for each result, with the id and the columns of its graph."""
+        for graph, result in zip(self.inputs, self, strict=True):
+            own = result.columns() if isinstance(result, Prediction) else result
+            yield {"id": graph["id"], **cast(Json, own), **graph}
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each record, with a column for each probability and metadata key."""
+        return data_frame(list(map(flattened, self.records())))
+
+
+class Neighbours(Results["list[Neighbour]"]):
+    """For each query, a list of its neighbours."""
+
+    def records(self) -> Iterator[Json]:
+        """A dict for each neighbour of each query."""
+        for query, hits in zip(self.ids, self, strict=True):
+            for rank, hit in enumerate(hits, start=1):
+                yield {"query": query, "rank": rank, **asdict(hit)}
+
 
 class Neighbour(Struct, frozen=True):
     id: str | int | float
@@ -50,6 +82,10 @@ class Neighbour(Struct, frozen=True):
 class Prediction(Struct, frozen=True):
     label: Any
     probabilities: dict[str, float]
+
+    def columns(self) -> Json:
+        highest = max(self.probabilities.values())
+        return {"label": self.label, "probability": highest, "probabilities": self.probabilities}
 
 
 class Upserted(Struct):
@@ -87,6 +123,8 @@ class Answer(Struct):
     results: list[list[Neighbour]] = []
     predictions: list[Json] = []
     drawings: list[Json] = []
+    inputs: list[Json] = []
+    """Added here, not by the service: see `Provenance.inputs`."""
 
 
 def unpack(packed: Sequence[Packed]) -> "NDArray[Any]":

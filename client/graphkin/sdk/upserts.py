@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from graphkin.convert import as_graphs
 from graphkin.convert.records import identity, plain
 from graphkin.errors import GraphkinError
 from graphkin.ids import MadeUpId
@@ -17,7 +18,6 @@ from graphkin.sdk.chunks import (
     Encoder,
     Fields,
     Graph,
-    as_iterable,
     fields_for,
     send_in_chunks,
 )
@@ -25,6 +25,7 @@ from graphkin.sdk.errors import ServiceError
 from graphkin.sdk.paths import graphs_path
 from graphkin.sdk.results import Upserted
 from graphkin.sdk.session import Json, Session, exchange, pass_on_warnings
+from graphkin.strings import names_a_file
 
 _MOST_IDS_OF_AN_ITERATOR = 100_000
 _LAST_SPELLING = 2
@@ -41,11 +42,12 @@ def upsert(
 ) -> Upserted:
     """Add graphs to a collection, which is created if need be, and `replace` those with their ids.
 
-    A path stands for the graphs of that file or folder. Ids that a reader made up replace nothing:
-    if other graphs have them, that file's graphs get new ones, which the result's `ids` tell.
-    Any iterable is streamed in chunks; an error says how far it got.
+    A path stands for the graphs of that file or folder, and any other string for a molecule.
+    Ids that a reader made up replace nothing: if other graphs have them, that file's graphs get
+    new ones, which the result's `ids` tell. Any iterable is streamed in chunks; an error says how
+    far it got.
     """
-    items = as_iterable(graphs)
+    items = as_graphs(graphs)
     is_list = isinstance(items, Sized) and not any(map(_is_path, items))
     size = len(items) if isinstance(items, Sized) and is_list else None
     upload = _Upload(session, graphs_path(collection), fields, replace)
@@ -85,7 +87,7 @@ def upsert(
 
 
 def _is_path(item: object) -> bool:
-    return isinstance(item, str | PathLike)
+    return isinstance(item, PathLike) or (isinstance(item, str) and names_a_file(item))
 
 
 def _encoded(items: Iterable[Any], fields: Fields) -> Iterator[Encoded]:

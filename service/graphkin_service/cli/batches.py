@@ -12,8 +12,8 @@ _BATCH_NUMBERS = 250_000
 
 def answered(
     graphs: Iterable[Graph], ask: Callable[[list[Graph]], Any], numbers_each: int = 0
-) -> Iterator[tuple[list[Any], list[Graph], Any]]:
-    """For each batch, its graphs' ids or else positions, the graphs, and the SDK's result.
+) -> Iterator[Any]:
+    """The SDK's result for each batch, with positions counted from the start of the file.
 
     `numbers_each` is about how many numbers the result holds for a graph.
     """
@@ -32,7 +32,9 @@ def answered(
         versions.add(result.model_version)
         if len(versions) > 1:
             raise InvalidRequest("model: it was refitted while this command ran; run it again")
-        yield ids_of(batch, start), batch, result
+        for graph, name in zip(result.inputs, ids_of(batch, start), strict=True):
+            graph["id"] = name
+        yield result
         start += len(batch)
 
 

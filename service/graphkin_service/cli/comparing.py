@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, BadParameter, Option
 
-from graphkin_service.cli.batches import answered, ids_of
+from graphkin_service.cli.batches import answered
 from graphkin_service.cli.connection import Connection
-from graphkin_service.cli.options import Choice, Reading, command, filter_from
-from graphkin_service.cli.output import Output, Record, note, peek, print_json
+from graphkin_service.cli.options import Choice, command, filter_from
+from graphkin_service.cli.output import Output, Record, note, print_json
+from graphkin_service.cli.reading import GraphFile, OptionalFile, Reading
 
 commands = typer.Typer()
 
-GraphFile = Annotated[Path, Argument(help="A file or a folder of graphs")]
-OptionalFile = Annotated[Path | None, Argument(help="A file or a folder of graphs")]
 CollectionName = Annotated[str, Argument(help="A collection's name")]
 Exact = Annotated[bool, Option("--exact", help="Never search approximately")]
 
@@ -29,6 +27,9 @@ def similarity(
     a: GraphFile,
     b: OptionalFile = None,
     normalize: Annotated[bool, Option(help="Scale so that equal graphs score 1")] = True,
+    square: Annotated[
+        bool, Option("--matrix", help="Print a row for each of A and a column for each of B")
+    ] = False,
     *,
     choice: Choice,
     output: Output,
@@ -38,10 +39,16 @@ def similarity(
     """Score each graph of A against each of B, or against the others of A."""
     reading.refuse("scores do not use it", "target_column", "metadata_column")
     arguments = choice.arguments()
-    graphs, others = list(reading.graphs(a)), list(reading.graphs(b)) if b else None
-    ids, other_ids = ids_of(graphs), ids_of(graphs if others is None else others)
+    graphs, others = reading.graphs(a, b), reading.graphs(b, a) if b else None
     with connection.client() as client:
         matrix = client.similarity_matrix(graphs, others, normalize=normalize, **arguments)
+    ids, other_ids = matrix.ids, matrix.other_ids or []
+    if square:
+        rows = ((name, *scores.tolist()) for name, scores in zip(ids, matrix, strict=True))
+        whole = {"rows": ids, "columns": other_ids, "exact": matrix.exact}
+        as_json = whole | {"matrix": matrix.tolist()} if output.as_json else None
+        output.show(("id", *map(str, other_ids)), rows, as_json)
+        return
     records = (
         {"a": name, "b": other, "similarity": score, "exact": matrix.exact}
         for row, name in enumerate(ids)
@@ -68,25 +75,22 @@ def embed(
     graphs, kept = reading.graphs(file), reading.kept()
 
     def records(ask: Any) -> Iterator[Record]:
-        for ids, batch, matrix in answered(graphs, ask, dimensions or 0):
-            for name, graph, vector in zip(ids, batch, _vectors(matrix), strict=True):
+        for matrix in answered(graphs, ask, dimensions or 0):
+            for graph, vector in zip(matrix.inputs, _vectors(matrix), strict=True):
                 about = {key: graph.get(key) for key in kept}
-                yield {"id": name, **about, **vector, "exact": matrix.exact}
+                yield {"id": graph["id"], **about, **vector, "exact": matrix.exact}
 
-    def rows_of(record: Record) -> Iterator[tuple[Any, ...]]:
-        about = [record[key] for key in ("id", *kept)]
+    def rows_of(record: Record) -> Iterator[Record]:
+        about = {key: record[key] for key in ("id", *kept)}
         if "embedding" in record:
-            yield (*about, *record["embedding"])
+            yield about | {str(axis): value for axis, value in enumerate(record["embedding"])}
         else:
-            features = zip(record["indices"], record["values"], strict=True)
-            yield from ((*about, *feature) for feature in features)
+            for feature, value in zip(record["indices"], record["values"], strict=True):
+                yield about | {"feature": feature, "value": value}
 
     with connection.client() as client:
-        first, found = peek(records(lambda batch: client.embed(batch, **arguments)))
-        columns = ["feature", "value"]
-        if first and "embedding" in first:
-            columns = list(map(str, range(len(first["embedding"]))))
-        output.show_records(("id", *kept, *columns), found, rows_of)
+        found = records(lambda batch: client.embed(batch, **arguments))
+        output.show_records(("id",), found, rows_of, has_metadata="metadata" in kept)
 
 
 def _vectors(matrix: Any) -> Iterator[Record]:
@@ -137,24 +141,17 @@ def search(
     kept = {f"query_{key}": key for key in reading.kept()}
 
     def records(ask: Any) -> Iterator[Record]:
-        for ids, batch, results in answered(queries, ask, k * _NUMBERS_PER_NEIGHBOUR):
-            for name, query, hits in zip(ids, batch, results, strict=True):
-                for rank, hit in enumerate(hits, start=1):
-                    yield {
-                        "query": name,
-                        "rank": rank,
-                        "id": hit.id,
-                        "similarity": hit.similarity,
-                        "target": hit.target,
-                        "metadata": hit.metadata,
-                        **{column: query.get(key) for column, key in kept.items()},
-                        "exact": results.exact,
-                    }
+        for results in answered(queries, ask, k * _NUMBERS_PER_NEIGHBOUR):
+            each_hit = (q for q, hits in zip(results.inputs, results, strict=True) for _ in hits)
+            for query, record in zip(each_hit, results.records(), strict=True):
+                own = {column: query.get(key) for column, key in kept.items()}
+                yield record | own | {"exact": results.exact}
 
     with connection.client() as client:
         output.show_records(
-            ("query", "rank", "id", "similarity", "target", "metadata", *kept),
+            ("query", "rank", "id", "similarity", "target"),
             records(lambda batch: client.search(collection, batch, **arguments)),
+            has_metadata=True,
         )
 
 
@@ -186,7 +183,7 @@ def explain(
     """Print, as JSON, which nodes of two graphs match and which substructures they share."""
     reading.refuse("an explanation does not use it", "target_column", "metadata_column")
     arguments = choice.arguments()
-    pair = [list(reading.graphs(path)) for path in (a, b)]
+    pair = [list(reading.graphs(a, b)), list(reading.graphs(b, a))]
     if any(len(graphs) != 1 for graphs in pair):
         raise BadParameter("each file must hold exactly one graph")
     with connection.client() as client:

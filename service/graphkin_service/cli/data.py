@@ -1,5 +1,6 @@
 """The commands that fetch, store, list and delete."""
 
+import json
 import re
 import zipfile
 from collections.abc import Iterator
@@ -13,17 +14,18 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from graphkin_service.cli.batches import ids_of
-from graphkin_service.cli.comparing import CollectionName, GraphFile
+from graphkin_service.cli.comparing import CollectionName
 from graphkin_service.cli.connection import Connection
-from graphkin_service.cli.options import NOT_FOUND, UNAVAILABLE, Reading, command, stop
+from graphkin_service.cli.options import NOT_FOUND, UNAVAILABLE, command, stop
 from graphkin_service.cli.output import Output, note
+from graphkin_service.cli.reading import GraphFile, Reading
 
 commands = typer.Typer()
 
 _TU_ARCHIVE = "https://www.chrsmrrs.com/graphkerneldatasets"
 _COLUMNS = {
     "collections": ("name", "count", "revision"),
-    "graphs": ("id", "target", "metadata"),
+    "graphs": ("id", "target"),
     "models": ("name", "task", "collection", "version"),
     "jobs": ("id", "kind", "status", "progress", "created"),
 }
@@ -82,6 +84,14 @@ def load(
     )
 
 
+@commands.command()
+@command
+def convert(file: GraphFile, *, reading: Reading) -> None:
+    """Print the graphs of FILE in the compact form, one on each line."""
+    for graph in reading.graphs(file):
+        print(json.dumps(graph, separators=(",", ":")))
+
+
 @commands.command("list")
 @command
 def list_things(
@@ -96,7 +106,14 @@ def list_things(
         raise BadParameter("name a collection when listing graphs, and only then")
     with connection.client() as client:
         items = _listed(client, kind) if collection is None else client.graphs(collection)
-        output.show_records(_COLUMNS[kind], items)
+        columns = _COLUMNS[kind]
+        shown = (*columns, "metadata")
+        output.show_records(
+            columns,
+            items,
+            lambda item: [{key: item.get(key) for key in shown}],
+            has_metadata=kind == Listed.graphs,
+        )
 
 
 def _listed(client: Any, kind: Listed) -> Iterator[dict[str, Any]]:

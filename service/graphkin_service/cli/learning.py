@@ -1,7 +1,8 @@
 """The commands that fit, score and use models."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,10 +10,10 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from graphkin_service.cli.batches import answered
-from graphkin_service.cli.comparing import GraphFile, OptionalFile
 from graphkin_service.cli.connection import Connection
-from graphkin_service.cli.options import Reading, command, method_from, settings_from, stop
+from graphkin_service.cli.options import command, method_from, settings_from, stop
 from graphkin_service.cli.output import Output, Record, note
+from graphkin_service.cli.reading import GraphFile, OptionalFile, Reading
 
 if TYPE_CHECKING:
     from graphkin import Client
@@ -47,11 +48,13 @@ class Fitting:
         list[str] | None, Option(metavar="KEY=VALUE", help="Any other setting: combine=easymkl")
     ] = None
 
-    def arguments(self, file: Path | None, reading: Reading, **others: Any) -> dict[str, Any]:
+    def arguments(self, file: str | None, reading: Reading, **others: Any) -> dict[str, Any]:
         if (file is None) == (self.collection is None):
             raise BadParameter("give either FILE or --collection")
         if file is None:
-            reading.refuse("it is for reading FILE, so pass it to `load` or fit on the file")
+            others["target_column"] = reading.target_column
+            unused = replace(reading, target_column=None)
+            unused.refuse("it is for reading FILE, so pass it to `load` or fit on the file")
         reading.refuse("a fit does not use it", "metadata_column")
         named = {key: getattr(self, key) for key in ("predictor", "task", "scoring", "time_budget")}
         named |= {"seed": self.seed, **others}
@@ -124,30 +127,23 @@ def evaluate(
 def classify(
     model: ModelName, file: GraphFile, *, output: Output, connection: Connection, reading: Reading
 ) -> None:
-    """Print each graph's class and its probability, or its value under a regression model."""
-    graphs, kept = reading.graphs(file), reading.kept()
+    """Print each graph's class and the probabilities, or its value, beside its own columns."""
+    graphs = reading.graphs(file)
 
-    def records(ask: Any, is_regression: bool) -> Iterator[Record]:
-        for ids, batch, results in answered(graphs, lambda batch: ask(model, batch)):
-            for name, graph, result in zip(ids, batch, results, strict=True):
-                prediction = (
-                    {"value": float(result)}
-                    if is_regression
-                    else {"label": result.label, "probabilities": result.probabilities}
-                )
-                about = {key: graph.get(key) for key in kept}
-                yield {"id": name, **prediction, **about, "exact": results.exact}
+    def classes(client: "Client") -> Iterator[Record]:
+        for results in answered(graphs, partial(client.classify, model)):
+            yield from (record | {"exact": results.exact} for record in results.records())
 
-    def rows_of(record: Record) -> Iterator[tuple[Any, ...]]:
-        probability = max(record["probabilities"].values())
-        yield record["id"], record["label"], probability, *(record[key] for key in kept)
+    def values(client: "Client") -> Iterator[Record]:
+        for results in answered(graphs, partial(client.predict, model)):
+            for graph, value in zip(results.inputs, results.tolist(), strict=True):
+                yield {"id": graph["id"], "value": value, **graph, "exact": results.exact}
 
     with connection.client() as client:
         if client.model(model)["task"] == "regression":
-            output.show_records(("id", "value", *kept), records(client.predict, True))
+            output.show_records(("id", "value"), values(client), has_metadata=True)
         else:
-            columns = ("id", "label", "probability", *kept)
-            output.show_records(columns, records(client.classify, False), rows_of)
+            output.show_records(("id", "label", "probability"), classes(client), has_metadata=True)
 
 
 @commands.command("export")

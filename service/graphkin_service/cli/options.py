@@ -7,10 +7,9 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, is_dataclass
 from functools import lru_cache, wraps
-from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -78,12 +77,12 @@ def _reporting_errors(work: Callable[[], None]) -> None:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except graphkin.UnusedOption as error:
-        stop(f"{error.file}: this format has no use for {_flag(error.option)}: leave it out")
+        stop(f"{error.file}: this format has no use for {flag_of(error.option)}: leave it out")
     except (graphkin.GraphkinError, OSError) as error:
         stop("\n".join([str(error), *getattr(error, "__notes__", ())]), codes.get(type(error)))
 
 
-def _flag(name: str) -> str:
+def flag_of(name: str) -> str:
     """The option that stands for an argument of `read_graphs`."""
     singular = {"fields": "field", "metadata_columns": "metadata_column"}.get(name, name)
     return f"--{singular.replace('_', '-')}"
@@ -100,14 +99,14 @@ def settings_from(
 ) -> dict[str, Any]:
     """KEY=VALUE options, added to the settings that other options have `given`."""
     settings = dict(given or {})
-    for key, text in _split(pairs, option).items():
+    for key, text in split_pairs(pairs, option).items():
         if key in settings:
             raise BadParameter(f"another option sets {key!r} too; give it once", param_hint=option)
         settings[key] = _value(text)
     return settings
 
 
-def _split(pairs: list[str] | None, option: str) -> dict[str, str]:
+def split_pairs(pairs: list[str] | None, option: str) -> dict[str, str]:
     texts = {}
     for pair in pairs or ():
         key, equals, text = pair.partition("=")
@@ -187,62 +186,3 @@ class Choice:
             given = method if isinstance(method, dict) else named
             method = {"name": "wl_attributed"} | settings_from(self.param, "--param", given)
         return {"method": method, "model": self.model}
-
-
-@dataclass
-class Reading:
-    smiles_column: Annotated[str | None, Option(help="The column that holds SMILES")] = None
-    id_column: Annotated[str | None, Option(help="The column or key that names a graph")] = None
-    target_column: Annotated[str | None, Option(help="The column or key to learn")] = None
-    metadata_column: Annotated[list[str] | None, Option(help="A column or key to keep")] = None
-    edge_columns: Annotated[
-        tuple[str, str] | None, Option(help="The two columns that hold an edge's ends")
-    ] = None
-    field: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD=KEY", help="Where data is: --field node_label=element"),
-    ] = None
-    directed: Annotated[
-        bool | None, Option("--directed/--undirected", help="For files that do not say")
-    ] = None
-    multigraph: Annotated[bool, Option("--multigraph", help="Count repeated edges")] = False
-    coordinates: Annotated[bool, Option("--coordinates", help="Read an SDF's positions")] = False
-    skip_errors: Annotated[bool, Option("--skip-errors", help="Report bad records, go on")] = False
-    format: Annotated[str | None, Option(help="For files whose names do not tell")] = None
-    encoding: Annotated[str | None, Option(help="Of text files [default: utf-8]")] = None
-
-    def refuse(self, reason: str, *names: str) -> None:
-        """Refuse these options, by default all, where they would have no effect."""
-        for option in fields(self):
-            value = getattr(self, option.name)
-            if value not in (option.default, [], ()) and (option.name in names or not names):
-                flag = "--undirected" if value is False else _flag(option.name)
-                raise BadParameter(f"{reason}; leave it out", param_hint=flag)
-
-    def kept(self) -> tuple[str, ...]:
-        """The keys of a graph that options asked for, to be printed beside its result."""
-        asked = {"target": self.target_column is not None, "metadata": self.metadata_column}
-        return tuple(key for key, is_asked in asked.items() if is_asked)
-
-    def graphs(self, path: Path) -> Iterator[dict[str, Any]]:
-        from graphkin import read_graphs
-
-        chosen = {
-            name: keys.split(",") if "," in keys else keys
-            for name, keys in _split(self.field, "--field").items()
-        }
-        return read_graphs(
-            path,
-            smiles_column=self.smiles_column,
-            id_column=self.id_column,
-            target_column=self.target_column,
-            metadata_columns=self.metadata_column or (),
-            edge_columns=self.edge_columns,
-            fields=chosen or None,
-            directed=self.directed,
-            multigraph=self.multigraph,
-            coordinates=self.coordinates,
-            on_error="skip" if self.skip_errors else "raise",
-            format=self.format,
-            encoding="utf-8" if self.encoding is None else self.encoding,
-        )

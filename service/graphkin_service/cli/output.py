@@ -57,15 +57,33 @@ class Output:
         self,
         columns: Sequence[str],
         records: Iterable[Record],
-        rows_of: Callable[[Record], Iterable[Sequence[Any]]] | None = None,
+        rows_of: Callable[[Record], Iterable[Record]] = lambda record: [record],
+        *,
+        has_metadata: bool = False,
     ) -> None:
-        """Print records as they come: whole as JSON, or else their `columns` or `rows_of` them."""
+        """Print records as they come: whole as JSON, or else `rows_of` them in a table.
+
+        The table has `columns`, then the others of its first rows. A long one that `has_metadata`
+        ends with a column for any keys that only later rows have.
+        """
+        from graphkin.sdk.tables import flattened
+
         if self.as_json:
             _print_json_list(peek(records)[1])
-        elif rows_of:
-            self.show(columns, chain.from_iterable(map(rows_of, records)))
+            return
+        rows = (flattened(row) for record in records for row in rows_of(record))
+        head = list(islice(rows, _TABLE_ROWS if has_metadata else 1))
+        known = dict.fromkeys(chain(columns, *head, ["exact"]))
+        names = [name for name in known if name != "exact"]  # a warning tells of an estimate
+
+        def with_others(row: Record) -> list[Any]:
+            others = {key: value for key, value in row.items() if key not in known}
+            return [*map(row.get, names), others or None]
+
+        if len(head) == _TABLE_ROWS:
+            self.show([*names, "other_metadata"], map(with_others, chain(head, rows)))
         else:
-            self.show(columns, ([record.get(key) for key in columns] for record in records))
+            self.show(names, (list(map(row.get, names)) for row in chain(head, rows)))
 
 
 def peek(items: Iterable[Item]) -> tuple[Item | None, Iterator[Item]]:
