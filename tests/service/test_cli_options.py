@@ -12,7 +12,7 @@ import typer
 from typer.testing import CliRunner
 
 from graphkin import Client, Unavailable
-from graphkin_service.cli import app, batches
+from graphkin_service.cli import app, batches, output
 from tests.graphs import PATH_ABA, two_classes
 from tests.servers import free_port
 
@@ -209,6 +209,7 @@ def test_batches_give_the_whole_result_and_true_positions(monkeypatch):
 
 def test_memory_does_not_grow_with_the_input(server, name, monkeypatch):
     monkeypatch.setattr(batches, "_BATCH_GRAPHS", 30)
+    monkeypatch.setattr(output, "_TABLE_ROWS", 30)
     page = Client.graph_page
     monkeypatch.setattr(Client, "graph_page", lambda *a, **k: page(*a, **k, limit=30))
     graph = PATH_ABA | {"metadata": {"note": "x" * 10_000}}
