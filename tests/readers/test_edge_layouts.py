@@ -31,10 +31,9 @@ def test_among_numbers_a_hash_always_starts_a_comment(read, text):
     assert named(read("e.edges", text)[0]) == [("5", "7"), ("7", "2")]
 
 
-def test_a_comment_without_a_space_is_not_silently_an_edge(read):
-    assert len(read("e.edges", "#roads\nann bo\nbo cy\n")[0]["edges"]) == 2
-    with pytest.raises(ReadError, match="could be a title"):
-        read("e.edges", "#road network\nann bo\nbo cy\n")
+@pytest.mark.parametrize(("top", "edges"), [("#roads", 2), ("#user_a friend", 2), ("#cats bo", 3)])
+def test_a_hash_at_the_top_starts_a_comment_unless_its_names_recur(read, top, edges):
+    assert len(read("e.edges", f"{top}\nann bo\nbo cy\n")[0]["edges"]) == edges
 
 
 @pytest.mark.parametrize("text", ["5,7\n#N/A,2\n7,2\n", "source,target\n#N/A,2\n7,2\n"])
@@ -112,6 +111,10 @@ def test_counts_that_could_be_an_edge_are_refused(read):
     ("name", "text"),
     [
         ("e.edges", "gene1 gene2\nTP53 ATM\nATM BRCA1\n"),
+        ("e.edges", "src_ip dst_ip\nTP53 ATM\nATM BRCA1\n"),
+        ("e.edges", "TP53\t\tATM\nATM\t\tBRCA1\n"),
+        ("e.edges", "TP53\tATM\nATM BRCA1\n"),
+        ("e.edges", "TP53 ATM {}\nATM BRCA1\n"),
         ("e.csv", "id_1,id_2\nTP53,ATM\nATM,BRCA1\n"),
         ("e.txt", "#Interactor A\tInteractor B\nTP53\tATM\nATM\tBRCA1\n"),
         ("e.txt", '"from" "to"\n"TP53" "ATM"\n"ATM" "BRCA1"\n'),
@@ -135,8 +138,11 @@ def test_a_pair_of_columns_among_others(read):
         read("e.csv", "Gene A,Gene B,Symbol A,Symbol B\n1,2,x,y\n")
 
 
-def test_quoted_names_may_hold_spaces(read):
-    (graph,) = read("e.edges", '"San Jose" "El Paso"\nReno "San Jose"\n')
+@pytest.mark.parametrize(
+    "text", ['"San Jose" "El Paso"\nReno "San Jose"\n', "San Jose\tEl Paso\nReno\tSan Jose\n"]
+)
+def test_names_that_hold_spaces(read, text):
+    (graph,) = read("e.edges", text)
     assert named(graph) == [("San Jose", "El Paso"), ("Reno", "San Jose")]
 
 

@@ -242,6 +242,8 @@ def test_numbers_saved_as_text(read):
     assert (graph["edge_weights"], graph["edge_attributes"]) == ([20.5], [[20.5]])
     with pytest.raises(ReadError, match="has 'far' as 'k': give a number"):
         read("g.graphml", with_data("string", "far"), fields=fields)
+    with pytest.raises(ReadError, match="has '1,5' as 'k'"):
+        read("g.graphml", with_data("string", "1,5"), fields={"edge_attributes": "k"})
     with pytest.warns(ReadWarning, match="'weight' was not read"):
         assert read("g.graphml", with_data("string", "heavy", "weight")) == [A_TO_B]
 

@@ -58,6 +58,12 @@ def test_a_word_in_the_corner_does_not_make_a_header_of_numbers(read):
         read("m.csv", "\n".join(rows))
 
 
+def test_the_column_numbers_of_pandas_are_no_row(read):
+    (graph,) = read("m.csv", "0,1,2\n0,0.5,0\n0.5,0,2\n0,2,0\n")
+    assert graph == PATH | {"node_ids": ["0", "1", "2"]}
+    assert read("m.csv", "0,1,2\n1,0,1\n2,1,0\n")[0]["edge_weights"] == [1, 2, 1]
+
+
 def test_format_settles_a_small_square(read):
     text = "1,2,3\n4,5,6\n7,8,9\n"
     assert len(read("m.csv", text)[0]["edges"]) == 3
@@ -99,9 +105,10 @@ def test_an_edge_index_in_an_archive(read):
         ("m.mtx", "2 2 1\n1 2\n", "should start with"),
         ("m.mtx", "%%MatrixMarket matrix coordinate real general\n2 3 0\n", "not 2 by 3"),
         ("m.mtx", "%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 7\n", "Line 3"),
+        ("m.mtx", "%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 1,5\n", "hold ','"),
         ("m.csv", ",a,b\na,0,1\nb,x,0\n", "row 3: 'x' is not"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_damage_is_named(read, name, content, message):
     with pytest.raises(ReadError, match=message):

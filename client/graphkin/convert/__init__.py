@@ -17,7 +17,7 @@ def as_graphs(obj: Any) -> Iterable[Any]:
     if _is_data_set(obj):
         return (obj[index] for index in range(len(obj)))
     if getattr(obj, "ndim", None) == 1:  # a pandas Series has keys, as a single graph may
-        return iter(obj)
+        return list(obj)
     signs_of_one = ("is_multigraph", "get_edgelist", "GetNumAtoms", "edge_index", "keys")
     is_one = isinstance(obj, str) or any(hasattr(type(obj), sign) for sign in signs_of_one)
     if is_one or getattr(obj, "ndim", None) == 2 or not isinstance(obj, Iterable):

@@ -16,6 +16,8 @@ _END_NAMES = (
     ("node1", "node2"),
 )
 GRAPH_NAMES = ("graph", "graphid", "graphname")
+_OF_SOURCE = re.compile(r"(?:source|src|from)([\W_].+)")
+_TARGET_WORDS = ("target", "destination", "dest", "dst", "to")
 _FIRST_OF_PAIR = re.compile(r"(.*[^\W\d_]{2}[\W_]*)(1|(?<=[\W_])a|(?<![A-Z])A)")
 
 
@@ -30,11 +32,14 @@ def usual_ends(header: Sequence[str]) -> tuple[str, str] | None:
     return next(((names[a], names[b]) for a, b in _END_NAMES if a in names and b in names), None)
 
 
-def numbered_pairs(header: Sequence[str]) -> list[tuple[str, str]]:
-    """Columns that are named alike but for a last 1 and 2, or A and B, as protein1 and protein2."""
+def matching_pairs(header: Sequence[str]) -> list[tuple[str, str]]:
+    """Columns named alike, as gene1 and gene2, "Gene A" and "Gene B", or src_ip and dst_ip."""
     names, pairs = set(header), []
     for first in header:
         if len(first) < 100 and (match := _FIRST_OF_PAIR.fullmatch(first)):
-            second = match[1] + chr(ord(match[2]) + 1)
+            second = match[1].lstrip("#% ") + chr(ord(match[2]) + 1)
             pairs += [(first, second)] * (second in names)
+        elif match := _OF_SOURCE.fullmatch(first):
+            seconds = (f"{word}{match[1]}" for word in _TARGET_WORDS)
+            pairs += [(first, second) for second in seconds if second in names]
     return pairs

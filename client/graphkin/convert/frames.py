@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphkin.convert.columns import GRAPH_NAMES, numbered_pairs, plain_name, usual_ends
+from graphkin.convert.columns import GRAPH_NAMES, matching_pairs, plain_name, usual_ends
 from graphkin.convert.fields import Graph, Selection
 from graphkin.convert.matrices import from_adjacency, from_named_adjacency
 from graphkin.convert.records import from_records, plain
@@ -14,7 +14,7 @@ def end_columns(frame: Any) -> tuple[str, str] | None:
     if len(frame.index) == len(frame.columns) and set(frame.index) == set(frame.columns):
         return None
     names = [name for name in frame.columns if isinstance(name, str)]
-    pairs = numbered_pairs(names)
+    pairs = matching_pairs(names)
     return usual_ends(names) or (
         pairs[0] if len(pairs) == 1 and len(frame.columns) != len(frame.index) else None
     )

@@ -4,6 +4,7 @@ Only structure is checked here. Values are left for the server to validate.
 """
 
 import math
+import re
 import unicodedata
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from decimal import Decimal
@@ -16,6 +17,8 @@ from graphkin.errors import ConversionError
 Record = Mapping[str, Any]
 
 GRAPH_KEYS = ("id", "target", "metadata")
+
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")  # or two numbers
 
 _FIELDS_OF = {
     owner: [field for field in DEFAULT_KEYS if field.startswith(owner)]
@@ -95,7 +98,7 @@ def _column(
 
 
 def _numbers(owner: str, key: str, column: list[Any]) -> list[Any]:
-    """Many programs save numbers as text, and some save a list as "1.5,2" or "[1.5, 2]"."""
+    """Many programs save numbers as text, and some save a list as "1.5 2" or "[1.5, 2]"."""
     if str not in set(map(type, column)):
         return column
     for index, value in enumerate(column):
@@ -105,7 +108,7 @@ def _numbers(owner: str, key: str, column: list[Any]) -> list[Any]:
             numbers = list(map(float, value.strip("[]()! ").replace(",", " ").split()))
         except ValueError:
             numbers = [math.nan]
-        if not all(map(math.isfinite, numbers)):
+        if not all(map(math.isfinite, numbers)) or _DECIMAL_COMMA.fullmatch(value):
             raise ConversionError(f"{owner}s[{index}] has {value[:80]!r} as {key!r}: give a number")
         column[index] = numbers if len(numbers) > 1 else next(iter(numbers), None)
     return column

@@ -22,7 +22,7 @@ _BYTES_OF_AN_EDGE = 32
 # These only say how to draw, so nobody needs a warning that they were not read.
 _DRAWING = re.compile(
     r"(font|label|head|tail|arrow|pen|bg|fill|rank|same|_).+|.*(color|size|sep|width|height|url)"
-    r"|style|shape|pos|l?p|xlp|bb|rects|dir|constraint|minlen|len|margin|tooltip|href|target|group"
+    r"|style|shape|pos|l?p|xlp|bb|rects|dir|constraint|minlen|len|margin|tooltip|href|group"
     r"|l(head|tail)|peripheries|regular|sides|skew|distortion|orientation|image|overlap|splines"
     r"|ratio|rank|layout|compound|concentrate|center|charset|ordering|page|pad|dpi|decorate",
     re.IGNORECASE,
@@ -111,7 +111,8 @@ def _networks(drawing: Any, options: Options) -> list[Network]:
         return [key for key in declared if key in chosen or not (is_gcc or _DRAWING.fullmatch(key))]
 
     def data_of(attributes: Any, keys: list[str]) -> Data:
-        return {key: value for key in keys if (value := attributes[key]) not in (None, "", r"\N")}
+        data = {key: value for key in keys if (value := attributes[key]) not in (None, "", r"\N")}
+        return data | {"pos": data["pos"].replace(",", " ")} if "pos" in data else data
 
     def is_visible(element: Any) -> bool:
         return "invis" not in (element.attr["style"] or "")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, takewhile
 
-from graphkin.convert.columns import numbered_pairs
+from graphkin.convert.columns import matching_pairs
 from graphkin.convert.fields import Graph, warn
 from graphkin.readers import edge_list
 from graphkin.readers.source import Options, Source, is_comment, is_hash_name
@@ -51,10 +51,10 @@ def read_table(table: Table, options: Options) -> Iterator[Graph]:
 
 def read_named_pair(source: Source, options: Options) -> Iterator[Graph] | None:
     """Read a table whose ends are headed as protein1 and protein2 are, if this is one."""
-    table = Table.find(source, lambda row: bool(numbered_pairs(row)))
+    table = Table.find(source, lambda row: bool(matching_pairs(row)))
     if table is None or not table.is_at_top():
         return None
-    if not is_header(table, pairs := numbered_pairs(table.header)):
+    if not is_header(table, pairs := matching_pairs(table.header)):
         return None
     if len(pairs) > 1:
         choices = " or ".join(map(repr, pairs[:6]))
@@ -99,19 +99,22 @@ def read_headless(source: Source, options: Options) -> Iterator[Graph]:
     counts = _counts(source, rows, delimiter, min(lines, default=0))
     if not counts:
         _refuse_unlike_first_line(source, dict(zip(lines, bare, strict=True)))
-    if bare != list(lines.values()) and all(line.endswith("}") for line in lines.values()):
+    if any(
+        " {" in line.replace("\t", " ") and line.rstrip().endswith("}") for line in lines.values()
+    ):
         from graphkin.readers.gml import read_edges_with_dicts
 
         with source.text() as text:
             edges = (x for x in text if not is_comment(x) or (is_hash_name(x) and "{" in x))
             yield from read_edges_with_dicts(edges, source, options)
         return
+    first_row = min(lines) + 1 if counts else _first_edge(source, delimiter)
     table = Table(
         source,
         delimiter,
         _header(rows[bool(counts) :]),
         0,
-        first_row=min(lines) + 1 if counts else 1,
+        first_row=first_row,
     )
     for graph in read_table(table, options):
         if counts:
@@ -119,6 +122,15 @@ def read_headless(source: Source, options: Options) -> Iterator[Graph]:
         else:
             _refuse_lone_words(graph, source)
         yield graph
+
+
+def _first_edge(source: Source, delimiter: str) -> int:
+    """Lines at the top such as "#user friend" are comments, unless their names or # recur."""
+    first = min(data_lines(source), default=1)
+    rows = _rows(dict(enumerate(first_lines(source))), delimiter)
+    above = {cell for row in rows[: first - 1] if row and is_hash_name(row[0]) for cell in row[:2]}
+    below = {cell for row in rows[first - 1 :] for cell in row[:2]}
+    return 1 if above & below or any(map(is_hash_name, below)) else first
 
 
 def _rows(lines: dict[int, str], delimiter: str) -> list[Row]:
@@ -145,7 +157,11 @@ def _header(rows: list[Row]) -> Row:
 
 def _counts(source: Source, rows: list[Row], delimiter: str, place: int) -> int:
     """The number of nodes, if the first line counts the nodes and the edges below it."""
-    if len(rows) < 3 or not all(cell.isdecimal() and len(cell) < 10 for cell in rows[0]):
+    if (
+        len(rows) < 3
+        or not rows[0]
+        or not all(cell.isdecimal() and len(cell) < 10 for cell in rows[0])
+    ):
         return 0
     *sides, edges = map(int, rows[0])
     if len(set(sides)) != 1 or len(sides) > 2 or edges < len(rows) - 1:
@@ -192,7 +208,7 @@ def _refuse_unlike_first_line(source: Source, lines: dict[int, str]) -> None:
         delimiter = guess_delimiter([line])
         cells = _rows({0: line}, delimiter)[0] if line else []
         ends.append([cell for cell in cells[:2] if cell])
-        shapes.append((delimiter, len(cells), [end.isdecimal() for end in ends[-1]]))
+        shapes.append((delimiter, "\t" in line, len(cells), [end.isdecimal() for end in ends[-1]]))
     words = {end for end in ends[0] if not end.isdecimal()}
     recurs = not (words or set(ends[0])).isdisjoint(chain(*ends[1:]))
     if recurs or (len(ends[0]) == 2 and not words):
@@ -210,7 +226,7 @@ def _refuse_lone_words(graph: Graph, source: Source) -> None:
     """Two words at the top that make the only edge apart from all others may well be a title."""
     words = graph["node_ids"][:2]
     if len(graph["edges"]) < 2 or not all(
-        word.lstrip("#%").isalpha() and len(word) > 1 for word in words
+        re.sub(r"[#%_:-]", "", word).isalpha() and len(word) > 1 for word in words
     ):
         return
     degree = Counter(chain.from_iterable(graph["edges"]))

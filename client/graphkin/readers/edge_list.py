@@ -148,7 +148,7 @@ def _good_rows(columns: list[_Column], report: Callable[[int, str], None]) -> Ar
 
     reject(~has_source, "has no source node")
     if not set(SPREADSHEET_ERRORS).isdisjoint(ends.values):
-        is_error = ends.matches(SPREADSHEET_ERRORS.__contains__).any(axis=1)
+        is_error = np.logical_or(*ends.matches(SPREADSHEET_ERRORS.__contains__).T)
         reject(is_error, "has a spreadsheet's error, such as #N/A, for a node: name the node")
     reject(ids.matches(lambda name: name == "")[:, 0], "names no graph: fill in its graph column")
     for column in data:

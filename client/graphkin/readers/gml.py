@@ -27,7 +27,7 @@ _PARSER_ERRORS = (
 _MISREAD = re.compile(
     r'(?P<text>"[^"]*"|#.*)'
     r"|(?<=\s)(?P<mantissa>[+-]?\d++(?=[eE][+-]?\d))"
-    r"|(?<=\w\s)(?P<special>[+-]?(?i:inf|nan))\b(?=\s*[]A-Za-z])"
+    r"|(?<=\s)(?P<special>[+-]?(?i:inf|nan))\b(?=\s*[]A-Za-z])"
 )
 
 

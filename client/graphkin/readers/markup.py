@@ -151,10 +151,15 @@ def read_gxl(source: Source, options: Options) -> Iterator[Graph]:
         if name := graph.get("id"):
             network.about.setdefault("name", name)
         network.nodes = {_required(node, "id"): data_of(node) for node in graph.iter("node")}
-        for edge in graph.iter("edge"):
-            is_directed = _BOOLEANS.get(edge.get("isdirected", ""), network.is_directed)
-            ends = _required(edge, "from"), _required(edge, "to")
-            network.edges.append((*ends, is_directed, data_of(edge)))
+        network.edges = [
+            (
+                _required(edge, "from"),
+                _required(edge, "to"),
+                _BOOLEANS.get(edge.get("isdirected", ""), network.is_directed),
+                data_of(edge) if len(edge) else {},
+            )
+            for edge in graph.iter("edge")
+        ]
         return network
 
     return graphs_of(_root(source, "GXL").iterfind("graph"), parse, source, options)

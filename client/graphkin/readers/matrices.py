@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from graphkin.readers.table import Row, Table, data_lines, guess_delimiter, spli
 
 _BYTES_OF_AN_ENTRY = 16
 _NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?(\d[\d.,]*|\.\d+)([eE][+-]?\d+)?")
-_BANNER = re.compile(r"\s*%+\s*MatrixMarket", re.IGNORECASE)
+_BANNER = re.compile(r"\s*%+\s*MatrixMarket(.*(?:\s*+%.*)*+)", re.IGNORECASE)
 
 
 def read_matrix_market(source: Source, options: Options) -> Iterator[Graph]:
@@ -32,8 +33,12 @@ def read_matrix_market(source: Source, options: Options) -> Iterator[Graph]:
         text = file.read()
     if not (banner := _BANNER.match(text)):
         raise source.error("is not valid Matrix Market: it should start with %%MatrixMarket")
-    data = f"%%MatrixMarket{text[banner.end() :].rstrip()}\n".encode()
-    del text
+    # SciPy stops at the first character that it does not expect, so it would read 1,5 as 1.
+    head, body = banner[1].replace("integer", "real"), text[banner.end() :].rstrip().encode()
+    if odd := body.translate(None, b"0123456789+-.eE \t\n"):
+        problem = f"its entries hold {odd.decode()[0]!r}: write plain numbers, with decimal points"
+        raise source.error(f"is not valid Matrix Market: {problem}")
+    data = b"%%%%MatrixMarket%b%b\n" % (head.encode(), body)
     with _parsing(source, "Matrix Market"):
         rows, columns, entries, _, field, symmetry = mminfo(io.BytesIO(data))
         source.reserve((rows + entries) * _BYTES_OF_AN_ENTRY)
@@ -121,6 +126,7 @@ def _parsing(source: Source, kind: str) -> Iterator[None]:
         ArithmeticError,
         MemoryError,
         SyntaxError,
+        TokenError,
         NotImplementedError,
         zipfile.BadZipFile,
     ) as error:
@@ -161,7 +167,7 @@ def _find(source: Source) -> Table | None:
             and not _NUMBER.fullmatch(top[0])
         )
         or (
-            len(top) > 4 and top == list(map(str, range(len(top))))
+            len(lines) != len(top) > 2 and top == list(map(str, range(len(top))))
         )  # as pandas numbers its columns
     )
     if is_header:
@@ -182,8 +188,8 @@ def _looks_square(table: Table) -> bool:
         return False
     if width > 4:
         with table.source.text() as text:
-            lines = (x for x in text if x.strip(f"{table.delimiter} \n") and not is_comment(x))
-            return sum(1 for _ in islice(lines, width + 2)) == width + bool(table.header_row)
+            filled = (x for x in text if x.strip(f"{table.delimiter} \n") and not is_comment(x))
+            return sum(1 for _ in islice(filled, width + 2)) == width + bool(table.header_row)
     # Three or four edges with their weights make a square too.
     if set(map(len, rows)) != {width}:
         return False
@@ -213,6 +219,11 @@ def _plain_numbers(table: Table) -> tuple[list[str], Array] | None:
     """The names of the rows, if they have any, and the matrix. Ten times as quick as the rest."""
     names: list[str] = []
     width = len(table.header)
+
+    def keep_name(cell: str) -> float:
+        names.append(cell.strip())
+        return 0
+
     with table.source.text() as text, suppress(ValueError):
         lines = list(islice(text, table.header_row, None))
         has_names = len(lines) == width - 1 and bool(table.header_row)
@@ -222,7 +233,7 @@ def _plain_numbers(table: Table) -> tuple[list[str], Array] | None:
             comments=None,
             quotechar='"',
             ndmin=2,
-            converters={0: lambda name: names.append(name.strip()) or 0} if has_names else None,
+            converters={0: keep_name} if has_names else None,
         )[:, int(has_names) :]
         if matrix.shape == (width - has_names,) * 2 and np.isfinite(matrix).all():
             return names, matrix

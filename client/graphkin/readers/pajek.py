@@ -11,7 +11,7 @@ from graphkin.readers.assembly import Data, Network, graphs_of
 from graphkin.readers.source import Options, Source, is_comment
 
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 _EDGE_SECTIONS = ("*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix")
 _BYTES_OF_A_NODE = 64
 

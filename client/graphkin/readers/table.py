@@ -25,6 +25,7 @@ SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", 
 _DELIMITERS = (",", ";", "\t", "|", WHITESPACE)
 _HEADER_SEARCH_ROWS = 50
 _CHUNK_ROWS = 256
+_SPACED_NAME = re.compile(r"[^\d\s] +\S|\S +[^\d\s]")
 _SPACED_THEN_NUMBER = re.compile(r"[^\s,]+\s+[^\s,]+\s+[-+\d.,eE\s]+")
 _WORD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
 
@@ -51,16 +52,20 @@ def data_lines(source: Source) -> dict[int, str]:
 
 
 def guess_delimiter(lines: Sequence[str]) -> str:
-    """The first of tab, semicolon, bar and comma that most lines have, or else white space."""
-    bare = [re.sub(r'"[^"]*"', "x", line[:1000].strip()) for line in lines]
-    for delimiter in "\t;|,":
+    """A tab, semicolon, bar or comma that most lines have, or else white space."""
+    bare = [re.sub(r'"[^"]*"', "x", line[:1000].strip(" \n")) for line in lines]
+    if bare and all("\t" in line for line in bare):
+        # Tabs differ from other white space only where a name has a space or a cell is empty.
+        has_spaced_name = any(_SPACED_NAME.search(line) for line in bare)
+        widths = {line.count("\t") for line in bare}
+        has_gaps = len(widths) == 1 and len({"\t\t" in line for line in bare}) == 2
+        return "\t" if has_spaced_name or has_gaps else WHITESPACE
+    for delimiter in ";|,":
         found = [line for line in bare if delimiter in line]
         # In "5 7 0,5" the comma marks decimals.
-        is_decimal = delimiter == "," and all(_SPACED_THEN_NUMBER.fullmatch(x) for x in found)
+        is_decimal = delimiter == "," and all(map(_SPACED_THEN_NUMBER.fullmatch, found))
         if 2 * len(found) > len(bare) and not is_decimal:
-            # KONECT has a space between the ends and a tab before the rest.
-            is_spacing = delimiter == "\t" and re.fullmatch(r"[-+\d.eE\s]+", "".join(bare))
-            return WHITESPACE if is_spacing and " " in found[0] else delimiter
+            return delimiter
     return WHITESPACE
 
 

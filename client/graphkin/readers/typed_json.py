@@ -41,6 +41,8 @@ _EMPTY = _Record()
 
 def plain_node_link(text: Any) -> tuple[Graph, bool] | None:
     """The graph and whether it is in JSON Graph Format, if the record is that plain."""
+    if type(text) is str and '"nodes"' not in text:
+        return None
     try:
         record = _decode(text)
     except (msgspec.DecodeError, RecursionError):
