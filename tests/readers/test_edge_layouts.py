@@ -198,7 +198,11 @@ def test_a_pair_of_tables_with_many_graphs(save):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("id\n1\n2\n", "names that the edges use"), ("id,label\na,x\na,y\n", "row 3: repeats")],
+    [
+        ("id,size\na,1\nb,2\nTotal,3\n", "row 4: .*row of sums"),
+        ("id\n1\n2\n", "names that the edges use"),
+        ("id,label\na,x\na,y\n", "row 3: repeats"),
+    ],
 )
 def test_a_node_table_that_does_not_fit(save, text, message):
     save("nodes.csv", text)

@@ -33,7 +33,11 @@ def read(parts: dict[str, Source], options: Options) -> Iterator[Graph]:
     owner = None if None in graphs else table.column("id_column", options.id_column, GRAPH_NAMES)
     if owner is None and len(graphs) > 1:
         raise table.source.error("needs a graph column, as the table of edges has")
-    name = _id_column(table, rows, {n for graph in graphs.values() for n in graph["node_ids"]})
+    ends = {node for graph in graphs.values() for node in graph["node_ids"]}
+    name = _id_column(table, rows, ends)
+    if rows and (last := rows[-1][1][name]).lower() == "total" and last not in ends:
+        problem = f"{last!r} could be a node or a row of sums: move a node up, or delete the sums"
+        options.reject(table.source.error(problem, f"row {rows.pop()[0]}"))
     columns = _data(table, rows, options, {name, owner})
 
     nodes: dict[Any, dict[str, dict[str, Any]]] = {key: {} for key in graphs}
