@@ -8,7 +8,7 @@ ENV PATH=/opt/graphkin/bin:$PATH \
 COPY deploy/entrypoint.sh /usr/local/bin/entrypoint.sh
 
 FROM base AS build
-ARG EXTRAS=cluster
+ARG EXTRAS=chem,cluster,formats
 ARG PIP_CERT
 WORKDIR /source
 COPY pyproject.toml requirements.txt README.md ./

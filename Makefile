@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/caddy/bin
 
 .PHONY: serve test lint bench openapi pins setup torture image check-compose
-.PHONY: check-wheels test-versions test-lowest test-newest test-tools redis caddy chromium
+.PHONY: test-pyg check-wheels test-versions test-lowest test-newest test-tools redis caddy chromium
 
 serve: .venv/.runtime
 	$(BIN)/graphkin serve $(ARGS)
@@ -25,6 +25,15 @@ test-lowest: test-tools .tools/lowest/.installed
 
 test-newest: test-tools .tools/newest/.installed
 	.tools/newest/bin/$(PYTEST)
+
+# Outside `make test`, since PyTorch takes gigabytes.
+test-pyg: .tools/pyg/.installed
+	.tools/pyg/bin/pytest --confcutdir=tests/readers tests/readers/test_pytorch_geometric.py
+
+.tools/pyg/.installed: client/pyproject.toml | $(UV)
+	$(UV) venv -q --clear --python $(PYTHON) $(@D)
+	$(UV) pip install -q --python $(@D)/bin/python torch==2.13.0 torch_geometric pytest -e ./client
+	touch $@
 
 lint: setup
 	$(BIN)/ruff check .
@@ -53,9 +62,9 @@ openapi: setup
 
 pins: $(UV)
 	$(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		--extra chem --extra cluster pyproject.toml -o requirements.txt
+		--extra chem --extra cluster --extra formats pyproject.toml -o requirements.txt
 	$(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
-		--extra chem --extra cluster --group dev -c requirements.txt pyproject.toml -o requirements-dev.txt
+		--extra chem --extra cluster --extra formats --group dev -c requirements.txt pyproject.toml -o requirements-dev.txt
 	$(MAKE) check-wheels
 
 check-wheels: setup
@@ -92,15 +101,15 @@ chromium:
 .tools/lowest/.installed: pyproject.toml | $(UV)
 	$(UV) venv -q --clear --python $(OLDEST_PYTHON) $(@D)
 	$(UV) pip compile -q --python $(@D)/bin/python --resolution lowest-direct --only-binary :all: \
-		--no-deps --extra chem --extra cluster pyproject.toml > $(@D)/bounds.txt
-	$(UV) pip install -q --python $(@D)/bin/python -c $(@D)/bounds.txt --group test -e ".[chem,cluster]"
+		--no-deps --extra chem --extra cluster --extra formats pyproject.toml > $(@D)/bounds.txt
+	$(UV) pip install -q --python $(@D)/bin/python -c $(@D)/bounds.txt --group test -e ".[chem,cluster,formats]"
 	touch $@
 
 # The tests' peers may have no wheels yet, and optimising their C++ would take many minutes.
 .tools/newest/.installed: pyproject.toml | $(UV) $(filter .tools/%,$(NEWEST_PYTHON))
 	$(UV) venv -q --clear --python $(NEWEST_PYTHON) $(@D)
 	CFLAGS=-O0 CXXFLAGS=-O0 $(UV) pip install -q --python $(@D)/bin/python --group test \
-		-e ".[chem,cluster]"
+		-e ".[chem,cluster,formats]"
 	touch $@
 
 $(UV):
@@ -110,7 +119,7 @@ $(BIN)/python: | $(UV)
 	$(UV) venv -q --python $(PYTHON) .venv
 
 .venv/.runtime: pyproject.toml requirements.txt | $(BIN)/python
-	$(UV) pip install -q --python $(BIN)/python -c requirements.txt -e ".[chem]"
+	$(UV) pip install -q --python $(BIN)/python -c requirements.txt -e ".[chem,formats]"
 	touch $@
 
 .venv/.dev: pyproject.toml requirements-dev.txt | $(BIN)/python

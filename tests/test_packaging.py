@@ -60,7 +60,7 @@ def test_the_sdk_has_the_version_and_the_bounds_of_the_whole():
     )
     assert sdk["version"] == whole["version"]
     assert set(sdk["dependencies"]) <= set(whole["dependencies"])
-    assert sdk["optional-dependencies"]["chem"] == whole["optional-dependencies"]["chem"]
+    assert sdk["optional-dependencies"].items() <= whole["optional-dependencies"].items()
 
 
 def test_a_clone_that_asks_for_crlf_gets_scripts_that_run(tmp_path):
