@@ -27,6 +27,7 @@ def atoms(graph):
     return sorted(graph["node_labels"]), sorted(graph["edge_labels"])
 
 
+@pytest.mark.skipif(not hasattr(rdBase, "CaptureErrorLog"), reason="RDKit keeps its reasons")
 def test_errors_give_their_own_reasons_on_threads_and_print_nothing(capfd):
     def attempt(smiles):
         with pytest.raises(ConversionError, match=BAD[smiles]):

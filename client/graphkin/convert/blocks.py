@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from graphkin.convert.fields import Graph
-from graphkin.convert.molecules import graph_of, parsed, quietly, refuse_huge
+from graphkin.convert.molecules import graph_of, parsed, quietly, refuse_huge, refuse_many_atoms
 
 # isort: split
 # After the import above, which says what to install if RDKit is missing.
@@ -43,6 +43,9 @@ def from_mol2_block(block: str, **settings: Any) -> Graph:
 
 def from_pdb_block(block: str, **settings: Any) -> Graph:
     """The graph has a `warning` if some bond orders are evidently missing."""
+    if settings.get("bounded"):
+        # Before parsing, which compares the positions of atoms pair by pair if they are crowded.
+        refuse_many_atoms(block.count("ATOM  ") + block.count("HETATM"))
     with quietly():
         molecule = parsed(partial(Chem.MolFromPDBBlock, block, **_AS_WRITTEN), "valid PDB")
         if settings.get("bounded"):
@@ -72,8 +75,7 @@ def _with_bond_orders(molecule: Any) -> Any:
         sulfurs = [trial.GetAtomWithIdx(at) for (at,) in trial.GetSubstructMatches(_LOW_SULFUR)]
         for atom in sulfurs:
             atom.SetAtomicNum(8)
-        # TypeError: older releases of RDKit cannot bound the search.
-        with suppress(ValueError, RuntimeError, IndexError, TypeError):
+        with suppress(ValueError, RuntimeError, IndexError):
             DetermineBondOrders(trial, charge, embedChiral=False, maxIterations=_MOST_TRIALS)
             for atom in sulfurs:
                 atom.SetAtomicNum(16)

@@ -62,6 +62,7 @@ _MOST_ATOMS_FOR_SMILES = 500
 
 # Finding rings takes time that grows with the square of a molecule's size, or faster.
 _MOST_CHARACTERS, _MOST_ATOMS, _MOST_RINGS = 50_000, 5_000, 500
+_MOST_ATOMS_TO_STANDARDIZE = 1_000
 
 _STEREO_OR_ISOTOPE = re.compile(r"[@/\\|]|\[\d")
 _LOG_PREFIX = re.compile(r"^\[[\d:]+\] (SMILES Parse Error: )?", re.MULTILINE)
@@ -166,6 +167,8 @@ def graph_of(
         raise ConversionError("the molecule has no atoms")
     if bounded:
         refuse_huge(molecule)
+    if bounded and standardize:
+        refuse_many_atoms(molecule.GetNumAtoms(), _MOST_ATOMS_TO_STANDARDIZE, " for standardize")
     try:
         Chem.SanitizeMol(molecule, _PERCEPTION)
         if stereo_from_3d:
@@ -192,12 +195,15 @@ def graph_of(
     return graph
 
 
-def refuse_huge(molecule: Any) -> None:
-    atoms = molecule.GetNumAtoms()
-    if atoms > _MOST_ATOMS:
+def refuse_many_atoms(atoms: int, limit: int = _MOST_ATOMS, purpose: str = "") -> None:
+    if atoms > limit:
         raise ConversionError(
-            f"the molecule has {atoms:,} atoms, past the limit of {_MOST_ATOMS:,}"
+            f"the molecule has {atoms:,} atoms, past the limit of {limit:,}{purpose}"
         )
+
+
+def refuse_huge(molecule: Any) -> None:
+    refuse_many_atoms(atoms := molecule.GetNumAtoms())
     if (bonds := molecule.GetNumBonds()) > _MOST_RINGS:
         rings = bonds - atoms + len(Chem.GetMolFrags(molecule))
         if rings > _MOST_RINGS:
@@ -230,9 +236,16 @@ def _standardizing_steps() -> list[Callable[[Any], Any]]:
     """Those of RDKit's ChargeParent, which would build them anew for each molecule."""
     from rdkit.Chem.MolStandardize import rdMolStandardize
 
+    normalizer = rdMolStandardize.Normalizer()
+
+    def normalize(molecule: Any) -> Any:
+        # Its copying form builds every product at each step: minutes for 200 sulfoxides.
+        normalizer.normalizeInPlace(molecule)
+        return molecule
+
     return [
         rdMolStandardize.MetalDisconnector().Disconnect,
-        rdMolStandardize.Normalizer().normalize,
+        normalize,
         rdMolStandardize.Reionizer().reionize,
         rdMolStandardize.LargestFragmentChooser(preferOrganic=True).choose,
         rdMolStandardize.Uncharger().uncharge,

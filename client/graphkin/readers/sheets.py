@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime, time
-from functools import partial
 from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
@@ -136,7 +135,7 @@ def _as_csv(
                 size += writer.writerow(row)
                 source.reserve(size)
         as_csv = source.unzipped_path.with_suffix(".csv")
-        yield TypedSource(name, as_csv, partial(path.open, "rb"), "utf-8", source.limits, declared)
+        yield TypedSource(name, as_csv, lambda: path.open("rb"), "utf-8", source.limits, declared)
 
 
 @contextmanager
