@@ -1,9 +1,10 @@
 """Methods as scikit-learn transformers, for Pipeline and GridSearchCV."""
 
-from collections.abc import Iterable
+import math
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,9 +15,11 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.vocabulary import label_vocabulary, warn_of_unknown_labels
 from graphkin_kernels.methods.registry import make_method
 from graphkin_kernels.representations import Embeddings, SparseMaps, empty_map_warnings
+from graphkin_kernels.runtime.budget import require
 from graphkin_kernels.runtime.warnings import warn
 
-Graphs = GraphBatch | Iterable[Any]
+Graphs = Any
+"""A GraphBatch, any iterable of graphs that it reads, or a DataFrame with one column of them."""
 
 
 class _MethodTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -47,6 +50,8 @@ class _MethodTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _batch(self, graphs: Graphs) -> GraphBatch:
+        if hasattr(graphs, "columns") and graphs.shape[1] == 1:
+            graphs = graphs.iloc[:, 0]
         if not isinstance(graphs, GraphBatch):
             return GraphBatch.from_graphs(graphs, self.fields)
         if self.fields:
@@ -83,6 +88,18 @@ class GraphEmbedding(_MethodTransformer):
     are the training graphs' features or, under a metric of minima, the steps of their counts.
     """
 
+    _output: str | None = None
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """As in scikit-learn. A table of count maps is dense."""
+        self._output = transform or self._output
+        super().set_output(transform=transform)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        clone: Self = super().__sklearn_clone__()
+        return clone.set_output(transform=self._output)
+
     def fit(self, graphs: Graphs, y: Any = None) -> Self:
         """Fit the method and choose the columns from `graphs`. `y` is ignored."""
         self.fit_transform(graphs)
@@ -98,11 +115,20 @@ class GraphEmbedding(_MethodTransformer):
                 f"no matrix has {metric} scores as its dot products, so these are the scores of "
                 'metric="intersection"; pass that, or use GraphKernel'
             )
-        return self._matrix(rows)
+        matrix = self._matrix(rows)
+        self.n_columns_ = matrix.shape[1]
+        return matrix
 
     def transform(self, graphs: Graphs) -> Any:
         """A row for each of `graphs`, with the columns that `fit` chose."""
         return self._matrix(self._embed(self._unseen_batch(graphs)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The method's name with each column's feature id, or else its number."""
+        check_is_fitted(self)
+        by_id = self.features_ is not None and self.codes_ is None
+        columns = self.features_.tolist() if by_id else range(self.n_columns_)
+        return np.array([f"{self.method_.name}_{column}" for column in columns], object)
 
     @property
     def _by_minima(self) -> bool:
@@ -127,7 +153,12 @@ class GraphEmbedding(_MethodTransformer):
             matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
         # libsvm, liblinear and the trees take only 32-bit indices.
         matrix.indices, matrix.indptr = matrix.indices.astype("i4"), matrix.indptr.astype("i4")
-        return matrix
+        # scikit-learn makes tables of dense matrices only.
+        if (self._output or get_config()["transform_output"]) == "default":
+            return matrix
+        cure = 'use set_output(transform="default"), which stays sparse'
+        require(0, 16 * math.prod(matrix.shape), work="a table of these features", cure=cure)
+        return matrix.toarray()
 
 
 class GraphKernel(_MethodTransformer):
@@ -147,6 +178,11 @@ class GraphKernel(_MethodTransformer):
         """Similarities: a row for each of `graphs`, a column for each training graph."""
         rows = self._represent(self._unseen_batch(graphs))
         return self.method_.compare(rows, self.training_, normalize=self.normalize)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """A name for each training graph, by its position."""
+        check_is_fitted(self)
+        return np.array([f"graph_{column}" for column in range(len(self.training_))], object)
 
     def _represent(self, batch: GraphBatch) -> Any:
         return self.method_.represent_and_warn(batch, normalize=self.normalize)

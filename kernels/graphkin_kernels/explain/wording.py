@@ -14,6 +14,7 @@ from graphkin_kernels.runtime.lazy import lazy
 
 _LONGEST_TEXT, _LONGEST_LABEL, _MOST_VISITS = 80, 24, 300
 _TIMES = "\N{MULTIPLICATION SIGN}"
+_BONDS = {"single": "", "aromatic": "", "double": "=", "triple": "≡"}
 
 
 class _TooBig(Exception):
@@ -29,7 +30,7 @@ class Wording:
         self._visits = 0
 
     def neighbourhood(self, node: int, depth: int) -> str:
-        """What a node of the first graph sees, as a tree such as `C(C(C), [double] O)`.
+        """What a node of the first graph sees, as a tree such as `C(=O, CH2(CH3), OH)`.
 
         A tree that is too big is cut off at the last depth that fits.
         """
@@ -83,18 +84,34 @@ class Wording:
         if node == self._batch.node_counts[graph]:
             return "virtual node"
         labels = self._graphs[graph].node_labels
-        return "•" if not labels or labels[node] is None else _as_text(labels[node])
+        if not labels or labels[node] is None:
+            return "•"
+        return _as_atom(labels[node]) or _as_text(labels[node])
 
     @lazy
     def _edge_texts(self) -> dict[int, str]:
         """By hash, since a batch has its edges in another order."""
         by_hash = labels_by_hash(self._graphs[0].edge_labels or [])
-        return {key: f"[{_as_text(label)}] " for key, label in by_hash.items() if label is not None}
+        is_molecule = all(map(_as_atom, self._graphs[0].node_labels or [None]))
+        bonds = _BONDS if is_molecule else {}
+        texts = {key: _as_text(label) for key, label in by_hash.items() if label is not None}
+        return {key: bonds.get(text, f"[{text}] ") for key, text in texts.items()}
 
 
 def _tally(texts: Iterable[str]) -> str:
     counts = sorted(Counter(texts).items())
     return ", ".join(text if count == 1 else f"{count}{_TIMES}{text}" for text, count in counts)
+
+
+def _as_atom(label: Any) -> str | None:
+    """A label that the molecule readers made, as CH3, ring NH2+ or, if aromatic, cH."""
+    match label:
+        case [str(element), int(), int(charge), int(hydrogens), 0 | 1 as aromatic, 0 | 1 as ring]:
+            text = element.lower() if aromatic else "ring " * ring + element
+            text += {0: "", 1: "H"}.get(hydrogens, f"H{hydrogens}")
+            text += {0: "", 1: "+", -1: "-"}.get(charge, f"{charge:+}")
+            return _clip(text, _LONGEST_LABEL)
+    return None
 
 
 def _as_text(label: Any) -> str:

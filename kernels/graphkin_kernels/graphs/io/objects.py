@@ -13,19 +13,28 @@ _catching = Lock()  # Python's warning filters belong to the whole process
 
 def is_object(graph: Any) -> bool:
     """Whether this needs converting: it is no dict, or is a PyTorch Geometric or OGB record."""
-    return not isinstance(graph, Mapping) or "edge_index" in graph
+    # SciPy's DOK matrix is a dict too.
+    return not isinstance(graph, Mapping) or hasattr(graph, "nnz") or "edge_index" in graph
+
+
+def as_many(graphs: Any) -> Any:
+    """The graphs of a data set, a Series or any other iterable; None for a single graph."""
+    from graphkin.convert import as_graphs
+
+    many = as_graphs(graphs)
+    return None if isinstance(many, list) and many and many[0] is graphs else many
 
 
 def from_object(graph: Any, fields: Fields) -> tuple[dict[str, Any], bool, list[str]]:
     """The compact form, whether `fields` applied to the object, and the warnings to give."""
-    from graphkin import ConversionError, to_graph  # here, as the SDK is slow to import
+    from graphkin import GraphkinError, to_graph  # here, as the SDK is slow to import
     from graphkin.convert import has_keyed_data
 
     keyed = has_keyed_data(graph)
     with _catching, warnings.catch_warnings(record=True, action="always") as caught:
         try:
             compact = to_graph(graph, fields.model_dump(exclude_unset=True) if keyed else None)
-        except ConversionError as error:
+        except GraphkinError as error:
             problem, _, cure = str(error).partition(": ")
             raise InvalidGraph("", problem, cure or "correct the graph") from None
     return compact, keyed, [str(warning.message) for warning in caught]

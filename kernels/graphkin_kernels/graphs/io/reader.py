@@ -22,7 +22,8 @@ from graphkin_kernels.graphs.io.node_link import (
     key_warnings,
     translate,
 )
-from graphkin_kernels.graphs.io.objects import from_object, is_object
+from graphkin_kernels.graphs.io.objects import as_many, from_object, is_object
+from graphkin_kernels.graphs.io.smiles import from_smiles_form
 from graphkin_kernels.graphs.json_text import (
     PIECE_BYTES,
     enclosed,
@@ -94,7 +95,9 @@ class CompactReader:
                         self._read_all(_decode(enclosed(run, b"[]"), _all_compact, path))
                 return split.items
             graphs = _decode(graphs, _all_compact, path)
-        if isinstance(graphs, Mapping | str) or not isinstance(graphs, Iterable) or _is_nx(graphs):
+        elif self._converts and not isinstance(graphs, list | tuple):
+            graphs = as_many(graphs)
+        if isinstance(graphs, Mapping | str) or not isinstance(graphs, Iterable):
             raise InvalidGraph(path, "not a list of graphs", "put even a single graph in a list")
         if isinstance(graphs, Sized):
             self._admit(start + len(graphs))
@@ -151,14 +154,12 @@ class CompactReader:
         if "collection" in graph and self._fetch:
             reference = self.references[len(self.graphs)] = to_reference(graph)
             return self._fetch(reference)
+        if "smiles" in graph and graph.keys().isdisjoint(("edges", "nodes", "links")):
+            graph = from_smiles_form(graph)
         if "nodes" in graph or "links" in graph:
             graph, paths = translate(graph, self._fields, self._keys_seen)
             self._node_link_paths[len(self.graphs)] = paths
         return to_compact(graph)
-
-
-def _is_nx(graph: Any) -> bool:
-    return hasattr(graph, "is_multigraph")
 
 
 def _decode_large(text: msgspec.Raw) -> Any:
