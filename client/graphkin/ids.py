@@ -4,6 +4,9 @@ from enum import StrEnum
 from hashlib import blake2b
 from typing import Any
 
+SPELLINGS = 3
+"""How many ids a graph with a made-up one may be stored under."""
+
 
 class MadeUpId(StrEnum):
     """A position or a file's name. It is text, marked so that it never replaces another graph.

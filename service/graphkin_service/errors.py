@@ -7,6 +7,10 @@ class MalformedBody(GraphkinError):
     code = "malformed_body"
 
 
+class InvalidFile(GraphkinError):
+    code = "invalid_file"
+
+
 class BodyTooLarge(GraphkinError):
     code = "body_too_large"
 

@@ -1,7 +1,9 @@
 """Which keys of a node or an edge hold its label, attributes and weight."""
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from graphkin.errors import ConversionError, ReadWarning
@@ -20,6 +22,9 @@ DEFAULT_KEYS = {
 
 def compact_key(field: str) -> str:
     return field.removesuffix("s") + "s"
+
+
+_collected: ContextVar[list[str] | None] = ContextVar("read warnings", default=None)
 
 
 class Selection:
@@ -77,4 +82,19 @@ def listed(names: Iterable[Any], limit: int = 12) -> str:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, ReadWarning, stacklevel=3)
+    """Give a `ReadWarning` or, within `collect_read_warnings`, add the message to that list."""
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, ReadWarning, stacklevel=3)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collect_read_warnings() -> Iterator[list[str]]:
+    """Unlike `warnings.catch_warnings`, this leaves other threads alone."""
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)

@@ -11,7 +11,7 @@ import msgspec
 from graphkin.convert import as_graphs
 from graphkin.convert.records import identity, plain
 from graphkin.errors import GraphkinError
-from graphkin.ids import MadeUpId
+from graphkin.ids import SPELLINGS, MadeUpId
 from graphkin.readers import read_graphs
 from graphkin.sdk.chunks import (
     Encoded,
@@ -28,7 +28,6 @@ from graphkin.sdk.session import Json, Session, exchange, pass_on_warnings
 from graphkin.strings import names_a_file
 
 _MOST_IDS_OF_AN_ITERATOR = 100_000
-_LAST_SPELLING = 2
 _COUNTED = re.compile(r"(\d+)( graphs .*)", re.DOTALL)
 
 
@@ -136,7 +135,7 @@ class _Upload:
             try:
                 return [(positions, self._put(graphs, self._replace and are_given))]
             except ServiceError as error:
-                is_last = len(groups) == 1 and self._spelling_of_file[file or ""] == _LAST_SPELLING
+                is_last = len(groups) == 1 and self._spelling_of_file[file or ""] == SPELLINGS - 1
                 if error.code != "id_taken" or are_given or is_last:
                     raise error.at_positions(positions) from error.__cause__
         if len(groups) == 1:

@@ -10,6 +10,7 @@ from graphkin_kernels.graphs.io.compact import (
     parse_fallback,
 )
 from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS, Fields
+from graphkin_kernels.graphs.io.smiles import SmilesGraph
 from graphkin_kernels.graphs.labels import canonical, labels_by_hash
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "GraphId",
     "GraphReader",
     "Label",
+    "SmilesGraph",
     "StoredGraph",
     "canonical",
     "labels_by_hash",

@@ -9,7 +9,14 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
-from graphkin_kernels.graphs import Attributes, CompactGraph, GraphId, Label, StoredGraph
+from graphkin_kernels.graphs import (
+    Attributes,
+    CompactGraph,
+    GraphId,
+    Label,
+    SmilesGraph,
+    StoredGraph,
+)
 from graphkin_service.api.http.middleware import PROBES
 from graphkin_service.api.http.problems import MEDIA_TYPE
 from graphkin_service.api.portable_schemas import make_portable
@@ -63,7 +70,7 @@ def openapi_document(app: FastAPI) -> dict[str, Any]:
     )
     schemas = document["components"]["schemas"]
     forms, parts = msgspec.json.schema_components(
-        (CompactGraph, NodeLinkGraph, StoredGraph), ref_template=_REF
+        (CompactGraph, NodeLinkGraph, SmilesGraph, StoredGraph), ref_template=_REF
     )
     schemas |= parts | {"Graph": {"anyOf": list(forms)}}
     schemas["Problem"] = TypeAdapter(Problem).json_schema()

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -28,8 +29,13 @@ _LONGEST_ID = 2048
 _LARGEST_PAGE_BYTES = 32 * 2**20
 
 
-def upsert(engine: Engine, name: str, request: UpsertRequest) -> UpsertAnswer:
-    """Store the request's graphs in the collection `name`, and say what changed."""
+def upsert(
+    engine: Engine, name: str, request: UpsertRequest, never_replacing: Iterable[int] = ()
+) -> UpsertAnswer:
+    """Store the request's graphs in the collection `name`, and say what changed.
+
+    The graphs at the positions `never_replacing` overwrite no others, whatever the request says.
+    """
     reader, batch = read_graphs(engine, request.graphs, request.fields)
     for position, graph in enumerate(reader.graphs):
         graph.edges = msgspec.Raw(msgspec.json.format(graph.edges, indent=-1))  # without blanks
@@ -48,7 +54,13 @@ def upsert(engine: Engine, name: str, request: UpsertRequest) -> UpsertAnswer:
         )
     unnamed = {keys[position] for position in derived}
     documents |= _stored_equals(engine, name, {key: documents[key] for key in unnamed})
+    guarded = [keys[position] for position in never_replacing] if request.replace else []
     try:
+        for key, stored in zip(
+            guarded, guarded and engine.store.graphs(name, guarded), strict=True
+        ):
+            if stored not in (None, documents[key]):
+                raise KeyTaken(key)
         written = engine.store.upsert(name, documents, batch.widths, replace=request.replace)
     except KeyTaken as taken:
         position = keys.index(taken.key)
@@ -137,14 +149,15 @@ def _read_cursor(cursor: str) -> tuple[int, Version | None]:
 def derive_missing_ids(graphs: list[CompactGraph], batch: GraphBatch) -> set[int]:
     """Give each graph without an id a hash of its content, and return their positions.
 
-    The hash covers the target and metadata, so graphs that differ in those are both kept.
+    The hash covers the target, metadata and stereo, so graphs that differ in those are both kept.
     """
     positions = {position for position, graph in enumerate(graphs) if graph.id is None}
     digests = batch.digests() if positions else []
     for position in positions:
         graph = graphs[position]
         rest = _encode_sorted((canonical(graph.target), graph.metadata or None, graph.node_ids))
-        graph.id = xxhash.xxh3_128_hexdigest(digests[position] + rest)
+        stereo = _encode(graph.stereo) if graph.stereo else b""
+        graph.id = xxhash.xxh3_128_hexdigest(digests[position] + rest + stereo)
     return positions
 
 

@@ -1,5 +1,6 @@
 """The use cases that fit, evaluate, describe and move models."""
 
+from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from graphkin_kernels import GraphBatch, InvalidParameter, limits
@@ -24,7 +25,7 @@ from graphkin_service.engine import Engine
 from graphkin_service.jobs.process import Progress, run_in_process
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.services.reading import read_graphs
-from graphkin_service.services.training_data import Snapshot, bytes_of, named_by_id
+from graphkin_service.services.training_data import Snapshot, bytes_of, ids_and_targets, named_by_id
 from graphkin_service.storage.model_cache import no_model
 from graphkin_service.storage.records import Collection, Job, StoredModel
 
@@ -137,12 +138,15 @@ def _accept(
     given = request.model_fields_set - TrainingData.model_fields.keys()
     plan = kind.model_validate(request.model_dump(mode="json", include=given))
     refuse_unused(plan)
+    if request.target_column is not None and plan.predictor == "none":
+        raise InvalidParameter("target_column", "nothing is learnt from it", "name a predictor")
     engine.jobs.require_capacity()
     if request.collection is None:
         reader, batch = read_graphs(engine, request.graphs, request.fields)
+        batch = replace(batch, targets=ids_and_targets(reader.graphs, request.target_column)[1])
         check_fit(batch, plan)
         return _Accepted(batch, plan, None, reader.warnings())
-    snapshot = Snapshot.take(engine, request.collection)
+    snapshot = Snapshot.take(engine, request.collection, request.target_column)
     # The job checks the targets of more graphs than a request could have brought.
     if len(snapshot.graphs) <= engine.settings.max_graphs:
         ids, targets = snapshot.ids_and_targets()

@@ -1,16 +1,16 @@
 """The graphs of a fit or an evaluation: what the request sets aside, and what the job decodes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 
-from graphkin_kernels import GraphBatch, InvalidGraph, limits
-from graphkin_kernels.errors import TooExpensive, brief
+from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter, limits
+from graphkin_kernels.errors import TooExpensive, brief, suggest
 from graphkin_kernels.runtime import checkpoint, current_budget, require
 from graphkin_service.engine import Engine
 from graphkin_service.storage.records import Collection
@@ -27,6 +27,7 @@ class _Heading(msgspec.Struct, gc=False):
 
     id: Any = None
     target: Any = None
+    metadata: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,10 @@ class Snapshot:
     collection: Collection
     graphs: list[bytes]
     size: int
+    target_column: str | None
 
     @classmethod
-    def take(cls, engine: Engine, name: str) -> Self:
+    def take(cls, engine: Engine, name: str, target_column: str | None) -> Self:
         """Copy the collection `name`, giving up as soon as the copy passes a limit."""
         by_key: dict[str, bytes] = {}
         size, most = 0, engine.settings.max_memory_bytes
@@ -59,11 +61,12 @@ class Snapshot:
                 raise TooExpensive("collection", f"it passes the limit of {most} bytes", _CURE)
             engine.jobs.require_capacity(size)
         # By id, so that folds depend on the contents alone; shorter first puts numbers in order.
-        return cls(page.collection, [by_key[key] for key in sorted(sorted(by_key), key=len)], size)
+        graphs = [by_key[key] for key in sorted(sorted(by_key), key=len)]
+        return cls(page.collection, graphs, size, target_column)
 
     def ids_and_targets(self) -> tuple[list[Any], list[Any]]:
-        headings = list(map(msgspec.json.Decoder(_Heading).decode, self.graphs))
-        return [each.id for each in headings], [each.target for each in headings]
+        headings = map(msgspec.json.Decoder(_Heading).decode, self.graphs)
+        return ids_and_targets(headings, self.target_column)
 
     def decode(self) -> GraphBatch:
         """The graphs as a batch. It goes in parts, as Python objects take ten times the memory."""
@@ -76,7 +79,25 @@ class Snapshot:
             size += bytes_of(parts[-1])
             # Twice, since joining the parts copies them.
             require(_STEPS_PER_BYTE * self.size, 2 * size, work="reading the graphs", cure=_CURE)
-        return GraphBatch.concatenate(parts)
+        batch = GraphBatch.concatenate(parts)
+        return replace(batch, targets=self.ids_and_targets()[1]) if self.target_column else batch
+
+
+def ids_and_targets(graphs: Iterable[Any], column: str | None) -> tuple[list[Any], list[Any]]:
+    """Each graph's id, and its target or else what its metadata holds under `column`."""
+    ids, targets, keys = [], [], set[str]()
+    for graph in graphs:
+        metadata = graph.metadata or {}
+        ids.append(graph.id)
+        targets.append(graph.target if column is None else metadata.get(column))
+        keys.update(metadata if column else ())
+        if isinstance(targets[-1], dict):
+            problem = f"the graph {brief(graph.id)} has an object there"
+            raise InvalidParameter("target_column", problem, "name a key with classes or numbers")
+    if column is not None and column not in keys:
+        cure = suggest(column, keys) if keys else "leave it out, to learn each graph's `target`"
+        raise InvalidParameter("target_column", f"no graph has the key {brief(column)}", cure)
+    return ids, targets
 
 
 def bytes_of(batch: GraphBatch) -> int:

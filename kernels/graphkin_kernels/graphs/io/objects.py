@@ -1,14 +1,10 @@
 """Other libraries' graphs, such as NetworkX's, which the SDK turns into the compact form."""
 
-import warnings
 from collections.abc import Mapping
-from threading import Lock
 from typing import Any
 
 from graphkin_kernels.errors import InvalidGraph
 from graphkin_kernels.graphs.io.node_link import Fields
-
-_catching = Lock()  # Python's warning filters belong to the whole process
 
 
 def is_object(graph: Any) -> bool:
@@ -29,12 +25,13 @@ def from_object(graph: Any, fields: Fields) -> tuple[dict[str, Any], bool, list[
     """The compact form, whether `fields` applied to the object, and the warnings to give."""
     from graphkin import GraphkinError, to_graph  # here, as the SDK is slow to import
     from graphkin.convert import has_keyed_data
+    from graphkin.convert.fields import collect_read_warnings
 
     keyed = has_keyed_data(graph)
-    with _catching, warnings.catch_warnings(record=True, action="always") as caught:
+    with collect_read_warnings() as warnings:
         try:
             compact = to_graph(graph, fields.model_dump(exclude_unset=True) if keyed else None)
         except GraphkinError as error:
             problem, _, cure = str(error).partition(": ")
             raise InvalidGraph("", problem, cure or "correct the graph") from None
-    return compact, keyed, [str(warning.message) for warning in caught]
+    return compact, keyed, warnings

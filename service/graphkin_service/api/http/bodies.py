@@ -29,6 +29,7 @@ from graphkin_kernels.graphs.json_text import (
 from graphkin_kernels.runtime import checkpoint, validated
 from graphkin_service.api.http.memory_limiter import Reservation
 from graphkin_service.api.schemas.common import GRAPH_KEYS
+from graphkin_service.api.schemas.files import ReadingOptions
 from graphkin_service.errors import BodyTooLarge, MalformedBody, TooLarge
 from graphkin_service.settings import Limits
 
@@ -49,14 +50,16 @@ _UNPACKED_BYTES = 2**20
 class Body:
     """Kept in chunks, so that a large one is joined away from the event loop."""
 
-    def __init__(self, headers: dict[bytes, bytes], limits: Limits) -> None:
-        self._headers, self._limits = headers, limits
+    def __init__(self, headers: dict[bytes, bytes], limits: Limits, *, is_file: bool) -> None:
+        self._headers, self._limits, self.is_file = headers, limits, is_file
         self._chunks: list[bytes] = []
         self.is_compressed = headers.get(b"content-encoding", b"identity").lower() != b"identity"
         self._by_line = bool(_is_by_line(headers.get(b"content-type", b"")))
 
     def keys_in_query(self, keys: Set[str]) -> Set[str]:
-        """Those of a JSON body's keys that go in the query, because lines hold only graphs."""
+        """Those of a JSON body's keys that go in the query, as lines and files hold only graphs."""
+        if self.is_file:
+            return ReadingOptions.model_fields.keys() | (_BESIDE_LINES & keys)
         return _BESIDE_LINES & keys if self._by_line else frozenset()
 
     def declared_size(self) -> int:
@@ -83,8 +86,17 @@ class Body:
                 chunks.append(chunk)
 
     def read(self, kind: Any, query: dict[str, str]) -> Any:
-        """The received body as `kind`, which is `bytes` or a request's model."""
-        return self._content() if kind is bytes else self._parsed(kind, query)
+        """The received body as `kind`, which is `bytes` or a request's model.
+
+        A model's `graphs` are a file's bytes if the body is one.
+        """
+        if kind is bytes:
+            return self._content()
+        if self.is_file:
+            return validated(
+                kind, {"graphs": self._content(), "replace": query.get("replace", True)}
+            )
+        return self._parsed(kind, query)
 
     def _content(self) -> bytes:
         self._chunks = [b"".join(self._chunks)]

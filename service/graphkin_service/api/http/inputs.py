@@ -1,6 +1,7 @@
 """Refusing the parts of a request that its route would otherwise ignore."""
 
 from collections.abc import Collection
+from typing import Any
 
 from fastapi import Request
 from starlette.datastructures import QueryParams
@@ -8,22 +9,23 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from graphkin_kernels.errors import InvalidParameter, suggest
+from graphkin_service.api.schemas.files import REPEATABLE
 
 
 def query_parameters(
     query: bytes, known: Collection[str], body_keys: Collection[str] = ()
-) -> dict[str, str]:
-    """The query's parameters, each of which must be `known` and given once."""
-    parameters: dict[str, str] = {}
+) -> dict[str, Any]:
+    """The query's parameters, each of which must be `known` and, unless it is a list, given once."""
+    parameters: dict[str, Any] = {}
     for name, value in QueryParams(query).multi_items() if query else ():
-        if name in parameters:
+        if name in parameters and name not in REPEATABLE:
             raise InvalidParameter(name, "it is in the query twice", "give it once")
         if name not in known:
             cure = suggest(name, known) if known else "leave it out, as this route takes none"
             if name in body_keys:
                 cure = "send a JSON body, and put it there"
             raise InvalidParameter(name[:60] or "query", "unknown query parameter", cure)
-        parameters[name] = value
+        parameters[name] = [*parameters.get(name, ()), value] if name in REPEATABLE else value
     return parameters
 
 

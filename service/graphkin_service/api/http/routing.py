@@ -13,15 +13,17 @@ from typing import Annotated, Any, cast, get_type_hints
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.routing import APIRoute
+from starlette.datastructures import QueryParams
 from starlette.types import Receive, Scope
 
-from graphkin_kernels.runtime import collect_warnings
+from graphkin_kernels.runtime import collect_warnings, validated
 from graphkin_service.api.http.answers import PiecewiseResponse
 from graphkin_service.api.http.bodies import Body
 from graphkin_service.api.http.inputs import query_parameters, refuse_body
 from graphkin_service.api.http.lanes import Execution, Lanes
 from graphkin_service.api.http.memory_limiter import SMALL_BYTES, Reservation
 from graphkin_service.api.http.middleware import RequestContext, request_context
+from graphkin_service.api.schemas.files import ReadingOptions
 from graphkin_service.engine import Engine
 from graphkin_service.errors import ReadOnlyKey, TooLarge
 
@@ -40,6 +42,18 @@ async def get_engine(request: Request) -> Engine:
 
 
 EngineDep = Annotated[Engine, Depends(get_engine)]
+
+
+async def get_reading_options(request: Request) -> ReadingOptions | None:
+    """The dependency of routes whose body may be a file. Without `filename`, it is not one."""
+    if "filename" not in request.query_params:
+        return None
+    known = ReadingOptions.model_fields.keys() | {"replace"}
+    query = query_parameters(request.scope["query_string"], known)
+    return validated(ReadingOptions, {key: query[key] for key in query.keys() - {"replace"}})
+
+
+ReadingDep = Annotated[ReadingOptions | None, Depends(get_reading_options)]
 
 
 def new_router(tag: str) -> APIRouter:
@@ -75,6 +89,9 @@ class Route(APIRoute):
         self._body_keys = getattr(self._body_type, "model_fields", {}).keys()
         self._query_names = set(_query_names(self.dependant))
         is_query = QUERY.items() <= (self.openapi_extra or {}).items()
+        self._takes_files = get_reading_options in (
+            each.call for each in self.dependant.dependencies
+        )
         self._writes = not is_query and self.methods != {"GET"}
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -98,7 +115,10 @@ class Route(APIRoute):
             raise ReadOnlyKey("Authorization", problem, "send the key in GRAPHKIN_API_KEY")
         lanes: Lanes = scope["app"].state.lanes
         held = context.reservation = Reservation(lanes.memory)
-        body = Body(context.headers, lanes.settings)
+        is_file = self._takes_files and (
+            self._body_type is bytes or "filename" in QueryParams(scope["query_string"])
+        )
+        body = Body(context.headers, lanes.settings, is_file=is_file)
         known = self._query_names | body.keys_in_query(self._body_keys)
         query = query_parameters(scope["query_string"], known, self._body_keys)
         if self._body_type:
@@ -108,6 +128,7 @@ class Route(APIRoute):
         else:
             await refuse_body(receive)
         size = held.size * (_USUAL_COMPRESSION if body.is_compressed else 1)
+        size = lanes.settings.max_body_bytes if is_file else size  # what it may expand to
         execution = Execution(lanes, context, receive, size, writes=self._writes)
         token = current_execution.set(execution)
         try:

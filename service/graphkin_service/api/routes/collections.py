@@ -1,11 +1,12 @@
 import re
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import FastAPI
+from fastapi import Body, FastAPI
 from msgspec import Raw
 
+from graphkin_kernels import InvalidParameter
 from graphkin_service.api.http.bodies import NDJSON
-from graphkin_service.api.http.routing import EngineDep, add_route, new_router
+from graphkin_service.api.http.routing import QUERY, EngineDep, ReadingDep, add_route, new_router
 from graphkin_service.api.routes.paging import Cursor, Limit, next_cursor
 from graphkin_service.api.schemas.collections import (
     CollectionAnswer,
@@ -15,23 +16,37 @@ from graphkin_service.api.schemas.collections import (
     UpsertRequest,
 )
 from graphkin_service.api.schemas.common import Graph, Name
-from graphkin_service.services import collections
+from graphkin_service.api.schemas.files import ConvertAnswer, query_schema
+from graphkin_service.services import collections, files
 from graphkin_service.services.reading import stored_graph
 
 router = new_router("collections")
 
-_ALSO_NDJSON = {
+_FILE = "application/octet-stream"
+_LINES_OR_A_FILE = {
     "requestBody": {
         "content": {NDJSON: {"schema": {"type": "string"}, "example": '{"edges": [[0, 1]]}\n'}}
     },
     "parameters": [
-        {"name": name, "in": "query", "schema": {"type": kind}, "description": description}
-        for name, kind, description in (
-            ("fields", "string", "With an NDJSON body only: the JSON of `fields`"),
-            ("replace", "boolean", "With an NDJSON body only: as `replace` in a JSON body"),
-        )
+        *query_schema(required=False),
+        {
+            "name": "replace",
+            "in": "query",
+            "schema": {"type": "boolean"},
+            "description": "With NDJSON or a file: as `replace` in a JSON body",
+        },
     ],
 }
+
+
+@router.post("/convert", openapi_extra=QUERY | {"parameters": query_schema(required=True)})
+def convert(
+    engine: EngineDep, reading: ReadingDep, body: Annotated[bytes, Body(media_type=_FILE)]
+) -> ConvertAnswer:
+    """Read a file, or a zip archive of files, into graphs in the compact form."""
+    if reading is None:
+        raise InvalidParameter("filename", "missing", "add it to the query: ?filename=graphs.csv")
+    return files.convert(engine, body, reading)
 
 
 @router.get("/collections")
@@ -56,12 +71,17 @@ def delete_collection(engine: EngineDep, name: Name) -> None:
     collections.delete(engine, name)
 
 
-@router.put("/collections/{name}/graphs", openapi_extra=_ALSO_NDJSON)
-def upsert_graphs(engine: EngineDep, name: Name, body: UpsertRequest) -> UpsertAnswer:
+@router.put("/collections/{name}/graphs", openapi_extra=_LINES_OR_A_FILE)
+def upsert_graphs(
+    engine: EngineDep, name: Name, reading: ReadingDep, body: UpsertRequest
+) -> UpsertAnswer:
     """Add graphs, or replace those with the same ids: all or nothing, and durable once answered.
 
-    This creates the collection. With NDJSON, `fields` and `replace` are query parameters.
+    This creates the collection. With NDJSON, `fields` and `replace` are query parameters. With
+    `filename`, the body is a file, which is read as by /convert.
     """
+    if reading:
+        return files.upload(engine, name, body.graphs, reading, replace=body.replace)
     return collections.upsert(engine, name, body)
 
 

@@ -14,6 +14,9 @@ from graphkin_service.api.schemas.common import ManyGraphs, Name, Page, WithGrap
 class TrainingData(WithGraphs):
     collection: Name | None = None
     graphs: ManyGraphs | None = Field(None, description="In place of `collection`")
+    target_column: str | None = Field(
+        None, description="A metadata key to learn, in place of `target`"
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
