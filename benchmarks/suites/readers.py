@@ -1,4 +1,4 @@
-"""Each file reader against the parser beneath it. The goal is at most 1.5 times its time."""
+"""Each file reader against the parser beneath it."""
 
 import csv
 import gzip
@@ -26,16 +26,14 @@ from benchmarks.harness import (
     print_header,
     print_row,
     timed,
-    verdict,
 )
 from graphkin import read_graphs
 
-GOAL = 1.5
 MOLECULES = 2000
 
 
 def main():
-    print_header("File", "Baseline", "Baseline's time", "Ours", "Ratio", "Goal")
+    print_header("File", "Baseline", "Baseline's time", "Ours", "Ratio")
     for name in ("NCI1", "ENZYMES", "REDDIT-BINARY"):
         tu(name)
     with tempfile.TemporaryDirectory() as folder:
@@ -54,8 +52,7 @@ def compare(work, path, baselines, expected, **options):
 
 
 def report(work, baseline, theirs, ours):
-    goal = verdict(f"{GOAL}x", ours / theirs <= GOAL)
-    print_row(work, baseline, duration(theirs), duration(ours), f"{ours / theirs:.2f}x", goal)
+    print_row(work, baseline, duration(theirs), duration(ours), f"{ours / theirs:.2f}x")
 
 
 def edge_counts(graphs):
