@@ -8,6 +8,7 @@ import gzip
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import openpyxl
@@ -17,7 +18,7 @@ from rdkit import Chem, rdBase
 from rdkit.Chem import AllChem
 
 from benchmarks.harness import datasets, duration, print_header, print_row, timed, verdict
-from graphkin import read_graphs
+from graphkin import ReadWarning, read_graphs
 
 SMILES_GOAL, GOAL, MEMORY_GOAL = 1.2, 1.5, 1.2
 SMALL, LARGE, PLACED = 2_000, 20_000, 100
@@ -31,6 +32,7 @@ print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split(
 
 def main():
     rdBase.DisableLog("rdApp.*")
+    warnings.simplefilter("ignore", ReadWarning)
     hiv = datasets() / "HIV.csv.gz"
     with gzip.open(hiv, "rt") as file:
         header, *rows = csv.reader(file)
@@ -69,18 +71,26 @@ def compare(work, path, parse, goal, collect=iter):
         return timed(lambda: list(map(count_bonds, collect(molecules()))), repeats=1)
 
     ours = run(lambda: read_graphs(path), lambda graph: len(graph["edges"]))
-    theirs = run(lambda: parse(str(path)), lambda molecule: molecule and molecule.GetNumBonds())
+    theirs = run(lambda: parse(str(path)), lambda molecule: molecule and bond_counts(molecule))
     # RDKit refuses a few metal complexes.
-    assert all(b in (a, None) for a, b in zip(ours.result, theirs.result, strict=True))
+    assert all(b is None or a in b for a, b in zip(ours.result, theirs.result, strict=True))
     assert theirs.result.count(None) <= len(theirs.result) / 20
     ratio = ours.seconds / theirs.seconds
     times = map(duration, (theirs.seconds, ours.seconds))
     print_row(work, *times, f"{ratio:.2f}x", verdict(f"{goal}x", ratio <= goal))
 
 
+def bond_counts(molecule):
+    """With and without the hydrogens that RDKit keeps as atoms."""
+    bonds = molecule.GetNumBonds()
+    return bonds, bonds - molecule.GetNumAtoms() + molecule.GetNumHeavyAtoms()
+
+
 def peak_megabytes(path):
     """Linux only. Worker processes hold one batch each, and are not counted."""
-    return int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, path])) / 1024
+    return (
+        int(subprocess.check_output([sys.executable, "-Wignore", "-c", PEAK_MEMORY, path])) / 1024
+    )
 
 
 def repeated(text, molecules):

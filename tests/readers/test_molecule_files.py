@@ -292,7 +292,7 @@ def test_workers_give_the_same_graphs_and_errors_in_order(read, monkeypatch):
     )
     expected_errors, errors, pools = [], [], []
     start_pool = workers._pool
-    monkeypatch.setattr(workers, "_spare_cores", lambda: 1)
+    monkeypatch.setattr(workers, "_worker_count", lambda: 1)
     monkeypatch.setattr(workers, "_pool", lambda n: pools.append(n) or start_pool(n))
     expected = read("m.csv", text, on_error=expected_errors.append)
     monkeypatch.setattr("graphkin.readers.molecule_records._BATCH_RECORDS", 4)

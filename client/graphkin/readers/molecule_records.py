@@ -83,15 +83,13 @@ def _batches(records: Iterable[Record]) -> Iterator[tuple[list[Record], list[str
 
 def _convert_all(
     convert: Callable[..., Graph], structures: list[str], **settings: bool
-) -> list[Graph | str | None]:
+) -> Iterator[Graph | str | None]:
     """For each structure its graph, what is wrong with it, or None."""
-    results: list[Graph | str | None] = []
     for structure in structures:
         try:
-            results.append(convert(structure, **settings) if structure else None)
+            yield convert(structure, **settings) if structure else None
         except ConversionError as error:
-            results.append(str(error))
-    return results
+            yield str(error)
 
 
 def pieces(source: Source, split: Callable[[str], list[str]]) -> Iterator[str]:

@@ -20,29 +20,27 @@ Kept = TypeVar("Kept")
 _FEWEST_BATCHES = 16  # fewer are done before a worker has started
 _MOST_WORKERS = 5  # more would wait for this process to take their results
 _BATCHES_PER_WORKER = 3
-_MOST_WAITING = 20
 
 
 def map_batches(
     work: Callable[[Any], Any], batches: Iterator[tuple[Kept, Any]]
 ) -> Iterator[tuple[Kept, Any]]:
-    """For each (kept, task), yield (kept, work(task)). Results are made of JSON's types."""
-    waiting: deque[tuple[Kept, Any]] = deque()
+    """For each (kept, task), yield (kept, work(task)). `work` yields values of JSON's types."""
+    waiting: deque[tuple[Kept, Future[list[bytes]]]] = deque()
     # The first is done at once, for callers who only peek.
     yield from ((kept, work(task)) for kept, task in islice(batches, 1))
     head = list(islice(batches, _FEWEST_BATCHES))
-    workers = _spare_cores() if len(head) == _FEWEST_BATCHES else 0
-    batches = chain(head, batches)
+    workers = _worker_count() if len(head) == _FEWEST_BATCHES else 0
+    batches = chain(iter(head), batches)
+    del head  # so that its batches are freed once done
     if not (pool := _pool(workers)):
         yield from ((kept, work(task)) for kept, task in batches)
         return
     try:
+        # This process does no share: holding the GIL, it would keep the workers waiting on it.
         for kept, task in batches:
-            # This process takes its share whenever the workers have enough to do.
-            running = sum(_is_running(result) for _, result in waiting)
-            has_room = running < _BATCHES_PER_WORKER * workers
-            waiting.append((kept, pool.submit(_packed, work, task) if has_room else work(task)))
-            while waiting and (len(waiting) > _MOST_WAITING or not _is_running(waiting[0][1])):
+            waiting.append((kept, pool.submit(_packed, work, task)))
+            if len(waiting) > _BATCHES_PER_WORKER * workers:
                 yield _finished(*waiting.popleft())
         while waiting:
             yield _finished(*waiting.popleft())
@@ -50,11 +48,12 @@ def map_batches(
         pool.shutdown(wait=False)
 
 
-def _spare_cores() -> int:
+def _worker_count() -> int:
     # A daemon may have no children, and a frozen program would start itself again.
     if multiprocessing.current_process().daemon or getattr(sys, "frozen", False):
         return 0
-    return min(int(loky.cpu_count()) - 1, _MOST_WORKERS)
+    cores = int(loky.cpu_count())
+    return min(cores, _MOST_WORKERS) if cores > 1 else 0
 
 
 def _pool(workers: int) -> Any:
@@ -65,14 +64,10 @@ def _pool(workers: int) -> Any:
         return None
 
 
-def _packed(work: Callable[[Any], Any], task: Any) -> bytes:
-    """MessagePack is several times quicker than the pickling that it replaces."""
-    return msgspec.msgpack.encode(work(task))
+def _packed(work: Callable[[Any], Any], task: Any) -> list[bytes]:
+    """One by one, since a batch of live graphs would keep the garbage collector busy."""
+    return list(map(msgspec.msgpack.encode, work(task)))
 
 
-def _is_running(result: Any) -> bool:
-    return isinstance(result, Future) and not result.done()
-
-
-def _finished(kept: Kept, result: Any) -> tuple[Kept, Any]:
-    return kept, msgspec.msgpack.decode(result.result()) if isinstance(result, Future) else result
+def _finished(kept: Kept, result: Future[list[bytes]]) -> tuple[Kept, Any]:
+    return kept, map(msgspec.msgpack.decode, result.result())
