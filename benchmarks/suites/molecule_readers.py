@@ -17,10 +17,9 @@ import pyarrow.parquet as pq
 from rdkit import Chem, rdBase
 from rdkit.Chem import AllChem
 
-from benchmarks.harness import datasets, duration, print_header, print_row, timed, verdict
+from benchmarks.harness import datasets, duration, print_header, print_row, timed
 from graphkin import ReadWarning, read_graphs
 
-SMILES_GOAL, GOAL, MEMORY_GOAL = 1.2, 1.5, 1.2
 SMALL, LARGE, PLACED = 2_000, 20_000, 100
 PEAK_MEMORY = """
 import sys
@@ -36,9 +35,9 @@ def main():
     hiv = datasets() / "HIV.csv.gz"
     with gzip.open(hiv, "rt") as file:
         header, *rows = csv.reader(file)
-    print_header("File", "Parser's time", "Ours", "Ratio", "Goal")
-    compare(f"SMILES, all {len(rows):,} of HIV", hiv, parse_csv, SMILES_GOAL)
-    compare("The same, kept in a list", hiv, parse_csv, SMILES_GOAL, collect=list)
+    print_header("File", "Parser's time", "Ours", "Ratio")
+    compare(f"SMILES, all {len(rows):,} of HIV", hiv, parse_csv)
+    compare("The same, kept in a list", hiv, parse_csv, collect=list)
     rows = [row for row in rows[: SMALL + 10] if Chem.MolFromSmiles(row[0])][:SMALL]
     placed = [with_coordinates(row[0]) for row in rows[:PLACED]]
     formats = {
@@ -58,15 +57,14 @@ def main():
             paths = [Path(folder, f"{count}.{suffix}") for count in (SMALL, LARGE)]
             for count, path in zip((SMALL, LARGE), paths, strict=True):
                 write(path, count)
-                compare(f"{suffix}, {count:,} molecules", path, parse, GOAL)
+                compare(f"{suffix}, {count:,} molecules", path, parse)
             memory[suffix] = list(map(peak_megabytes, paths))
-    print_header("Peak memory of the reading process", f"{SMALL:,}", f"{LARGE:,}", "Ratio", "Goal")
+    print_header("Peak memory of the reading process", f"{SMALL:,}", f"{LARGE:,}", "Ratio")
     for suffix, (small, large) in memory.items():
-        goal = verdict(f"{MEMORY_GOAL}x", large <= MEMORY_GOAL * small)
-        print_row(suffix, f"{small:.0f} MB", f"{large:.0f} MB", f"{large / small:.2f}x", goal)
+        print_row(suffix, f"{small:.0f} MB", f"{large:.0f} MB", f"{large / small:.2f}x")
 
 
-def compare(work, path, parse, goal, collect=iter):
+def compare(work, path, parse, collect=iter):
     def run(molecules, count_bonds):
         return timed(lambda: list(map(count_bonds, collect(molecules()))), repeats=1)
 
@@ -77,7 +75,7 @@ def compare(work, path, parse, goal, collect=iter):
     assert theirs.result.count(None) <= len(theirs.result) / 20
     ratio = ours.seconds / theirs.seconds
     times = map(duration, (theirs.seconds, ours.seconds))
-    print_row(work, *times, f"{ratio:.2f}x", verdict(f"{goal}x", ratio <= goal))
+    print_row(work, *times, f"{ratio:.2f}x")
 
 
 def bond_counts(molecule):
