@@ -65,7 +65,7 @@ def anchors(path):
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     broken = []
-    for link in re.findall(r"\]\((?!http)([^)]+)", prose(ROOT / page)):
+    for link in re.findall(r"\]\((?!http)([^)]+)", re.sub("`.*?`", "", prose(ROOT / page))):
         file, _, anchor = link.partition("#")
         target = (ROOT / page).parent / file if file else ROOT / page
         if not target.exists() or (anchor and anchor not in anchors(target)):

@@ -1,7 +1,6 @@
 """Each file reader against the parser beneath it."""
 
 import csv
-import gzip
 import io
 import json
 import tempfile
@@ -15,7 +14,6 @@ import msgspec
 import networkx as nx
 import numpy as np
 import pygraphviz
-from rdkit import Chem
 from scipy import io as scipy_io
 from scipy import sparse
 
@@ -29,15 +27,13 @@ from benchmarks.harness import (
 )
 from graphkin import read_graphs
 
-MOLECULES = 2000
-
 
 def main():
     print_header("File", "Baseline", "Baseline's time", "Ours", "Ratio")
     for name in ("NCI1", "ENZYMES", "REDDIT-BINARY"):
         tu(name)
     with tempfile.TemporaryDirectory() as folder:
-        for suite in (json_files, edge_lists, markup, other_formats, molecules):
+        for suite in (json_files, edge_lists, markup, other_formats):
             suite(Path(folder))
         memory(Path(folder))
 
@@ -244,29 +240,6 @@ def memory(folder):
             (path := folder / name).write_text(line * count)
             peaks.append(peak_bytes(lambda path=path: deque(read_graphs(path), maxlen=0)))
         print_row(path.suffix, *(f"{peak / 1000:,.0f} kB" for peak in peaks))
-
-
-def molecules(folder):
-    table, sdf = folder / "molecules.csv", folder / "molecules.sdf"
-    with gzip.open(datasets() / "HIV.csv.gz", "rt") as file:
-        rows = list(islice(file, 1000, 1000 + MOLECULES))
-    table.write_text("smiles,activity,HIV_active\n" + "".join(rows))
-
-    def parse():
-        with table.open(newline="") as file:
-            return [Chem.MolFromSmiles(row["smiles"]) for row in csv.DictReader(file)]
-
-    expected = []
-    with Chem.SDWriter(str(sdf)) as writer:
-        for molecule in parse():
-            expected.append(molecule.GetNumBonds())
-            molecule.AddConformer(Chem.Conformer(molecule.GetNumAtoms()))
-            molecule.GetConformer().Set3D(False)
-            writer.write(molecule)
-    work = f"{MOLECULES:,} of HIV"
-    compare(f"SMILES, {work}", table, {"RDKit": parse}, expected, target_column="HIV_active")
-    baseline = {"RDKit": lambda: list(Chem.ForwardSDMolSupplier(str(sdf)))}
-    compare(f"SDF, {work}", sdf, baseline, expected)
 
 
 if __name__ == "__main__":

@@ -27,9 +27,9 @@ def example_body(route):
 
 
 def query_names(route):
-    return [
-        each["name"] for each in OPERATIONS[route].get("parameters", ()) if each["in"] == "query"
-    ]
+    """But for lists, which are given once for each item."""
+    in_query = [each for each in OPERATIONS[route].get("parameters", ()) if each["in"] == "query"]
+    return [each["name"] for each in in_query if each["schema"].get("type") != "array"]
 
 
 def refusal(server, route, query="", **options):
@@ -47,7 +47,8 @@ def test_an_unknown_query_parameter_is_refused(server, route):
 @pytest.mark.parametrize("route", [r for r in OPERATIONS if query_names(r)])
 def test_a_repeated_query_parameter_is_refused(server, route):
     for parameter in query_names(route):
-        problem = refusal(server, route, f"{parameter}=1&{parameter}=1", headers=LINES)
+        file = "&filename=a" * ("filename" in query_names(route) and parameter != "filename")
+        problem = refusal(server, route, f"{parameter}=1&{parameter}=1{file}", headers=LINES)
         assert problem["detail"] == f"{parameter}: it is in the query twice; give it once"
 
 

@@ -56,7 +56,7 @@ def test_a_file_is_converted_with_its_options_and_warnings(server):
         ("a", 60.1),
         ("b", 45.08),
     ]
-    assert ["line 5" in warning for warning in answer["warnings"]] == [True]
+    assert ["row 5" in warning for warning in answer["warnings"]] == [True]
     edges = convert(server, b"x,y\n1,2\n", filename="e.csv", edge_columns=["y", "x"], directed=True)
     (graph,) = edges.json()["graphs"]
     assert (graph["directed"], len(graph["edges"])) == (True, 1)
@@ -71,7 +71,7 @@ def test_a_file_is_converted_with_its_options_and_warnings(server):
         (TABLE, {"filename": "t.csv", "directed": True}, "invalid_parameter", "directed"),
         (TABLE, {"filename": "t.csv", "fields": "{"}, "invalid_parameter", "fields"),
         (TABLE, {"filename": "t.docx"}, "invalid_file", "body"),
-        (b"", {"filename": "t.csv"}, "invalid_file", "body"),
+        (b"\n", {"filename": "t.csv"}, "invalid_file", "body"),
         (TABLE + b"C1C,1,c\n", {"filename": "t.csv"}, "invalid_file", "body"),
     ],
 )

@@ -15,7 +15,7 @@ from graphkin_service.api.schemas.files import REPEATABLE
 def query_parameters(
     query: bytes, known: Collection[str], body_keys: Collection[str] = ()
 ) -> dict[str, Any]:
-    """The query's parameters, each of which must be `known` and, unless it is a list, given once."""
+    """The query's parameters, which must be `known` and, unless they are lists, given once."""
     parameters: dict[str, Any] = {}
     for name, value in QueryParams(query).multi_items() if query else ():
         if name in parameters and name not in REPEATABLE:
