@@ -126,8 +126,8 @@ class GraphEmbedding(_MethodTransformer):
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The method's name with each column's feature id, or else its number."""
         check_is_fitted(self)
-        by_id = self.features_ is not None and self.codes_ is None
-        columns = self.features_.tolist() if by_id else range(self.n_columns_)
+        ids = None if self.codes_ else self.features_
+        columns = range(self.n_columns_) if ids is None else ids.tolist()
         return np.array([f"{self.method_.name}_{column}" for column in columns], object)
 
     @property
