@@ -1,5 +1,6 @@
 """The comparator of sparse maps."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -77,6 +78,19 @@ class Overlap(Comparator[SparseMaps]):
         scorer = _Scorer(self, others, normalize=normalize)
         return scorer.own_matrix() if right is None and self.symmetric else scorer(left)
 
+    def score_pair(self, left: SparseMaps, right: SparseMaps, *, normalize: bool) -> dict[str, Any]:
+        """In one compiled call: for two molecules, calls cost more than the sums."""
+        score = metered_if_long(
+            len(left.ids) + len(right.ids),
+            _merge_pair,
+            *(left.offsets, left.ids, left.values, right.offsets, right.ids, right.values),
+            self.by_minimum,
+            scaling_of(self.metric, normalize=normalize),
+        )
+        if not math.isfinite(score):
+            check_overflow(np.array([score]))
+        return {"similarity": score}
+
     def against(self, right: SparseMaps, *, normalize: bool) -> Callable[[SparseMaps], Floats]:
         return _Scorer(self, right, normalize=normalize)
 
@@ -142,6 +156,39 @@ class _Scorer:
                 mirror_rows(matrix, start, stop)
 
         map_ranges(fill, (2 + 0.05 * left.sizes) * widths)
+
+
+@compiled
+def _merge_pair(
+    meter: Meter,
+    left_offsets: Ints,
+    left_ids: Ints,
+    left_values: Floats,
+    right_offsets: Ints,
+    right_ids: Ints,
+    right_values: Floats,
+    by_minimum: bool,
+    scaling: int,
+) -> float:
+    """The score of two maps, or infinity if the counts overflow."""
+    ours = self_overlaps(left_offsets, left_values, by_minimum)
+    theirs = self_overlaps(right_offsets, right_values, by_minimum)
+    if not (np.isfinite(ours[0]) and np.isfinite(theirs[0])):
+        return np.inf
+    scores = _merge_pairs(
+        meter,
+        left_offsets,
+        left_ids,
+        left_values,
+        ours,
+        right_offsets,
+        right_ids,
+        right_values,
+        theirs,
+        by_minimum,
+        scaling,
+    )
+    return float(scores[0, 0])
 
 
 @compiled

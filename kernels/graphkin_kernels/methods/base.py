@@ -35,7 +35,7 @@ from graphkin_kernels.representations import (
     SparseMaps,
     empty_map_warnings,
 )
-from graphkin_kernels.runtime.budget import Account, remote_for, require
+from graphkin_kernels.runtime.budget import Account, checkpoint, remote_for, require
 from graphkin_kernels.runtime.threads import map_threads, split_ranges
 from graphkin_kernels.runtime.warnings import warn
 
@@ -182,6 +182,9 @@ class Method(Parameterised, ABC):
         with self._account():
             if remote := remote_for(steps):
                 parts = list(remote.map(self._represent_finite, list(map(batch.take, chunks))))
+            elif len(chunks) == 1:
+                checkpoint()
+                return self._represent_finite(batch)
             else:
                 parts = map_threads(lambda rows: self._represent_finite(batch.take(rows)), chunks)
         return self.representation.concatenate(parts)

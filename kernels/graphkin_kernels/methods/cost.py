@@ -24,7 +24,7 @@ class Cost(NamedTuple):
 
     @property
     def total_steps(self) -> float:
-        return float(self.steps.sum())
+        return float(np.add.reduce(self.steps))
 
     @property
     def held_bytes(self) -> float:

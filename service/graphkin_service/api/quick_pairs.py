@@ -90,6 +90,8 @@ def warm_up() -> None:
             with collect_warnings():
                 method.gram(graphs)
                 method.gram(graphs, graphs)
+        row = method.represent(batch).take(slice(1))
+        method.score_pair(row, row)
 
 
 def _quick_graphs(body: SimilarityRequest) -> tuple[CompactGraph, CompactGraph] | None:
