@@ -4,7 +4,7 @@ OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= .tools/python-3.15/bin/python
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
-PYTEST = pytest -n 2 --dist loadfile $(ARGS)
+PYTEST = pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 # Without bytecode, every start would parse all of its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/caddy/bin

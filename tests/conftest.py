@@ -6,6 +6,13 @@ from tests.servers import DURABLE, Graphkin, Redis
 
 _numbers = itertools.count()
 
+# Each takes a minute or more, and would leave the other core idle if it came last.
+_LONGEST_FILES = ("test_instrumented.py", "test_precompile.py", "test_replicas.py", "test_docs.py")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in _LONGEST_FILES)
+
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):

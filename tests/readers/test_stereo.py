@@ -5,12 +5,12 @@ import itertools
 import msgspec
 import networkx as nx
 import pytest
-from graphkin_kernels.graphs.reader import read_batch
 from rdkit import Chem
 from rdkit.Chem import AllChem, rdEnumerateStereoisomers
 
 from graphkin import to_graph
 from graphkin.convert.molecules import from_smiles
+from graphkin_kernels import GraphBatch
 from graphkin_kernels.errors import InvalidGraph
 from graphkin_kernels.graphs.stereo import Stereo, renumbered
 
@@ -127,4 +127,4 @@ def test_a_table_of_isomers_has_no_duplicates(read):
 )
 def test_bad_stereo_is_refused(stereo):
     with pytest.raises(InvalidGraph, match=r"graphs\[0\].stereo"):
-        read_batch([{"edges": [[0, 1]], "stereo": stereo}])
+        GraphBatch.from_graphs([{"edges": [[0, 1]], "stereo": stereo}])

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from threading import Lock
 from typing import TypeVar
 
@@ -48,6 +49,9 @@ def _run_remotely(work: Callable[[Item], Result], item: Item) -> Result:
 
 @contextmanager
 def _training_settings() -> Iterator[None]:
+    # Threads that import parts of scikit-learn at once can deadlock, so it is done before them.
+    for module in ("decomposition", "ensemble", "linear_model"):
+        import_module(f"sklearn.{module}")
     with one_blas_thread(), warnings.catch_warnings():
         # Stopping a linear model early only regularises it, and validation judges the result.
         warnings.filterwarnings("ignore", "lbfgs failed to converge", module="sklearn")
