@@ -79,7 +79,10 @@ def test_node_numbering_and_edge_order_change_nothing(setting, kind):
     if method.is_sampled:
         pytest.skip("samples depend on the numbering")
     rng = np.random.default_rng(0)
-    shuffled = GraphBatch.from_graphs([renumbered(graph, rng) for graph in GRAPHS[kind]])
+    graphs = GRAPHS[kind]
+    if method.reads_node_ids:  # each node takes its id along
+        graphs = [graph | {"node_ids": list(range(graph["num_nodes"]))} for graph in graphs]
+    shuffled = GraphBatch.from_graphs([renumbered(graph, rng) for graph in graphs])
     np.testing.assert_allclose(method.gram(shuffled, batch, normalize=False), raw, **CLOSE)
     np.testing.assert_allclose(method.fit(shuffled).gram(shuffled, normalize=False), raw, **CLOSE)
     if method.has_embedding:

@@ -42,6 +42,13 @@ _CLASSES = {
     "wl_context": "subgraphs.wl_context:WLContext",
     "subgraph": "subgraphs.subgraph:Subgraph",
     "subgraph_matching": "subgraphs.subgraph_matching:SubgraphMatching",
+    "nspdk": "subgraphs.nspdk:NSPDK",
+    "neighborhood_hash": "wl.neighborhood_hash:NeighborhoodHash",
+    "pyramid_match": "networks.pyramid_match:PyramidMatch",
+    "netlsd": "networks.netlsd:NetLSD",
+    "portrait": "networks.portrait:Portrait",
+    "aligned": "networks.aligned:Aligned",
+    "geometry": "attributes.geometry:Geometry",
 }
 _PLUGINS = entry_points(group="graphkin.methods")
 METHOD_NAMES = (*_CLASSES, *sorted(_PLUGINS.names - _CLASSES.keys()))

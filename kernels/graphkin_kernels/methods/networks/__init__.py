@@ -1,0 +1,1 @@
+"""Methods for networks: by their spectra, their distances, or their named nodes."""
