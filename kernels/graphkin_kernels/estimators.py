@@ -132,7 +132,7 @@ class GraphEmbedding(_MethodTransformer):
 
     @property
     def _by_minima(self) -> bool:
-        return bool(self.method_.parameters.get("metric", "dot") != "dot")
+        return getattr(self.method_, "metric", "dot") != "dot"
 
     def _embed(self, batch: GraphBatch) -> Embeddings:
         if self._by_minima:

@@ -10,9 +10,13 @@ from graphkin_kernels.representations import DenseVectors, Representation
 _MEDIAN_SAMPLE = 256
 
 
+def by_distance(method: Method) -> bool:
+    return isinstance(method.comparator, DistanceComparator)
+
+
 def matrix_of(method: Method, left: Representation, right: Representation | None) -> Floats:
-    """Distances if the method has them, and otherwise normalised similarities."""
-    return (method.distances if method.comparator.has_distance else method.compare)(left, right)
+    """Distances if the similarities follow from them, and otherwise normalised similarities."""
+    return (method.distances if by_distance(method) else method.compare)(left, right)
 
 
 def kernel_of(method: Method, matrix: Floats, gamma: float) -> Floats:
@@ -30,12 +34,12 @@ def median_gamma(method: Method, matrix: Floats, rows: Ints) -> float:
     """1 over the median positive squared distance, among evenly spaced ones of these rows."""
     sample = rows[:: -(-len(rows) // _MEDIAN_SAMPLE)]
     squares = _squared_distances(method, matrix[np.ix_(sample, sample)])
-    positive = squares[squares > (1e-30 if method.comparator.has_distance else 1e-6)]
+    positive = squares[squares > (1e-30 if by_distance(method) else 1e-6)]
     return 1 / float(np.median(positive)) if len(positive) else 1.0
 
 
 def _squared_distances(method: Method, matrix: Floats) -> Floats:
-    if not method.comparator.has_distance:
+    if not by_distance(method):
         squares = 1 - matrix
         squares *= 2
         return squares

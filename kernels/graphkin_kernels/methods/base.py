@@ -229,7 +229,7 @@ class Method(Parameterised, ABC):
         self, rows: Embeddings, *, normalize: bool, dimensions: int | None
     ) -> Embeddings:
         """`embed` for graphs that are already represented."""
-        metric = self.parameters.get("metric", "dot")
+        metric = getattr(self, "metric", "dot")
         if dimensions and isinstance(rows, SparseMaps):
             if normalize:
                 rows = rows.normalized() if metric == "dot" else rows.filled()
@@ -240,7 +240,7 @@ class Method(Parameterised, ABC):
 
     def embedding_version(self, dimensions: int | None = None) -> str:
         """Equal for two calls of `embed` only if their vectors can be compared."""
-        folding = FOLDINGS[self.parameters.get("metric", "dot")]
+        folding = FOLDINGS[getattr(self, "metric", "dot")]
         return self.feature_version + (f"-{folding}-{dimensions}" if dimensions else "")
 
     def represent_and_warn(self, batch: GraphBatch, *, normalize: bool) -> Representation:

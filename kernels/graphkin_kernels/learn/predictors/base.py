@@ -10,7 +10,7 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes
 from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.compiled import compiled
-from graphkin_kernels.learn.outer_kernel import kernel_of
+from graphkin_kernels.learn.outer_kernel import by_distance, kernel_of
 from graphkin_kernels.learn.predictors.features import feature_matrix, linearised
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.parameters import expect
@@ -75,7 +75,7 @@ def _kernel_against(
     comparator = method.comparator
     if gamma and isinstance(comparator, Euclidean):
         comparator, gamma = Euclidean(gamma), 0.0
-    if gamma and comparator.has_distance:
+    if gamma and by_distance(method):
         return lambda new: kernel_of(method, method.distances(new(method), support), gamma)
     compare = comparator.against(support, normalize=True)
     paid_once = comparator.steps(support.take(slice(0)), support)

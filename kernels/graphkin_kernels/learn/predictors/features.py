@@ -52,7 +52,7 @@ def linearised(method: Method, embeddings: Representation) -> Representation:
     For sums of minima these are the counts' roots, which is exact where counts are 0 or 1.
     """
     if isinstance(embeddings, SparseMaps):
-        if method.comparator.name != "dot":
+        if getattr(method, "metric", "dot") != "dot":
             roots = np.sqrt(abs(embeddings.values))
             embeddings = SparseMaps(embeddings.offsets, embeddings.ids, roots)
         return embeddings.normalized()

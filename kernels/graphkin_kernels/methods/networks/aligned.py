@@ -9,6 +9,7 @@ from pydantic import Field
 from graphkin_kernels.algorithms.matrices import factorised, stack_bytes, stacked_matrices
 from graphkin_kernels.arrays import Floats, Hashes, offsets_of, take_runs
 from graphkin_kernels.compare.base import Comparator
+from graphkin_kernels.compare.metrics import Metric
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compare.sparse_distances import RelativeEuclidean
 from graphkin_kernels.errors import InvalidGraph
@@ -42,8 +43,13 @@ class Aligned(Method):
         return SparseMaps
 
     @property
+    def metric(self) -> Metric:
+        """How embeddings are to be compared, which decides how they are folded."""
+        return "tanimoto" if self.measure == "jaccard" else "dot"
+
+    @property
     def comparator(self) -> Comparator[Any]:
-        return Overlap("tanimoto") if self.measure == "jaccard" else RelativeEuclidean()
+        return Overlap(self.metric) if self.measure == "jaccard" else RelativeEuclidean()
 
     def _readable(self) -> Sequence[Data]:
         return ("edge_weights",) if self.measure == "deltacon" else self.reads
@@ -53,7 +59,7 @@ class Aligned(Method):
         if self.measure != "deltacon":
             return Cost(300 * nodes + 120 * edges, 64.0 * edges, 200.0 * edges.max(initial=0))
         steps = 5000 + 300 * nodes + 60 * nodes**2 + 0.1 * nodes**3 + 30 * edges
-        return Cost(steps, 48 * nodes**2, 8 * stack_bytes(batch.node_counts))
+        return Cost(steps, 32 * nodes**2, 8 * stack_bytes(batch.node_counts))
 
     def _represent(self, batch: GraphBatch) -> SparseMaps:
         ids = batch.node_id_hashes()
@@ -72,16 +78,18 @@ class Aligned(Method):
         if (batch.edge_weights < 0).any():
             cure = 'use their absolute values, or set `measure` to "jaccard" or "frobenius"'
             raise InvalidGraph("edge_weights", "deltacon takes no negative weights", cure)
-        offsets = offsets_of(batch.node_counts**2)
+        offsets = offsets_of(batch.node_counts * (batch.node_counts + 1) // 2)
         keys, values = np.empty(offsets[-1], np.uint64), np.empty(offsets[-1])
         with np.errstate(over="ignore"):
             self._check_finite(2 * batch.edge_weights.sum(keepdims=True))
         for group, matrices in stacked_matrices(batch, batch.edge_weights, np.arange(len(batch))):
             names = ids[take_runs(batch.node_offsets, group)[1]].reshape(len(group), -1)
-            cells = take_runs(offsets, group)[1]
-            keys[cells] = combine_arrays(names[:, :, None], names[:, None, :]).ravel()
-            values[cells] = _root_affinities(matrices).ravel()
-        return SparseMaps.tally(offsets, keys, values)
+            # Half of a symmetric matrix will do, if each entry's square counts for its mirror too.
+            cells, (rows, columns) = take_runs(offsets, group)[1], np.triu_indices(names.shape[1])
+            keys[cells] = (names[:, rows] + names[:, columns]).ravel()
+            factors = np.where(rows == columns, 1, np.sqrt(2))
+            values[cells] = (_root_affinities(matrices)[:, rows, columns] * factors).ravel()
+        return SparseMaps.tally(offsets, combine_arrays(keys, 0), values)
 
 
 def _root_affinities(matrices: Floats) -> Floats:

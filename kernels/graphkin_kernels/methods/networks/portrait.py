@@ -38,7 +38,7 @@ class Portrait(Method):
     form: Literal["local", "divergence"] = Field(
         "local", description="Near distances in soft bins, or the published portrait divergence"
     )
-    max_distance: int = Field(3, ge=1, le=50, strict=True, description="Of the local form")
+    max_distance: int = Field(2, ge=1, le=50, strict=True, description="Of the local form")
 
     reads = ("direction",)
     handling = Handling(direction="paths follow it", loops="ignored", parallel_edges="count once")

@@ -50,7 +50,7 @@ class PyramidMatch(CountMethod):
     def _cost(self, batch: GraphBatch) -> Cost:
         nodes, basis = batch.node_counts.astype(float), 4 * self.eigenvectors + 20
         dense, keys = nodes <= _DENSE_NODES, nodes * self.eigenvectors * self.levels
-        lanczos = 600 * (20_000 + 4 * batch.edge_counts + basis * nodes)
+        lanczos = 400 * (20_000 + 4 * batch.edge_counts + basis * nodes)
         return Cost(
             np.where(dense, _dense_steps(nodes), lanczos) + 25 * keys + 30 * batch.edge_counts,
             48 * keys,

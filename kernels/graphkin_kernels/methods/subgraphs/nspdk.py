@@ -50,7 +50,7 @@ class NSPDK(CountMethod):
         # Refinement takes a round more than the radius, and the smaller balls add as much again.
         coding = 2 * (self.radius + 2) * (balls.arcs + 2 * balls.pairs)
         return Cost(
-            coding + 2 * pairs.arcs + 35 * features,
+            coding + 2 * pairs.arcs + 60 * features,
             BYTES_PER_FEATURE * features,
             SCRATCH_PER_FEATURE * features.max(initial=0),
         )
