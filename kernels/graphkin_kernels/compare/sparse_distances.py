@@ -16,11 +16,7 @@ _DOT = Overlap("dot")
 _PAST_EVERY_ID = 2**62
 
 
-@dataclass(frozen=True)
-class RelativeEuclidean(Comparator[SparseMaps]):
-    """The Euclidean distance d, and the score a·b / (a·b + d²), which no common factor changes."""
-
-    name = "relative_euclidean"
+class _Euclidean(Comparator[SparseMaps]):
     has_distance = True
 
     def steps(self, left: SparseMaps, right: SparseMaps | None) -> float:
@@ -29,13 +25,30 @@ class RelativeEuclidean(Comparator[SparseMaps]):
     def scratch(self, left: SparseMaps, right: SparseMaps | None) -> float:
         return 32.0 * len(left) * len(left if right is None else right)
 
+    def distances(self, left: SparseMaps, right: SparseMaps | None) -> Floats:
+        return np.sqrt(_products_and_squared_distances(left, right)[1])
+
+
+@dataclass(frozen=True)
+class InverseEuclidean(_Euclidean, DistanceComparator[SparseMaps]):
+    """The Euclidean distance d, and the score 1 / (1 + d)."""
+
+    name = "inverse_euclidean"
+
+    def similarities(self, distances: Floats) -> Floats:
+        return 1 / (1 + distances)
+
+
+@dataclass(frozen=True)
+class RelativeEuclidean(_Euclidean):
+    """The Euclidean distance d, and the score a·b / (a·b + d²), which no common factor changes."""
+
+    name = "relative_euclidean"
+
     def matrix(self, left: SparseMaps, right: SparseMaps | None, *, normalize: bool) -> Floats:
         products, squares = _products_and_squared_distances(left, right)
         squares += products
         return np.divide(products, squares, out=np.ones_like(products), where=squares > 0)
-
-    def distances(self, left: SparseMaps, right: SparseMaps | None) -> Floats:
-        return np.sqrt(_products_and_squared_distances(left, right)[1])
 
     def score_pair(self, left: SparseMaps, right: SparseMaps, *, normalize: bool) -> dict[str, Any]:
         distance = self.distances(left, right).item()

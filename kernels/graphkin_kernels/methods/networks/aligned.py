@@ -11,7 +11,7 @@ from graphkin_kernels.arrays import Floats, Hashes, offsets_of, take_runs
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.metrics import Metric
 from graphkin_kernels.compare.sparse import Overlap
-from graphkin_kernels.compare.sparse_distances import RelativeEuclidean
+from graphkin_kernels.compare.sparse_distances import InverseEuclidean, RelativeEuclidean
 from graphkin_kernels.errors import InvalidGraph
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
@@ -49,7 +49,9 @@ class Aligned(Method):
 
     @property
     def comparator(self) -> Comparator[Any]:
-        return Overlap(self.metric) if self.measure == "jaccard" else RelativeEuclidean()
+        if self.measure == "jaccard":
+            return Overlap(self.metric)
+        return RelativeEuclidean() if self.measure == "frobenius" else InverseEuclidean()
 
     def _readable(self) -> Sequence[Data]:
         return ("edge_weights",) if self.measure == "deltacon" else self.reads
