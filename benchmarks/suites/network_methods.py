@@ -2,6 +2,7 @@
 
 Each side starts from its own ready-made input and gives a whole matrix, or all embeddings. Times
 are CPU times. Peers take seconds, so they are run once, and skipped where not installed.
+Karate Club pins old libraries, so install it and netrd apart, with `pip install --no-deps`.
 """
 
 import time
@@ -59,7 +60,7 @@ def against_grakel():
     row("nspdk", 100, grakel.NeighborhoodSubgraphPairwiseDistance(normalize=True))
     hashing = {"nh_type": "count_sensitive", "bits": 16, "random_state": 0}
     row("neighborhood_hash", 300, grakel.NeighborhoodHash(**hashing))
-    row("pyramid_match", 300, grakel.PyramidMatch(normalize=True))
+    row("pyramid_match", 1000, grakel.PyramidMatch(normalize=True))
     check_grakel_where_definitions_agree()
 
 
@@ -133,7 +134,7 @@ def against_karate_club():
 
         race(work, networks, make_method("netlsd").embed, "Karate Club", theirs, near)
 
-    row("`netlsd` embeddings, 300 of NCI1", list(map(plain, tu_graphs("NCI1")[:300])))
+    row("`netlsd` embeddings, 1000 of NCI1", list(map(plain, tu_graphs("NCI1")[:1000])))
     row("`netlsd` embedding, 2,000 nodes", [nx.barabasi_albert_graph(2000, 4, 0)])
 
 
@@ -142,7 +143,7 @@ def large_network():
     print_header("Embedding of 100,000 nodes and 200,000 edges", "Time")
     for name in ("netlsd", "portrait", "aligned", "neighborhood_hash"):
         method = make_method(name)
-        seconds, _ = cpu_time(lambda: method.represent(replace(batch)), runs=2)  # noqa: B023
+        seconds, _ = cpu_time(lambda method=method: method.represent(replace(batch)), runs=2)
         print_row(f"`{name}`", duration(seconds))
 
 

@@ -229,7 +229,7 @@ class Method(Parameterised, ABC):
         self, rows: Embeddings, *, normalize: bool, dimensions: int | None
     ) -> Embeddings:
         """`embed` for graphs that are already represented."""
-        metric = getattr(self, "metric", "dot")
+        metric: Metric = getattr(self, "metric", "dot")
         if dimensions and isinstance(rows, SparseMaps):
             if normalize:
                 rows = rows.normalized() if metric == "dot" else rows.filled()

@@ -72,11 +72,9 @@ class Geometry(CountMethod):
         extents = np.maximum.reduceat(abs(points).max(axis=1, initial=0), batch.node_offsets[:-1])
         exponents = np.frexp(extents)[1]
         points = np.ldexp(points, -np.repeat(exponents, batch.node_counts)[:, None], order="C")
-        counts = metered(
-            _count_distances,
-            *(batch.node_offsets, batch.outgoing.starts, batch.outgoing.neighbours),
-            *(batch.node_labels, points, exponents * np.log(2), np.log1p(self.resolution)),
-        )
+        graphs = batch.node_offsets, batch.outgoing.starts, batch.outgoing.neighbours
+        log_units, bin_width = exponents * np.log(2), np.log1p(self.resolution)
+        counts = metered(_count_distances, *graphs, batch.node_labels, points, log_units, bin_width)
         balance_blocks(*counts, False)
         return SparseMaps.tally(*counts)
 

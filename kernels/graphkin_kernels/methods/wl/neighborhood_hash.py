@@ -61,4 +61,4 @@ class NeighborhoodHash(CountMethod):
 
 def _rotated(words: Hashes, places: Hashes | np.uint64) -> Hashes:
     places = places % _WIDTH
-    return (words << places << _SPARE_BITS >> _SPARE_BITS) | (words >> (_WIDTH - places))
+    return np.asarray(words << places << _SPARE_BITS >> _SPARE_BITS | words >> (_WIDTH - places))
