@@ -75,6 +75,7 @@ def _use(method: Method, batch: GraphBatch) -> None:
     method.gram(batch)
     method.gram(pair, batch)
     method.gram(pair.take(slice(1)), pair.take(slice(1, 2)), normalize=False)
+    method.distance_matrix(pair)
     if method.has_embedding:
         method.embed(batch, normalize=True)
     if method.name in ("wl_oa", "wl_attributed"):
@@ -87,6 +88,7 @@ def _search(method: Method, batch: GraphBatch) -> None:
     index = Index(method.comparator).updated([Upserts.of(ids, rows)])
     for exact in (False, True):
         index.search(rows.take(slice(1)), 2, exact=exact)
+    index.search(rows.take(slice(2)), 2, fuse="mean")
     find_duplicates(index.updated([Deletes(ids[:6])]).compacted(), 0.5)
 
 

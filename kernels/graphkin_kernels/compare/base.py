@@ -11,6 +11,7 @@ from graphkin_kernels.compare.blocks import changed_in_place
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.errors import InvalidGraph
 from graphkin_kernels.representations import Representation
+from graphkin_kernels.runtime.budget import checkpoint
 
 Rows = TypeVar("Rows", bound=Representation)
 
@@ -72,6 +73,29 @@ class Comparator(ABC, Generic[Rows]):
         """Only for comparators with `has_distance`."""
         raise NotImplementedError
 
+    def derived_distances(self, left: Rows, right: Rows | None, *, normalize: bool) -> Floats:
+        """For comparators without `has_distance`: √(k(a, a) + k(b, b) - 2 k(a, b)).
+
+        That is the Euclidean distance in a kernel's feature space, and so a metric.
+        """
+        matrix = self.matrix(left, right, normalize=normalize)
+        if normalize:
+            ours, theirs = np.ones(matrix.shape[0]), np.ones(matrix.shape[1])
+        elif right is None:
+            ours = theirs = matrix.diagonal().copy()
+        else:
+            ours, theirs = self.selves(left), self.selves(right)
+        _to_kernel_distances(matrix, ours, theirs)
+        return matrix
+
+    def selves(self, rows: Rows) -> Floats:
+        """Each row's unnormalised score against itself."""
+        selves = np.empty(len(rows))
+        for row in range(len(rows)):
+            checkpoint()
+            selves[row] = self.matrix(rows.take([row]), None, normalize=False).item()
+        return selves
+
     def against(self, right: Rows, *, normalize: bool) -> Callable[[Rows], Floats]:
         """`matrix` for many calls with one `right`, whose preparation is then done once."""
         return lambda left: self.matrix(left, right, normalize=normalize)
@@ -121,6 +145,16 @@ def normalize_in_place(matrix: Floats, left_selves: Floats, right_selves: Floats
             matrix[row, column] = cosine(
                 matrix[row, column], left_selves[row], right_selves[column]
             )
+
+
+@compiled
+def _to_kernel_distances(matrix: Floats, left_selves: Floats, right_selves: Floats) -> None:
+    for row in range(matrix.shape[0]):
+        for column in range(matrix.shape[1]):
+            mean = left_selves[row] / 2 + right_selves[column] / 2  # whose sum could overflow
+            gap = mean - matrix[row, column]
+            # A root would turn what rounding leaves of two equal graphs into 1e-8.
+            matrix[row, column] = np.sqrt(2.0) * np.sqrt(gap) if gap > 4e-15 * mean else 0.0
 
 
 @compiled

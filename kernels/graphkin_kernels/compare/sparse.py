@@ -10,7 +10,14 @@ import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, Nodes
 from graphkin_kernels.compare.base import Comparator, check_overflow, mirror_rows
-from graphkin_kernels.compare.metrics import RAW, Metric, scaled, scaling_of, self_overlaps
+from graphkin_kernels.compare.metrics import (
+    CONTAINMENT,
+    RAW,
+    Metric,
+    scaled,
+    scaling_of,
+    self_overlaps,
+)
 from graphkin_kernels.compare.postings import (
     Postings,
     build_postings,
@@ -67,14 +74,7 @@ class Overlap(Comparator[SparseMaps]):
         rows, columns, ours, theirs = len(left), len(others), len(left.ids), len(others.ids)
         merged = rows * theirs + columns * ours
         if min(rows, columns) <= _FEW_ROWS and merged <= _MOST_PASSES * (ours + theirs):
-            return metered_if_long(
-                merged,
-                _merge_pairs,
-                *(left.offsets, left.ids, left.values, self.selves(left)),
-                *(others.offsets, others.ids, others.values, self.selves(others)),
-                self.by_minimum,
-                scaling_of(self.metric, normalize=normalize),
-            )
+            return self.merged(left, others, normalize=normalize)
         scorer = _Scorer(self, others, normalize=normalize)
         return scorer.own_matrix() if right is None and self.symmetric else scorer(left)
 
@@ -90,6 +90,33 @@ class Overlap(Comparator[SparseMaps]):
         if not math.isfinite(score):
             check_overflow(np.array([score]))
         return {"similarity": score}
+
+    def derived_distances(
+        self, left: SparseMaps, right: SparseMaps | None, *, normalize: bool
+    ) -> Floats:
+        """1 minus the overlap's share of the union, or under containment of the larger map.
+
+        Both are metrics: Soergel's and Braun-Blanquet's. The other two metrics are kernels.
+        """
+        if self.metric in ("dot", "intersection"):
+            return super().derived_distances(left, right, normalize=normalize)
+        if self.metric == "tanimoto":
+            matrix = self.matrix(left, right, normalize=normalize)
+        else:
+            matrix = Overlap("intersection").matrix(left, right, normalize=False)
+            _over_larger(matrix, self.selves(left), self.selves(left if right is None else right))
+        return np.subtract(1, matrix, out=matrix)
+
+    def merged(self, left: SparseMaps, right: SparseMaps, *, normalize: bool) -> Floats:
+        """`matrix` pair by pair: slower for many, but a pair's rounding depends on it alone."""
+        return metered_if_long(
+            len(left) * len(right.ids) + len(right) * len(left.ids),
+            _merge_pairs,
+            *(left.offsets, left.ids, left.values, self.selves(left)),
+            *(right.offsets, right.ids, right.values, self.selves(right)),
+            self.by_minimum,
+            scaling_of(self.metric, normalize=normalize),
+        )
 
     def against(self, right: SparseMaps, *, normalize: bool) -> Callable[[SparseMaps], Floats]:
         return _Scorer(self, right, normalize=normalize)
@@ -189,6 +216,14 @@ def _merge_pair(
         scaling,
     )
     return float(scores[0, 0])
+
+
+@compiled
+def _over_larger(overlaps: Floats, left_selves: Floats, right_selves: Floats) -> None:
+    for row in range(len(left_selves)):
+        for column in range(len(right_selves)):
+            larger = max(left_selves[row], right_selves[column])
+            overlaps[row, column] = scaled(overlaps[row, column], larger, 0.0, CONTAINMENT)
 
 
 @compiled

@@ -1,5 +1,6 @@
 """Explaining the methods that count Weisfeiler-Lehman colours, in near-linear time."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -11,7 +12,8 @@ from graphkin_kernels.explain.coupling import couple_in_turn
 from graphkin_kernels.explain.findings import Findings, Part
 from graphkin_kernels.explain.wording import Wording
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.base import Method, NodeColours
+from graphkin_kernels.methods.base import CountMethod, Method, NodeColours
+from graphkin_kernels.numeric.tally import ID_BITS
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.runtime.budget import checkpoint, require
 
@@ -43,7 +45,7 @@ def by_colours(
     units = 1 / (sizes * len(counted.depths)) if transports else np.full(2, counted.weight)
     overlap = np.multiply if comparator.name == "dot" else np.minimum
     by_depth = [
-        _shared_at(depth, counted, split, units, overlap)
+        _shared_at(depth, method, counted, split, units, overlap)
         for depth in sorted(set(counted.depths), reverse=True)
     ]
     shared = _Shared(*map(np.concatenate, zip(*by_depth, strict=True)))
@@ -80,14 +82,16 @@ def by_colours(
 
 
 def _shared_at(
-    depth: int, counted: NodeColours, split: int, units: Floats, overlap: np.ufunc
+    depth: int, method: Method, counted: NodeColours, split: int, units: Floats, overlap: np.ufunc
 ) -> _Shared:
     checkpoint()
     keys = counted.colours[:, :, depth]
     colours, numbers = np.unique(keys, return_inverse=True)
     numbers = numbers.reshape(keys.shape)
     ours, theirs = (np.bincount(s.ravel(), None, len(colours)) for s in np.split(numbers, [split]))
-    overlaps = overlap(ours * units[0], theirs * units[1]) * counted.depths.count(depth)
+    overlaps = np.zeros(len(colours))
+    for weights in _feature_weights(depth, method, counted, colours):
+        overlaps += overlap(ours * units[0] * weights, theirs * units[1] * weights)
     plain = np.bincount(numbers[:, : counted.plain_maps].ravel(), None, len(colours))
     found = np.flatnonzero(overlaps)
     # Colours of different maps on the very same nodes are one substructure.
@@ -100,6 +104,17 @@ def _shared_at(
         np.bincount(groups, overlaps[found])[order].astype(np.float64),
         np.bincount(groups, plain[found])[order] > 0,
     )
+
+
+def _feature_weights(
+    depth: int, method: Method, counted: NodeColours, colours: Hashes
+) -> Iterator[Floats | float]:
+    """For each time that these colours are counted, the weights of the features they make."""
+    factors = counted.key_factors or [np.uint64(1)] * len(counted.depths)
+    for listed, factor in zip(counted.depths, factors, strict=True):
+        if listed == depth:
+            ids = (colours * factor >> np.uint64(64 - ID_BITS)).view(np.int64)
+            yield method.feature_weights(ids) if isinstance(method, CountMethod) else 1.0
 
 
 def _node_set_hashes(numbers: Ints, count: int) -> Hashes:

@@ -1,16 +1,16 @@
 """The interface of a method: how it is fitted, represents graphs and compares them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import add
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from graphkin_kernels.arrays import Array, Floats, Hashes, all_finite
-from graphkin_kernels.compare.base import Comparator
+from graphkin_kernels.arrays import Array, Floats, Hashes, Ints, all_finite
+from graphkin_kernels.compare.base import Comparator, mirror_rows
 from graphkin_kernels.compare.blocks import Table, tabulate
 from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.compare.folding import FOLDINGS, fold
@@ -25,6 +25,7 @@ from graphkin_kernels.errors import (
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
 from graphkin_kernels.graphs.digests import digest_runs
+from graphkin_kernels.methods import rarity
 from graphkin_kernels.methods.cost import Cost, estimated
 from graphkin_kernels.methods.parameters import Parameterised, Positive, State
 from graphkin_kernels.representations import (
@@ -36,6 +37,7 @@ from graphkin_kernels.representations import (
     empty_map_warnings,
 )
 from graphkin_kernels.runtime.budget import Account, checkpoint, remote_for, require
+from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.runtime.threads import map_threads, split_ranges
 from graphkin_kernels.runtime.warnings import warn
 
@@ -62,6 +64,8 @@ class NodeColours(NamedTuple):
     """What one node adds to a feature."""
     plain_maps: int = 1
     """How many of the first maps read labels alone; the rest read numbers too."""
+    key_factors: Sequence[np.uint64] = ()
+    """For each of `depths`, a feature's key over its colour, where they are not the same."""
 
 
 class Method(Parameterised, ABC):
@@ -161,8 +165,7 @@ class Method(Parameterised, ABC):
         batch, blank = batch.restricted(self.use), self._holding({})
         if not blank._needs_fit(batch):
             return blank
-        if not len(batch):
-            raise InvalidGraph("graphs", "there is nothing to fit on", "give at least one graph")
+        _require_graphs(batch)
         with self._account(), np.errstate(all="ignore"):
             state = {key: np.array(array, order="C") for key, array in blank._fit(batch).items()}
         for array in state.values():
@@ -171,12 +174,15 @@ class Method(Parameterised, ABC):
 
     def cost(self, batch: GraphBatch) -> Cost:
         """The estimated cost of `represent(batch)`."""
-        return estimated(self._cost, self._prepared(batch))
+        return self._estimate(self._prepared(batch))
+
+    def _estimate(self, batch: GraphBatch) -> Cost:
+        return estimated(self._cost, batch)
 
     def represent(self, batch: GraphBatch, cost: Cost | None = None) -> Representation:
         """A row for each graph, for `compare` or an index. Pass its `cost` if you have it."""
         batch = self._prepared(batch)
-        cost = cost or estimated(self._cost, batch)
+        cost = cost or self._estimate(batch)
         self.require(steps := cost.total_steps, cost.total_bytes)
         chunks = [slice(*rows) for rows in split_ranges(cost.steps, steps)]
         with self._account():
@@ -263,12 +269,28 @@ class Method(Parameterised, ABC):
         Without `others`, `batch` is compared with itself. `normalize` scales the scores so that a
         graph scores 1 against itself.
         """
+        method, left, right = self._sides(batch, others, normalize)
+        return method.compare(left, right, normalize=normalize)
+
+    def distance_matrix(
+        self, batch: GraphBatch, others: GraphBatch | None = None, *, normalize: bool = True
+    ) -> Floats:
+        """Like `gram`, but distances: the method's own, or else ones derived from its scores.
+
+        Without `others` the matrix is exactly symmetric, with zeros on its diagonal.
+        """
+        method, left, right = self._sides(batch, others, normalize)
+        return method.distances(left, right, normalize=normalize)
+
+    def _sides(
+        self, batch: GraphBatch, others: GraphBatch | None, normalize: bool
+    ) -> tuple[Self, Representation, Representation | None]:
         if others is not None:
             batch.check_widths(others.widths, "the others")
         method = self.plan(batch, others)
         left = method.represent_and_warn(batch, normalize=normalize)
         right = None if others is None else method.represent_and_warn(others, normalize=normalize)
-        return method.compare(left, right, normalize=normalize)
+        return method, left, right
 
     def compare(
         self, left: Representation, right: Representation | None, *, normalize: bool = True
@@ -293,9 +315,18 @@ class Method(Parameterised, ABC):
         ids = digest_runs(batch.node_id_hashes(), batch.node_offsets)
         return list(map(add, digests, ids))
 
-    def distances(self, left: Representation, right: Representation | None) -> Floats:
-        """Like `compare`, but distances. Only where the comparator `has_distance`."""
-        return self._tabulate(self.comparator.distances, left, right)
+    def distances(
+        self, left: Representation, right: Representation | None, *, normalize: bool = True
+    ) -> Floats:
+        """`distance_matrix` for rows from `represent`."""
+        comparator = self.comparator
+        derived = partial(comparator.derived_distances, normalize=normalize)
+        table = comparator.distances if comparator.has_distance else derived
+        matrix = self._tabulate(table, left, right)
+        if right is None:  # SciPy's `squareform` forgives no rounding
+            mirror_rows(matrix, 0, len(matrix))
+            np.fill_diagonal(matrix, 0)
+        return matrix
 
     def warnings(self, batch: GraphBatch) -> list[str]:
         """Messages that name the data in `batch` left unread, and say if scores are estimates."""
@@ -311,7 +342,7 @@ class Method(Parameterised, ABC):
 
     def _prepared(self, batch: GraphBatch) -> GraphBatch:
         batch = batch.restricted(self.use)
-        if not self.state and self._needs_fit(batch):
+        if self.needs_fit(batch):
             raise NotFitted("method", f"{self.name} needs fitting here", "call fit(batch) first")
         return batch
 
@@ -338,10 +369,23 @@ class Method(Parameterised, ABC):
             )
 
 
+def _require_graphs(batch: GraphBatch) -> None:
+    if not len(batch):
+        raise InvalidGraph("graphs", "there is nothing to fit on", "give at least one graph")
+
+
 class CountMethod(Method):
-    """A method whose representation is a sparse map of counts, under any of the four metrics."""
+    """A method whose representation is a sparse map of counts, under any of the four metrics.
+
+    Weighting is laid over an unweighted copy, so a subclass's hooks never meet it or its state.
+    """
 
     metric: Metric = "dot"
+    weighting: Literal["none", "rarity"] = Field(
+        "none", description="rarity: a feature weighs more, the fewer of the fitted graphs have it"
+    )
+
+    added_parameters: ClassVar[Mapping[str, Any]] = {"weighting": "none"}
 
     @property
     def representation(self) -> type[Representation]:
@@ -350,6 +394,57 @@ class CountMethod(Method):
     @property
     def comparator(self) -> Comparator[Any]:
         return Overlap(self.metric)
+
+    def feature_weights(self, ids: Ints) -> Floats:
+        """What the counts of these features are multiplied by."""
+        return np.ones(len(ids)) if self.weighting == "none" else self._rarity.weights(ids)
+
+    @lazy
+    def _rarity(self) -> rarity.WeightTable:
+        if rarity.STATE_KEYS[0] not in self.state:
+            raise NotFitted("method", "rarity has to be learnt", "call fit(batch) first")
+        return rarity.WeightTable(self.state)
+
+    @lazy
+    def _unweighted(self) -> Self:
+        return self.changed(weighting="none")._holding(rarity.other_state(self.state))
+
+    def needs_fit(self, batch: GraphBatch) -> bool:
+        if self.weighting == "none":
+            return super().needs_fit(batch)
+        return rarity.STATE_KEYS[0] not in self.state or self._unweighted.needs_fit(batch)
+
+    def fit(self, batch: GraphBatch) -> Self:
+        if self.weighting == "none":
+            return super().fit(batch)
+        _require_graphs(batch)
+        plain, sample = self._unweighted.fit(batch), rarity.sample_of(batch)
+        cost = plain.cost(sample)
+        self.require(cost.total_steps + rarity.STEPS_PER_BYTE * cost.held_bytes)
+        with self._account():
+            weights = rarity.learn_weights(sample, plain.represent)
+        return plain.changed(weighting=self.weighting)._holding({**plain.state, **weights})
+
+    def with_state(self, state: State) -> Self:
+        if self.weighting == "none" or not state:
+            return super().with_state(state)
+        plain = self._unweighted.with_state(rarity.other_state(state))
+        weights = {key: state[key] for key in state.keys() - plain.state.keys()}
+        return self._holding({**plain.state, **self._checked(weights, rarity.check_weights)})
+
+    def _estimate(self, batch: GraphBatch) -> Cost:
+        if self.weighting == "none":
+            return super()._estimate(batch)
+        cost = self._unweighted._estimate(batch)
+        weighing = rarity.STEPS_PER_BYTE * cost.held_bytes / max(cost.total_steps, 1)
+        return cost._replace(steps=cost.steps * (1 + weighing))
+
+    def _represent_finite(self, batch: GraphBatch) -> Representation:
+        if self.weighting == "none":
+            return super()._represent_finite(batch)
+        maps = self._unweighted._represent_finite(batch)
+        assert isinstance(maps, SparseMaps)
+        return SparseMaps(maps.offsets, maps.ids, maps.values * self.feature_weights(maps.ids))
 
 
 class EuclideanMethod(Method):

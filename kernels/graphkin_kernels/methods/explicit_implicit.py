@@ -25,7 +25,7 @@ _IMPLICIT_OVERHEAD = 3e5
 
 
 class ExplicitImplicitKernel(CountMethod):
-    """Only the explicit form has an embedding, and other metrics than dot."""
+    """Only the explicit form has an embedding, other metrics than dot, and weighting."""
 
     mode: Mode = "auto"
 
@@ -33,6 +33,9 @@ class ExplicitImplicitKernel(CountMethod):
     def _check_metric(self) -> Self:
         if self.mode == "implicit" and self.metric != "dot":
             raise InvalidParameter("metric", "the implicit form is a dot product", "leave mode out")
+        if self.mode == "implicit" and self.weighting != "none":
+            problem = "the implicit form lists no features to weigh"
+            raise InvalidParameter("weighting", problem, "leave mode out")
         return self
 
     @abstractmethod
@@ -50,7 +53,7 @@ class ExplicitImplicitKernel(CountMethod):
 
     @property
     def _must_list(self) -> bool:
-        return self.mode == "explicit" or self.metric != "dot"
+        return self.mode == "explicit" or self.metric != "dot" or self.weighting != "none"
 
     @property
     def _explicit(self) -> bool:
@@ -95,7 +98,9 @@ class AttributedForms(ExplicitImplicitKernel, VertexKernelMethod):
 
     def _unused_parameters(self) -> dict[str, str]:
         unused = super()._unused_parameters()
-        cure = 'use mode "implicit" and the metric "dot", which compare attributes'
+        cure = (
+            'use mode "implicit" and the metric "dot" without weighting, which compare attributes'
+        )
         return unused | {"gamma": cure} if self._must_list else unused
 
     def _readable(self) -> Sequence[Data]:

@@ -1,6 +1,6 @@
 """A method as a value: its frozen parameters and fitted state, their version, and copies."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
@@ -33,9 +33,16 @@ class Parameterised(BaseModel):
 
     At that value it is no part of `feature_version`, and a stored model that lacks it is given it.
     So a method changes its features by gaining a parameter whose default is the new behaviour.
+    A class's entries are added to those of its bases.
     """
     version: ClassVar[int] = 1
     """Part of `feature_version` and of model files."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
+        super().__pydantic_init_subclass__(**keywords)
+        listed = [vars(base).get("added_parameters", {}) for base in reversed(cls.__mro__)]
+        cls.added_parameters = {key: value for each in listed for key, value in each.items()}
 
     def _unused_parameters(self) -> dict[str, str]:
         """The parameters that the others leave without effect, each with what would give it one."""
@@ -100,16 +107,19 @@ class Parameterised(BaseModel):
 
     def with_state(self, state: State) -> Self:
         """A copy with state that was saved earlier, checked because it may come from anywhere."""
+        return self._holding(self._checked(state, self._check_state))
+
+    def _checked(self, state: State, check: Callable[[State], None]) -> State:
         state = {key: np.array(array, order="C") for key, array in state.items()}
         try:
             if not all(map(all_finite, state.values())):
                 raise ValueError("it holds numbers that are not finite")
             if state:
-                self._check_state(state)
+                check(state)
         except (ValueError, KeyError, TypeError, IndexError) as error:
             problem = f"does not suit {self.name} ({error})"
             raise InvalidModel("state", problem, "fit or export the model again") from error
-        return self._holding(state)
+        return state
 
     def _holding(self, state: State) -> Self:
         copy = self.changed()

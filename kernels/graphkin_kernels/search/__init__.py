@@ -1,6 +1,7 @@
 """Indexes over representations: nearest neighbours and near-duplicates, while the rows change."""
 
 from graphkin_kernels.search.duplicates import Duplicates, find_duplicates
+from graphkin_kernels.search.fusion import Fusion
 from graphkin_kernels.search.index import Found, Index, Neighbour
 from graphkin_kernels.search.payload_index import Filter, Range
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
@@ -15,6 +16,7 @@ __all__ = [
     "Duplicates",
     "Filter",
     "Found",
+    "Fusion",
     "Index",
     "Neighbour",
     "Range",

@@ -73,15 +73,16 @@ class DenseSearcher(Searcher[DenseVectors]):
         return None if terms.exact or numbers <= SCAN_LIMIT // 2 else self._ivf
 
     def _scan(self, queries: Floats, first_query: int, rows: Ints, heap: TopKHeap) -> None:
-        comparator = self.comparator
-        by_distance = isinstance(comparator, DistanceComparator)
         for start in range(0, len(queries), _QUERIES_PER_PASS):
             checkpoint()
-            some = np.ascontiguousarray(queries[start : start + _QUERIES_PER_PASS])
-            scores = _measure(some, self._values, rows, by_distance)
-            if isinstance(comparator, DistanceComparator):
-                scores = comparator.similarities(scores)
-            heap.offer(first_query + start, scores, rows)
+            some = DenseVectors(queries[start : start + _QUERIES_PER_PASS])
+            heap.offer(first_query + start, self.scores(some, rows), rows)
+
+    def scores(self, queries: DenseVectors, rows: Ints) -> Floats:
+        comparator, values = self.comparator, np.ascontiguousarray(queries.values)
+        if isinstance(comparator, DistanceComparator):
+            return comparator.similarities(_measure(values, self._values, rows, True))
+        return _measure(values, self._values, rows, False)
 
 
 def _as_points(comparator: Comparator[Any], vectors: DenseVectors) -> Floats:

@@ -14,6 +14,7 @@ from graphkin_kernels.representations import Representation, SparseMaps
 from graphkin_kernels.runtime.budget import checkpoint, current_budget, require
 from graphkin_kernels.runtime.threads import THREADS, map_threads
 from graphkin_kernels.runtime.warnings import warn
+from graphkin_kernels.search.fusion import find_by_mean
 from graphkin_kernels.search.searcher import Terms
 from graphkin_kernels.search.segments import Segment
 from graphkin_kernels.search.top_k import NO_ROW, TopKHeap
@@ -44,7 +45,14 @@ class Hits(NamedTuple):
         queries, similarities, segments, rows = map(np.concatenate, columns[:4])
         return cls(queries, similarities, segments, rows, all(columns[4]))
 
-    def where(self, kept: Flags) -> Self:
+    def fused(self) -> Self:
+        """Each row once, as a hit of query 0 with the highest of its similarities; best first."""
+        falling = np.argsort(-self.similarities, kind="stable")
+        _, firsts = np.unique((self.segments << 32 | self.rows)[falling], return_index=True)
+        kept = self.where(falling[np.sort(firsts)])
+        return kept._replace(queries=np.zeros_like(kept.queries))
+
+    def where(self, kept: Flags | Ints) -> Self:
         queries, similarities, segments, rows, exact = self
         return type(self)(queries[kept], similarities[kept], segments[kept], rows[kept], exact)
 
@@ -64,7 +72,7 @@ class Sweep(NamedTuple):
         if not (k and len(queries)):
             return Hits.join([])
         self.ranking.comparator.check_queries(queries)
-        terms = [Terms(allowed, k, self.exact, self.one_way) for allowed in self.allowed]
+        terms = self._terms(k)
         steps = sum(s.searcher.steps(queries, t) for s, t in zip(self.segments, terms, strict=True))
         require(steps * (not self.one_way), 0, work="this search", cure="")
         _require_capacity(len(queries) * k)
@@ -83,6 +91,52 @@ class Sweep(NamedTuple):
 
         tasks = list(product(range(0, len(queries), each), range(shares)))
         return Hits.join(map_threads(task, tasks))
+
+    def best_by_max(self, queries: Representation, k: int) -> Hits:
+        """`best` for one query, under which a row scores the highest of its similarities.
+
+        Such a row is among the best of the query that likes it most. Queries go in growing groups,
+        and each need only beat what the earlier ones found.
+        """
+        terms = self._terms(k)
+        steps = sum(s.searcher.steps(queries, t) for s, t in zip(self.segments, terms, strict=True))
+        require(steps, 0, work="this search", cure="")
+        sweep, hits, start = self, Hits.join([]), 0
+        while start < len(queries):
+            stop = start + min(max(start, THREADS), max(_ENTRIES_PER_TASK // k, 1))
+            hits = Hits.join([hits, sweep.best(queries.take(slice(start, stop)), k)]).fused()
+            if len(hits.rows) >= k:
+                sweep = sweep._replace(min_similarity=float(hits.similarities[k - 1]))
+                hits = hits.where(hits.similarities >= sweep.min_similarity)
+            start = stop
+        return hits
+
+    def best_by_mean(self, queries: Representation, k: int) -> Hits:
+        """`best` for one query, under which a row scores the mean of its similarities."""
+        self.ranking.comparator.check_queries(queries)
+        terms = self._terms(k)
+        pairs = zip(self.segments, terms, strict=True)
+        steps = sum(segment.searcher.steps_for_mean(queries, its) for segment, its in pairs)
+        require(steps, 0, work="this search", cure="")
+        _require_capacity(k * len(terms))
+
+        def task(numbers: range) -> Hits:
+            bars, parts = np.full((1, k), self.min_similarity, np.float64), []
+            for number in numbers:
+                heap = TopKHeap(bars, np.full((1, k), NO_ROW, np.int32))
+                searcher = self.segments[number].searcher
+                find_by_mean(searcher, self.ranking.similarities, queries, terms[number], heap)
+                found = heap.rows != NO_ROW
+                zeros = np.zeros(np.count_nonzero(found), np.int64)
+                parts.append(Hits(zeros, bars[found], zeros + number, heap.rows[found]))
+            hits = Hits.join(parts)
+            return hits.where(hits.similarities >= bars[0, 0])
+
+        shares = int(min(steps // _SMALLEST_TASK + 1, THREADS, len(terms)))
+        return Hits.join(map_threads(task, [range(at, len(terms), shares) for at in range(shares)]))
+
+    def _terms(self, k: int) -> list[Terms]:
+        return [Terms(allowed, k, self.exact, self.one_way) for allowed in self.allowed]
 
     def every(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import itemgetter
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from graphkin_kernels.representations import Representation, SparseMaps
 from graphkin_kernels.runtime.budget import Account, checkpoint
 from graphkin_kernels.runtime.warnings import warn
 from graphkin_kernels.search.filter_checks import check_condition
-from graphkin_kernels.search.hits import Sweep
+from graphkin_kernels.search.fusion import Fusion
+from graphkin_kernels.search.hits import Hits, Sweep
 from graphkin_kernels.search.labels import warn_of_labels_outside
 from graphkin_kernels.search.payload_index import Condition, Filter
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
@@ -38,7 +39,7 @@ class Neighbour(NamedTuple):
 
 class Found(NamedTuple):
     neighbours: list[list[Neighbour]]
-    """For each query: best first, and equal ones in the order of the ids."""
+    """For each query, or one list for fused ones: best first, and equal ones in the order of the ids."""
     exact: bool
     """Whether the search was of a kind that misses nothing. If not, a warning says why."""
 
@@ -74,28 +75,35 @@ class Index:
         where: Filter | None = None,
         exact: bool = False,
         graphs: GraphBatch | None = None,
+        fuse: Fusion | None = None,
+        exclude: Sequence[str] = (),
     ) -> Found:
         """For each row of `queries`, the `k` most similar rows, or with None all of them.
 
         Only rows that match the filter `where` and reach `min_similarity` count. `exact` rules out
         approximate search. Pass the queries' `graphs` to be warned if their labels are unknown.
+        `fuse` gives one list for all queries, by the "max" or the "mean" of a row's similarities.
+        Rows with the ids in `exclude` are never found.
         """
         if k is not None and k < 1:
             raise ValueError("k must be at least 1")
+        if fuse not in (None, *get_args(Fusion)):
+            raise InvalidParameter("fuse", "not a valid value", 'use "max" or "mean"')
         check_threshold(min_similarity)
         conditions = [Condition.of(*entry) for entry in (where or {}).items()]
         for condition in conditions:
             check_condition(condition, self.segments)
-        allowed = [segment.filters.matching(conditions, segment.alive) for segment in self.segments]
+        segments = _without(self.segments, exclude) if exclude else self.segments
+        allowed = [segment.filters.matching(conditions, segment.alive) for segment in segments]
         sweep = Sweep(self.comparator.ranking, self.segments, allowed, min_similarity, exact)
         try:
             with Account(work="this search", cure=""):
-                hits = sweep.every(queries) if k is None else sweep.best(queries, k)
+                hits = self._hits(sweep, queries, k, fuse)
         except TooExpensive as error:
             cures = ["send fewer queries" if len(queries) > 1 else "send a smaller query"]
             cures += ["search fewer graphs with a filter"] * (not isinstance(queries, SparseMaps))
             raise sweep.cured(error, queries, *cures) from None
-        ranked: list[list[Neighbour]] = [[] for _ in range(len(queries))]
+        ranked: list[list[Neighbour]] = [[] for _ in range(1 if fuse else len(queries))]
         for number in set(hits.segments.tolist()):
             segment, its = self.segments[number], hits.where(hits.segments == number)
             for start in range(0, len(its.rows), _HITS_PER_CHECKPOINT):
@@ -119,6 +127,18 @@ class Index:
             _warn_of_zeros(ranked)
         return Found([best[:k] for best in ranked], hits.exact)
 
+    def _hits(
+        self, sweep: Sweep, queries: Representation, k: int | None, fuse: Fusion | None
+    ) -> Hits:
+        if fuse is None:
+            return sweep.every(queries) if k is None else sweep.best(queries, k)
+        if not (len(queries) and len(self)):
+            return Hits.join([])
+        if k is None and fuse == "max":
+            return sweep.every(queries).fused()
+        best = sweep.best_by_max if fuse == "max" else sweep.best_by_mean
+        return best(queries, min(k or len(self), len(self)))
+
     @cached_property
     def _vocabularies(self) -> list[Hashes]:
         """None at all unless the labels of every row are known."""
@@ -137,8 +157,7 @@ class Index:
             if isinstance(change, Clear):
                 segments, pending = (), Pending()
                 continue
-            hashes = hash_ids(change.ids)
-            segments = tuple(segment.without(change.ids, hashes) for segment in segments)
+            segments = _without(segments, change.ids)
             if isinstance(change, Deletes):
                 pending.discard(change.ids)
                 continue
@@ -208,6 +227,11 @@ def check_threshold(min_similarity: float) -> None:
     if not min_similarity <= 1:
         problem = f"no similarity reaches {min_similarity:g}"
         raise InvalidParameter("min_similarity", problem, "give at most 1, such as 0.8 for 80%")
+
+
+def _without(segments: Sequence[Segment], ids: Sequence[str]) -> tuple[Segment, ...]:
+    hashes = hash_ids(ids)
+    return tuple(segment.without(ids, hashes) for segment in segments)
 
 
 def _live_bytes(segments: Sequence[Segment]) -> float:

@@ -72,10 +72,17 @@ class Scanner(Searcher[Rows]):
         return self.take(np.array([_sizes(self._rows).argmin()]))
 
     def _score(self, queries: Rows, first_query: int, rows: Ints, heap: TopKHeap) -> Floats:
-        passes = range(0, len(rows), _ROWS_PER_PASS)
-        parts = [self._matrix(queries, self.take(rows[at : at + _ROWS_PER_PASS])) for at in passes]
-        scores = np.hstack([np.zeros((len(queries), 0)), *parts])
+        scores = self.scores(queries, rows)
         heap.offer(first_query, scores, rows)
+        return scores
+
+    def scores(self, queries: Rows, rows: Ints) -> Floats:
+        scores = np.empty((len(queries), len(rows)))
+        for start in range(0, len(rows), _ROWS_PER_PASS):
+            columns = slice(start, start + _ROWS_PER_PASS)
+            some = self.take(rows[columns])
+            for query in range(len(queries)):
+                scores[query, columns] = self._matrix(queries.take(slice(query, query + 1)), some)
         return scores
 
     def _matrix(self, queries: Rows, rows: Rows) -> Floats:
@@ -103,12 +110,11 @@ class BoundedScanner(Scanner[PointSets]):
         return cls(comparator, prefixed("rows", arrays_of(rows)) | centroids)
 
     def find(self, queries: PointSets, terms: Terms, heap: TopKHeap) -> bool:
-        transport, centroids = self.comparator, DenseVectors(self.arrays["centroids"])
         for query in range(len(queries)):
             checkpoint()
             points = queries.take(slice(query, query + 1))
-            (distances,) = transport.lower_bounds(transport.centroids(points), centroids)
-            ceilings = transport.similarities(distances)
+            distances = self._lower_bounds(points)
+            ceilings = self.comparator.similarities(distances)
             rows = np.flatnonzero(terms.allowed & (ceilings >= heap.floors[query]))
             rows, size = rows[np.argsort(distances[rows])], _FIRST_PASS
             while len(rows):
@@ -116,6 +122,13 @@ class BoundedScanner(Scanner[PointSets]):
                 rows, size = rows[size:], size * 2
                 rows = rows[ceilings[rows] >= heap.floors[query]]
         return True
+
+    def ceilings(self, query: PointSets, count: int) -> Floats:
+        return self.comparator.similarities(self._lower_bounds(query))
+
+    def _lower_bounds(self, query: PointSets) -> Floats:
+        transport, centroids = self.comparator, DenseVectors(self.arrays["centroids"])
+        return transport.lower_bounds(transport.centroids(query), centroids).ravel()
 
     def steps(self, queries: PointSets, terms: Terms) -> float:
         allowed = int(np.count_nonzero(terms.allowed))

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Flags, Ints
+from graphkin_kernels.arrays import Array, Flags, Floats, Ints
 from graphkin_kernels.compare.base import Comparator, Ranking
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.search.top_k import TopKHeap
@@ -52,6 +52,18 @@ class Searcher(ABC, Generic[Rows]):
     @abstractmethod
     def steps(self, queries: Rows, terms: Terms) -> float:
         """The estimated cost of `find`, which itself refuses what would need too much memory."""
+
+    def scores(self, queries: Rows, rows: Ints) -> Floats:
+        """The scores of these rows, a line for each query. Equal rows must score equally."""
+        return self.comparator.matrix(queries, self.take(rows), normalize=True)
+
+    def ceilings(self, query: Rows, count: int) -> Floats:
+        """For one query and each of the `count` rows, a quick bound that no score passes."""
+        return np.ones(count)
+
+    def steps_for_mean(self, queries: Rows, terms: Terms) -> float:
+        """The estimated cost of `find_by_mean`."""
+        return self.steps(queries, terms._replace(exact=True))
 
     def steps_for_own(self, source: Self, rows: Flags, terms: Terms, floor: float) -> float:
         """`steps` where the queries are these rows of `source`, and seek scores from `floor` up."""

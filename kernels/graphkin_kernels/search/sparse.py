@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Flags, Ints, sizes_of
+from graphkin_kernels.arrays import Flags, Floats, Ints, sizes_of
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.metrics import COSINE, scaling_of
 from graphkin_kernels.compare.sparse import Overlap
@@ -12,17 +12,18 @@ from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.runtime.budget import UNMETERED, metered
 from graphkin_kernels.search.searcher import Arrays, Searcher, Terms
 from graphkin_kernels.search.sparse_layout import Layout, build_layout, maps_at
-from graphkin_kernels.search.sparse_scan import LARGEST, SMALLEST, count_in_range, scan
+from graphkin_kernels.search.sparse_scan import LARGEST, SMALLEST, bound_all, count_in_range, scan
 from graphkin_kernels.search.top_k import TopKHeap
 
 _STEPS_PER_FEATURE, _STEPS_PER_CELL = 100, 0.01
+_STEPS_PER_CEILING = 10
 
 
 class SparseSearcher(Searcher[SparseMaps]):
     def __init__(self, comparator: Comparator[Any], arrays: Arrays) -> None:
         super().__init__(comparator, arrays)
         assert isinstance(comparator, Overlap)
-        self._layout = Layout(**arrays)
+        self._layout, self._overlap = Layout(**arrays), comparator
         self._by_minimum, self._symmetric = comparator.by_minimum, comparator.symmetric
         self.prunes_by_threshold = comparator.by_minimum
         self._scaling = scaling_of(comparator.metric, normalize=True)
@@ -56,6 +57,17 @@ class SparseSearcher(Searcher[SparseMaps]):
 
     def steps(self, queries: SparseMaps, terms: Terms) -> float:
         return len(queries.ids) * (_STEPS_PER_FEATURE + _STEPS_PER_CELL * len(terms.allowed))
+
+    def scores(self, queries: SparseMaps, rows: Ints) -> Floats:
+        return self._overlap.merged(queries, self.take(rows), normalize=True)
+
+    def ceilings(self, query: SparseMaps, count: int) -> Floats:
+        arguments = self._bounded, query.ids, query.values, self._by_minimum, self._scaling
+        return metered(bound_all, self._layout, *arguments)
+
+    def steps_for_mean(self, queries: SparseMaps, terms: Terms) -> float:
+        ceilings = len(queries) * len(terms.allowed)
+        return 3 * self.steps(queries, terms) + _STEPS_PER_CEILING * ceilings
 
     def steps_for_own(self, source: Self, rows: Flags, terms: Terms, floor: float) -> float:
         theirs, one_way = source._layout, terms.one_way and self._symmetric

@@ -64,11 +64,8 @@ def scan(
         ids = all_ids[offsets[query] : offsets[query + 1]]
         values = all_values[offsets[query] : offsets[query + 1]]
         heap, heap_rows = best[query], best_rows[query]
-        own, prunes = 0.0, bounded and len(ids) > 0
-        for value in values:
-            own += value if by_minimum else value * value
-            prunes &= SMALLEST < (value if by_minimum else abs(value)) < LARGEST
-        margin = (len(ids) + 16) * _ROUNDING if prunes else np.inf
+        own, margin = _size_and_margin(values, bounded, by_minimum)
+        prunes = margin < np.inf
         first, last = _positions(selves, own, heap[0] - margin, by_minimum, scaling, one_way)
         if first == last:
             continue
@@ -119,6 +116,53 @@ def scan(
                 sums[at + lane] = 0
         if spend(meter, steps):
             return
+
+
+@compiled
+def bound_all(
+    meter: Meter,
+    layout: Layout,
+    bounded: bool,
+    ids: Ints,
+    values: Floats,
+    by_minimum: bool,
+    scaling: int,
+) -> Floats:
+    """For one query, a ceiling on each row's score: the sums of `scan`, with nothing skipped."""
+    rows, selves, ceilings = layout.rows, layout.selves, np.ones(len(layout.rows))
+    own, margin = _size_and_margin(values, bounded, by_minimum)
+    if margin == np.inf:
+        return ceilings
+    starts, ends, lengths = np.empty_like(ids), np.empty_like(ids), np.empty_like(ids)
+    known_ids, known_values = np.empty_like(ids), np.empty_like(values)
+    known = _find_terms(layout, ids, values, known_ids, known_values, starts, ends, lengths)
+    ids, values = known_ids[:known], known_values[:known]
+    lines = np.zeros(len(layout.head_ids) + 3, np.int64)
+    weights, sums = np.zeros(len(lines), np.float32), np.zeros(len(layout.sizes), np.float32)
+    in_head, _ = _find_head(layout, ids, values, lengths, by_minimum, lines, weights)
+    whole = np.int64(0), len(sums)
+    _add_lists(layout, values, starts, ends, lengths, by_minimum, 0.0, whole, sums)
+    spend(meter, 20 * len(ids) + lengths[:known].sum())
+    for block, unit in enumerate(layout.units):
+        if spend(meter, 4 * in_head + 2 * BLOCK):
+            break
+        at = np.uint64(block) * _BLOCK
+        _add_head(layout.head, lines, weights, in_head, unit, by_minimum, at, sums)
+        for position in range(at, min(at + _BLOCK, np.uint64(len(rows)))):
+            most, theirs = sums[position] * (1 + margin), selves[position]
+            most = min(most, own, theirs) if by_minimum else most
+            ceilings[np.uint64(rows[position])] = scaled(most, own, theirs, scaling)
+    return ceilings
+
+
+@inlined
+def _size_and_margin(values: Floats, bounded: bool, by_minimum: bool) -> tuple[float, float]:
+    """A query's overlap with itself, and the share by which float32 sums for it may be off."""
+    own, fits = 0.0, bounded and len(values) > 0
+    for value in values:
+        own += value if by_minimum else value * value
+        fits &= SMALLEST < (value if by_minimum else abs(value)) < LARGEST
+    return own, (len(values) + 16) * _ROUNDING if fits else np.inf
 
 
 @compiled

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Ints, Nodes
+from graphkin_kernels.arrays import Flags, Floats, Ints, Nodes
 from graphkin_kernels.compiled import compiled, inlined
 
 NO_ROW = np.iinfo(np.int32).max
@@ -30,6 +30,11 @@ class TopKHeap(NamedTuple):
     def floors(self) -> Floats:
         """For each query, the score below which a row is of no interest."""
         return self.scores[:, 0]
+
+    def would_take(self, query: int, scores: Floats, rows: Ints) -> Flags:
+        """Which of these entries beat the worst in a query's heap."""
+        worst, worst_row = self.scores[query, 0], self.rows[query, 0]
+        return np.asarray((scores > worst) | ((scores == worst) & (rows < worst_row)))
 
     def offer(self, first_query: int, scores: Floats, rows: Ints) -> None:
         """Consider a matrix with a line per query from `first_query` on, and a column per row."""

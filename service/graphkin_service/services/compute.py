@@ -69,7 +69,7 @@ def score_pair(engine: Engine, pair: Pair) -> SimilarityAnswer:
 
 
 def matrix(engine: Engine, request: MatrixRequest) -> MatrixAnswer:
-    """The scores of the request's `graphs` against its `others`, or against themselves."""
+    """The scores or distances of the request's `graphs` to its `others`, or to themselves."""
     reader = new_reader(engine, request.fields)
     height = reader.extend(request.graphs, "graphs")
     width = height if request.others is None else reader.extend(request.others, "others")
@@ -80,9 +80,8 @@ def matrix(engine: Engine, request: MatrixRequest) -> MatrixAnswer:
     method = chosen.method.plan(batch.take(first), second and batch.take(second))
     rows = represent(engine.cache, method, batch)
     warnings += empty_map_warnings(rows) if request.normalize else []
-    scores = method.compare(
-        rows.take(first), second and rows.take(second), normalize=request.normalize
-    )
+    compare = method.distances if request.output == "distance" else method.compare
+    scores = compare(rows.take(first), second and rows.take(second), normalize=request.normalize)
     return {
         "matrix": encode_array(scores, request.encoding),
         "exact": method.is_exact(batch),

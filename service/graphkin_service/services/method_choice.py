@@ -1,5 +1,6 @@
 """Which method a request asks for, directly or through a model."""
 
+import json
 from typing import NamedTuple
 
 from graphkin_kernels import DEFAULT_METHOD, GraphBatch, Method, NotFitted, parse_method
@@ -28,10 +29,18 @@ class Chosen(NamedTuple):
         """Refuse a method that would first have to be fitted to represent `batch`."""
         if self.model is None and self.method.needs_fit(batch):
             name = self.method.name
+            defaults = parse_method(name).parameters
+            given = {
+                key: value
+                for key, value in self.method.parameters.items()
+                if value != defaults[key]
+            }
+            method = json.dumps({"name": name, **given} if given else name)
+            name += " with rarity" * ("weighting" in given)
             raise NotFitted(
                 "method",
                 f"{name} must be fitted before its results can be compared across requests",
-                f'PUT /models/my-model with {{"collection": "...", "method": "{name}", '
+                f'PUT /models/my-model with {{"collection": "...", "method": {method}, '
                 '"predictor": "none"}, then send "model": "my-model" instead of `method`',
             )
 

@@ -27,7 +27,7 @@ _NUMBERS_PER_NEIGHBOUR = 4
 
 
 def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
-    """The `k` stored graphs most like each of the request's graphs."""
+    """The `k` stored graphs most like each of the request's graphs, or all of them together."""
     reader, batch = read_graphs(engine, request.graphs, request.fields)
     chosen = choose(engine, request)
     chosen.require_fitted(batch)
@@ -35,26 +35,29 @@ def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
     indexed = _current_index(engine, name, chosen.method)
     collection = indexed.collection
     batch.check_widths(collection.widths, "the collection's")
-    check_answer_size(
-        engine.settings, len(batch) * min(request.k, collection.count) * _NUMBERS_PER_NEIGHBOUR
-    )
+    most_hits = (1 if request.fuse else len(batch)) * min(request.k, collection.count)
+    check_answer_size(engine.settings, most_hits * _NUMBERS_PER_NEIGHBOUR)
     rows = represent(engine.cache, chosen.method, batch)
     warnings = reader.warnings() + chosen.method.warnings(batch) + empty_map_warnings(rows)
     warnings += [*indexed.warnings, *[ESTIMATED] * (not chosen.method.is_exact(batch))]
+    own_keys = _own_keys(reader, batch, name) if request.exclude_self else []
+    drops_own = request.exclude_self and not request.fuse
     try:
         found, exact = indexed.index.search(
             rows,
-            request.k + request.exclude_self,
+            request.k + drops_own,
             min_similarity=-np.inf if request.min_similarity is None else request.min_similarity,
             where=request.filter,
             exact=request.exact,
             graphs=batch.restricted(chosen.method.use),
+            fuse=request.fuse,
+            exclude=[key for key in own_keys if key is not None] if request.fuse else (),
         )
     except InvalidParameter as error:  # the library calls a filter `where`
         field = re.sub(r"^where\b", "filter", error.field)
         raise InvalidParameter(field, error.problem, error.cure) from None
-    if request.exclude_self:
-        pairs = zip(found, _own_keys(reader, batch, name), strict=True)
+    if drops_own:
+        pairs = zip(found, own_keys, strict=True)
         found = [[hit for hit in hits if hit.id != own][: request.k] for hits, own in pairs]
     payload_bytes = sum(len(hit.payload) for hits in found for hit in hits)
     check_answer_size(engine.settings, payload_bytes // _BYTES_PER_NUMBER)

@@ -27,7 +27,10 @@ class WLContext(ColourCounts):
     def node_colours(self, batch: GraphBatch) -> NodeColours:
         plain = super().node_colours(batch)
         paired = [min(depth + 1, self.iterations) for depth in plain.depths]
-        return plain._replace(depths=[*paired, *plain.depths] if self.with_plain else paired)
+        factors = [_AS_CONTEXT if at < self.iterations else _WITHOUT_CONTEXT for at in plain.depths]
+        if self.with_plain:
+            paired, factors = [*paired, *plain.depths], factors + [np.uint64(1)] * len(paired)
+        return plain._replace(depths=paired, key_factors=factors)
 
     def _represent(self, batch: GraphBatch) -> SparseMaps:
         colours = refine(batch, self.iterations)

@@ -1,6 +1,6 @@
 """Similarities, embeddings and predictions."""
 
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -43,6 +43,9 @@ class MatrixRequest(MethodChoice, WithGraphs):
     graphs: ManyGraphs
     others: ManyGraphs | None = Field(None, description="The columns; by default `graphs` again")
     normalize: bool = True
+    output: Literal["similarity", "distance"] = Field(
+        "similarity", description="A distance is the method's own, or one derived from its score"
+    )
     encoding: Encoding = "float"
 
 

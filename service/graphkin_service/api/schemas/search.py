@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from graphkin_kernels import InvalidParameter
 from graphkin_kernels.errors import brief, suggest
-from graphkin_kernels.search import Filter, Range
+from graphkin_kernels.search import Filter, Fusion, Range
 from graphkin_service.api.schemas.common import (
     ETHANOL,
     ManyGraphs,
@@ -91,6 +91,9 @@ class SearchRequest(MethodChoice, WithGraphs):
     ] = Field(None, description="For `target` and metadata keys in use: a value, a list or a range")
     exclude_self: bool = Field(False, description="Leave out the stored graph with a query's id")
     exact: Exact = False
+    fuse: Fusion | None = Field(
+        None, description="One list for all queries, by the max or mean of a graph's similarities"
+    )
 
 
 class IndexRequest(MethodChoice):
@@ -112,7 +115,9 @@ class Neighbour(TypedDict):
 
 
 class SearchAnswer(Provenance):
-    results: list[list[Neighbour]]
+    results: Annotated[
+        list[list[Neighbour]], Field(description="A list for each query, or one if they are fused")
+    ]
     exact: Annotated[bool, Field(description="If false, a warning says what is approximate")]
     revision: Annotated[int, Field(description="Of the collection, as it was searched")]
 
