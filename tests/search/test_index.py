@@ -105,6 +105,18 @@ def check_a_random_life(comparator, pool, rng, tolerance=0.0):
                 assert all(hit.payload == hit.id.encode() for hit in neighbours)
                 gaps = [abs(a[1] - b[1]) for a, b in zip(neighbours, expected, strict=True)]
                 assert max(gaps, default=0) <= tolerance
+            fuse, combine = [("max", max), ("mean", lambda each: sum(each) / 3)][step % 2]
+            excluded = list(stored)[:: step + 2]
+            rest = {n: stored[n] for n in stored.keys() - set(excluded)}
+            scores = {
+                n: combine(matrix[queries, pick]) for n, (pick, f) in rest.items() if holds(f)
+            }
+            options = {"min_similarity": least / 2, "where": where, "exclude": excluded}
+            (neighbours,) = index.search(pool.take(queries), k, fuse=fuse, **options).neighbours
+            expected = brute_force(scores, k, least / 2)
+            assert [hit.id for hit in neighbours] == [name for name, *_ in expected]
+            gaps = [abs(a[1] - b[1]) for a, b in zip(neighbours, expected, strict=True)]
+            assert max(gaps, default=0) <= tolerance
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 from msgspec import Raw
@@ -22,8 +22,17 @@ from graphkin.sdk.chunks import (
 )
 from graphkin.sdk.errors import InvalidRequest, ServiceError, TooLarge, shift_positions
 from graphkin.sdk.paths import model_path
-from graphkin.sdk.results import Answer, Neighbours, Packed, Prediction, Results, Score, unpack
-from graphkin.sdk.self_matches import without_self
+from graphkin.sdk.results import (
+    Answer,
+    FusedNeighbours,
+    Neighbours,
+    Packed,
+    Prediction,
+    Results,
+    Score,
+    unpack,
+)
+from graphkin.sdk.self_matches import own_id, without_self
 from graphkin.sdk.session import Json, Session, call, encode, exchange, pass_on_warnings
 
 if TYPE_CHECKING:
@@ -86,9 +95,13 @@ def similarity_matrix(
     method: Method = None,
     model: str | None = None,
     normalize: bool = True,
+    output: Literal["similarity", "distance"] | None = None,
     fields: Fields = None,
 ) -> "Array":
-    """Scores, with a row for each of `graphs` and a column for each of `others` (or `graphs`)."""
+    """Scores, with a row for each of `graphs` and a column for each of `others` (or `graphs`).
+
+    `output="distance"` gives distances instead: the method's own, or ones derived from its score.
+    """
     import numpy as np
 
     from graphkin.sdk.arrays import Array
@@ -107,6 +120,7 @@ def similarity_matrix(
         body = {
             "graphs": [graph.as_json() for graph in down],
             "others": None if square else [graph.as_json() for graph in across],
+            "output": output,
             "fields": fields_for(down + across, fields),
         }
         try:
@@ -130,6 +144,8 @@ def similarity_matrix(
         block[:] = unpack([answer.matrix]).reshape(block.shape)
         warnings = [shift_positions(text, graphs=top, others=left) for text in answer.warnings]
         answers.append(replace(answer, matrix=Packed(), warnings=warnings))
+    if output == "distance" and others is None and len(answers) > 1:
+        np.minimum(matrix, matrix.T, out=matrix)  # mirrored blocks can differ by their rounding
     answers[0].inputs = _inputs(rows)
     scores = matrix.view(Array).described_by(_checked(answers))
     scores.other_ids = [at if graph.id is None else graph.id for at, graph in enumerate(columns)]
@@ -175,6 +191,7 @@ def search(
     filter: Mapping[str, Any] | None = None,
     exclude_self: bool | None = None,
     exact: bool | None = None,
+    fuse: Literal["max", "mean"] | None = None,
     fields: Fields = None,
 ) -> Neighbours:
     """For each graph, a list of its nearest stored graphs, best first.
@@ -186,6 +203,7 @@ def search(
         filter: Values, lists or ranges that a neighbour's `target` or metadata must match.
         exclude_self: Leave out the stored graph that is the query itself.
         exact: Never search approximately, whatever that costs.
+        fuse: Give one list for all `graphs`, by the "max" or "mean" of a neighbour's scores.
     """
     body = {
         "collection": collection,
@@ -196,7 +214,11 @@ def search(
         "filter": filter,
         "exclude_self": exclude_self,
         "exact": exact,
+        "fuse": fuse,
     }
+    if fuse is not None:
+        answer = _search_fused(session, body, list(encode_graphs(graphs, fields)), fields)
+        return FusedNeighbours(answer.results).described_by(_checked([answer]))
 
     def ask(chunk: list[Encoded]) -> Answer:
         request = body | body_of(chunk, fields)
@@ -206,7 +228,7 @@ def search(
         request["graphs"] = [Raw(graph.content) for graph in chunk]
         request["k"] = k + 1 if 0 < k < _MOST_NEIGHBOURS else k
         answer = _ask(session, "/search", request)
-        name = collection or call(session, "GET", model_path(model or ""))["collection"]
+        name = _searched(session, body)
         answer.results = [
             without_self(session, name, query, hits)[:k]
             for query, hits in zip(chunk, answer.results, strict=True)
@@ -215,6 +237,38 @@ def search(
 
     answers = _in_chunks(graphs, fields, ask)
     return Neighbours(hits for answer in answers for hits in answer.results).described_by(answers)
+
+
+def _search_fused(session: Session, body: Json, queries: list[Encoded], fields: Fields) -> Answer:
+    """In one request, since the best by the mean cannot be put together from parts."""
+    request, k = body | body_of(queries, fields), body["k"]
+    made_up = [at for at, query in enumerate(queries) if isinstance(query.id, MadeUpId)]
+    if not (body["exclude_self"] and made_up):
+        answer = _ask(session, "/search", request)
+        answer.inputs = _inputs(queries)
+        return answer
+    # The service is told a made-up id only once a hit has shown it to be the query's own.
+    for at in made_up:
+        request["graphs"][at] = Raw(queries[at].content)
+    while True:
+        request["k"] = min(k + len(made_up), _MOST_NEIGHBOURS) if 0 < k < _MOST_NEIGHBOURS else k
+        answer = _ask(session, "/search", request)
+        name, found = _searched(session, body), {hit.id for hit in answer.results[0]}
+        own = {at: key for at in made_up if (key := own_id(session, name, queries[at], found))}
+        others = found.difference(own.values())
+        if len(others) >= k or len(found) < request["k"]:
+            answer.results = [[hit for hit in answer.results[0] if hit.id in others][:k]]
+            answer.inputs = _inputs(queries)
+            return answer
+        for at, key in own.items():
+            request["graphs"][at] = queries[at].as_json(key)
+        made_up = [at for at in made_up if at not in own]
+
+
+def _searched(session: Session, body: Json) -> str:
+    """The name of the collection."""
+    name: str = body["collection"] or call(session, "GET", model_path(body["model"]))["collection"]
+    return name
 
 
 def classify(

@@ -72,6 +72,15 @@ class Neighbours(Results["list[Neighbour]"]):
                 yield {"query": query, "rank": rank, **asdict(hit)}
 
 
+class FusedNeighbours(Neighbours):
+    """One list of neighbours, for all the queries together."""
+
+    def records(self) -> Iterator[Json]:
+        """A dict for each neighbour."""
+        for rank, hit in enumerate(self[0], start=1):
+            yield {"rank": rank, **asdict(hit)}
+
+
 class Neighbour(Struct, frozen=True):
     id: str | int | float
     similarity: float

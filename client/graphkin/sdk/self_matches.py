@@ -1,6 +1,7 @@
 """`exclude_self` for a query whose id was made up, which any stored graph might have by chance."""
 
 import json
+from collections.abc import Set
 
 from graphkin.ids import MadeUpId
 from graphkin.sdk.chunks import Encoded
@@ -15,14 +16,19 @@ _NOT_STRUCTURE = frozenset({"id", "target", "metadata"})
 def without_self(
     session: Session, collection: str, query: Encoded, hits: list[Neighbour]
 ) -> list[Neighbour]:
-    """Leave out the hit that has an id which an upsert could give the query, and its content."""
+    """Leave out the hit that is the query itself."""
+    own = own_id(session, collection, query, {hit.id for hit in hits})
+    return [hit for hit in hits if hit.id != own]
+
+
+def own_id(session: Session, collection: str, query: Encoded, found: Set[object]) -> str | None:
+    """The id among `found` that an upsert could give the query, and that has its content."""
     if not isinstance(query.id, MadeUpId):
-        return hits
-    found = {hit.id for hit in hits}
+        return None
     for name in reversed(dict.fromkeys(query.id.spellings(query.content))):
         if name in found and _is_stored(session, collection, name, query):
-            return [hit for hit in hits if hit.id != name]
-    return hits
+            return name
+    return None
 
 
 def _is_stored(session: Session, collection: str, name: str, query: Encoded) -> bool:

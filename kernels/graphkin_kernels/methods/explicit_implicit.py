@@ -98,9 +98,7 @@ class AttributedForms(ExplicitImplicitKernel, VertexKernelMethod):
 
     def _unused_parameters(self) -> dict[str, str]:
         unused = super()._unused_parameters()
-        cure = (
-            'use mode "implicit" and the metric "dot" without weighting, which compare attributes'
-        )
+        cure = 'compare attributes, with mode "implicit", the metric "dot" and no weighting'
         return unused | {"gamma": cure} if self._must_list else unused
 
     def _readable(self) -> Sequence[Data]:

@@ -39,7 +39,7 @@ class Neighbour(NamedTuple):
 
 class Found(NamedTuple):
     neighbours: list[list[Neighbour]]
-    """For each query, or one list for fused ones: best first, and equal ones in the order of the ids."""
+    """For each query, or for all if fused: best first, and equal ones in the order of the ids."""
     exact: bool
     """Whether the search was of a kind that misses nothing. If not, a warning says why."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, BadParameter, Option
@@ -30,6 +30,7 @@ def similarity(
     square: Annotated[
         bool, Option("--matrix", help="Print a row for each of A and a column for each of B")
     ] = False,
+    distance: Annotated[bool, Option("--distance", help="Print distances, not scores")] = False,
     *,
     choice: Choice,
     output: Output,
@@ -38,7 +39,8 @@ def similarity(
 ) -> None:
     """Score each graph of A against each of B, or against the others of A."""
     reading.refuse("scores do not use it", "target_column", "metadata_column")
-    arguments = choice.arguments()
+    measure = "distance" if distance else "similarity"
+    arguments = {"output": measure, **choice.arguments()}
     graphs, others = reading.graphs(a, b), reading.graphs(b, a) if b else None
     with connection.client() as client:
         matrix = client.similarity_matrix(graphs, others, normalize=normalize, **arguments)
@@ -50,12 +52,12 @@ def similarity(
         output.show(("id", *map(str, other_ids)), rows, as_json)
         return
     records = (
-        {"a": name, "b": other, "similarity": score, "exact": matrix.exact}
+        {"a": name, "b": other, measure: score, "exact": matrix.exact}
         for row, name in enumerate(ids)
         for column, (other, score) in enumerate(zip(other_ids, matrix[row].tolist(), strict=True))
         if b or row != column
     )
-    output.show_records(("a", "b", "similarity"), records)
+    output.show_records(("a", "b", measure), records)
 
 
 @commands.command()
@@ -117,6 +119,10 @@ def search(
         Option("--filter", metavar="KEY=VALUE", help="On `target` or metadata; also >= and <="),
     ] = None,
     exact: Exact = False,
+    fuse: Annotated[
+        Literal["max", "mean"] | None,
+        Option(help="One list for all queries, by the max or mean of a graph's scores"),
+    ] = None,
     *,
     choice: Choice,
     output: Output,
@@ -138,6 +144,13 @@ def search(
         "exact": exact,
         **choice.arguments(),
     }
+    if fuse:
+        reading.refuse("fused hits belong to no one query", "target_column", "metadata_column")
+        with connection.client() as client:
+            fused = client.search(collection, queries, fuse=fuse, **arguments)
+        hits = (record | {"exact": fused.exact} for record in fused.records())
+        output.show_records(("rank", "id", "similarity", "target"), hits, has_metadata=True)
+        return
     kept = {f"query_{key}": key for key in reading.kept()}
 
     def records(ask: Any) -> Iterator[Record]:

@@ -29,12 +29,8 @@ class Chosen(NamedTuple):
         """Refuse a method that would first have to be fitted to represent `batch`."""
         if self.model is None and self.method.needs_fit(batch):
             name = self.method.name
-            defaults = parse_method(name).parameters
-            given = {
-                key: value
-                for key, value in self.method.parameters.items()
-                if value != defaults[key]
-            }
+            defaults = parse_method(name).parameters.items()
+            given = dict(item for item in self.method.parameters.items() if item not in defaults)
             method = json.dumps({"name": name, **given} if given else name)
             name += " with rarity" * ("weighting" in given)
             raise NotFitted(
