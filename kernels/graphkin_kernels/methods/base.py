@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from operator import add
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -37,7 +37,6 @@ from graphkin_kernels.representations import (
     empty_map_warnings,
 )
 from graphkin_kernels.runtime.budget import Account, checkpoint, remote_for, require
-from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.runtime.threads import map_threads, split_ranges
 from graphkin_kernels.runtime.warnings import warn
 
@@ -397,28 +396,28 @@ class CountMethod(Method):
 
     def feature_weights(self, ids: Ints) -> Floats:
         """What the counts of these features are multiplied by."""
-        return np.ones(len(ids)) if self.weighting == "none" else self._rarity.weights(ids)
+        return np.ones(len(ids)) if self.weighting == "none" else self.weight_table.weights(ids)
 
-    @lazy
-    def _rarity(self) -> rarity.WeightTable:
+    @cached_property
+    def weight_table(self) -> rarity.WeightTable:
         if rarity.STATE_KEYS[0] not in self.state:
             raise NotFitted("method", "rarity has to be learnt", "call fit(batch) first")
         return rarity.WeightTable(self.state)
 
-    @lazy
-    def _unweighted(self) -> Self:
+    @cached_property
+    def unweighted(self) -> Self:
         return self.changed(weighting="none")._holding(rarity.other_state(self.state))
 
     def needs_fit(self, batch: GraphBatch) -> bool:
         if self.weighting == "none":
             return super().needs_fit(batch)
-        return rarity.STATE_KEYS[0] not in self.state or self._unweighted.needs_fit(batch)
+        return rarity.STATE_KEYS[0] not in self.state or self.unweighted.needs_fit(batch)
 
     def fit(self, batch: GraphBatch) -> Self:
         if self.weighting == "none":
             return super().fit(batch)
         _require_graphs(batch)
-        plain, sample = self._unweighted.fit(batch), rarity.sample_of(batch)
+        plain, sample = self.unweighted.fit(batch), rarity.sample_of(batch)
         cost = plain.cost(sample)
         self.require(cost.total_steps + rarity.STEPS_PER_BYTE * cost.held_bytes)
         with self._account():
@@ -428,21 +427,21 @@ class CountMethod(Method):
     def with_state(self, state: State) -> Self:
         if self.weighting == "none" or not state:
             return super().with_state(state)
-        plain = self._unweighted.with_state(rarity.other_state(state))
+        plain = self.unweighted.with_state(rarity.other_state(state))
         weights = {key: state[key] for key in state.keys() - plain.state.keys()}
         return self._holding({**plain.state, **self._checked(weights, rarity.check_weights)})
 
     def _estimate(self, batch: GraphBatch) -> Cost:
         if self.weighting == "none":
             return super()._estimate(batch)
-        cost = self._unweighted._estimate(batch)
+        cost = self.unweighted._estimate(batch)
         weighing = rarity.STEPS_PER_BYTE * cost.held_bytes / max(cost.total_steps, 1)
         return cost._replace(steps=cost.steps * (1 + weighing))
 
     def _represent_finite(self, batch: GraphBatch) -> Representation:
         if self.weighting == "none":
             return super()._represent_finite(batch)
-        maps = self._unweighted._represent_finite(batch)
+        maps = self.unweighted._represent_finite(batch)
         assert isinstance(maps, SparseMaps)
         return SparseMaps(maps.offsets, maps.ids, maps.values * self.feature_weights(maps.ids))
 
