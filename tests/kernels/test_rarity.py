@@ -92,7 +92,9 @@ def test_scores_folded_vectors_and_transformers_are_those_of_the_weighted_maps(m
     kernel = GraphKernel("wl", **settings).fit(GRAPHS)
     np.testing.assert_allclose(kernel.transform(GRAPHS), shared / whole)
     if metric != "containment":
-        folded = kernel.method_.embed(BATCH, normalize=True, dimensions=8192).values
+        folded = kernel.method_.embed(
+            BATCH, normalize=True, dimensions=2**17 if metric == "dot" else 8192
+        ).values
         np.testing.assert_allclose(folded @ folded.T, shared / whole, atol=0.1)
     if metric in ("dot", "intersection"):
         rows = GraphEmbedding("wl", **settings).fit_transform(GRAPHS)

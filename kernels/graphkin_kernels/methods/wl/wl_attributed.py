@@ -67,7 +67,7 @@ class WLAttributed(CountMethod):
         return NodeColours(np.stack(levels, axis=1), depths, 1 / len(levels))
 
     def _represent(self, batch: GraphBatch) -> SparseMaps:
-        colours, depths, weight, _ = self.node_colours(batch)
+        colours, depths, weight, *_ = self.node_colours(batch)
         per_node = colours.shape[1] * len(depths)
         return SparseMaps.tally(batch.node_offsets * per_node, colours, weight)
 
