@@ -92,10 +92,8 @@ def test_scores_folded_vectors_and_transformers_are_those_of_the_weighted_maps(m
     kernel = GraphKernel("wl", **settings).fit(GRAPHS)
     np.testing.assert_allclose(kernel.transform(GRAPHS), shared / whole)
     if metric != "containment":
-        folded = kernel.method_.embed(
-            BATCH, normalize=True, dimensions=2**17 if metric == "dot" else 8192
-        ).values
-        np.testing.assert_allclose(folded @ folded.T, shared / whole, atol=0.1)
+        folded = kernel.method_.embed(BATCH, normalize=True, dimensions=4096).values
+        assert abs(folded @ folded.T - shared / whole).mean() < 4096**-0.5
     if metric in ("dot", "intersection"):
         rows = GraphEmbedding("wl", **settings).fit_transform(GRAPHS)
         np.testing.assert_allclose((rows @ rows.T).toarray(), shared / whole, atol=1e-9)

@@ -107,6 +107,8 @@ def check_a_random_life(comparator, pool, rng, tolerance=0.0):
                 assert max(gaps, default=0) <= tolerance
             fuse, combine = [("max", max), ("mean", lambda each: sum(each) / 3)][step % 2]
             excluded = list(stored)[:: step + 2]
+            if tolerance:  # rounding alone would order the rows that equal different queries
+                excluded += [name for name, (pick, _) in stored.items() if pick in queries]
             rest = {n: stored[n] for n in stored.keys() - set(excluded)}
             scores = {
                 n: combine(matrix[queries, pick]) for n, (pick, f) in rest.items() if holds(f)
