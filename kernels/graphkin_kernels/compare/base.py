@@ -79,6 +79,8 @@ class Comparator(ABC, Generic[Rows]):
         That is the Euclidean distance in a kernel's feature space, and so a metric.
         """
         matrix = self.matrix(left, right, normalize=normalize)
+        ours: Floats
+        theirs: Floats
         if normalize:
             ours, theirs = np.ones(matrix.shape[0]), np.ones(matrix.shape[1])
         elif right is None:

@@ -140,7 +140,7 @@ def bound_all(
     lines = np.zeros(len(layout.head_ids) + 3, np.int64)
     weights, sums = np.zeros(len(lines), np.float32), np.zeros(len(layout.sizes), np.float32)
     in_head, _ = _find_head(layout, ids, values, lengths, by_minimum, lines, weights)
-    whole = np.int64(0), len(sums)
+    whole = int(np.int64(0)), len(sums)
     _add_lists(layout, values, starts, ends, lengths, by_minimum, 0.0, whole, sums)
     spend(meter, 20 * len(ids) + lengths[:known].sum())
     for block, unit in enumerate(layout.units):
