@@ -20,7 +20,7 @@ from graphkin_kernels.runtime.budget import require
 from graphkin_kernels.runtime.threads import cut_ranges
 
 STATE_KEYS = _IDS, _WEIGHTS = "rarity_ids", "rarity_weights"
-STEPS_PER_BYTE = 1.0
+STEPS_PER_BYTE = 0.25
 """To weigh a map, by its estimated size."""
 MOST_GRAPHS = 100_000
 """So many give the share of graphs with a common feature to about 2% of itself."""
