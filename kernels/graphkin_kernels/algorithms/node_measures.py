@@ -29,7 +29,7 @@ def node_measures(simple: SimpleGraph) -> Floats:
     """A row for each of `MEASURES` and a column per node. None depends on node order."""
     measures = np.zeros((len(MEASURES), len(simple.labels)))
     graph = simple.node_offsets, simple.starts, simple.neighbours
-    shared = metered_if_long(len(simple.neighbours) ** 1.5, _shared_neighbours, *graph)
+    shared = shared_neighbours(simple, np.arange(len(simple.node_offsets) - 1))
     _measure_locally(*graph, shared, measures)
     checkpoint()
     _peel_cores(simple.starts, simple.neighbours, measures[_CORE])
@@ -40,12 +40,19 @@ def node_measures(simple: SimpleGraph) -> Floats:
     return measures
 
 
+def shared_neighbours(simple: SimpleGraph, graphs: Ints) -> Ints:
+    """The triangles on each link of these graphs, at its end of higher degree; elsewhere -1."""
+    arrays = graphs, simple.node_offsets, simple.starts, simple.neighbours
+    return metered_if_long(len(simple.neighbours) ** 1.5, _shared_neighbours, *arrays)
+
+
 @compiled
-def _shared_neighbours(meter: Meter, node_offsets: Ints, starts: Ints, neighbours: Ints) -> Ints:
-    """For each link, its triangles; filled in only at the end of higher degree, and else -1."""
+def _shared_neighbours(
+    meter: Meter, graphs: Ints, node_offsets: Ints, starts: Ints, neighbours: Ints
+) -> Ints:
     shared = np.full(len(neighbours), -1, np.int64)
     marks = np.full(len(starts), -1, np.int64)
-    for graph in range(len(node_offsets) - 1):
+    for graph in graphs:
         first, last = node_offsets[graph], node_offsets[graph + 1]
         words = (last - first + 63) // 64
         # Rows of bits pay where they are shorter than the lists of neighbours.

@@ -1,7 +1,7 @@
 """GraphBatch: many validated graphs as a few flat arrays."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 from typing import Any, Self
@@ -69,6 +69,11 @@ class GraphBatch:
     """For each graph, its nodes' ids if it has any. Empty if no graph has."""
     places: Places = DEFAULT_PLACES
     """Where the caller put each graph, for messages."""
+    first_entries: dict[int, int] = field(default_factory=dict)
+    """For the hash of each label that is a list, the hash of its first entry as a label.
+
+    It is not saved with a batch: only methods that keep graphs save them, and none reads it.
+    """
 
     @staticmethod
     def from_graphs(graphs: Iterable[Any], fields: Mapping[str, Any] | None = None) -> "GraphBatch":
@@ -202,6 +207,7 @@ class GraphBatch:
             ids,
             targets,
             node_ids,
+            first_entries=self.first_entries,
         )
 
     @classmethod
@@ -237,6 +243,7 @@ class GraphBatch:
             [graph_id for part in parts for graph_id in part.ids],
             [target for part in parts for target in part.targets],
             [ids for part in parts for ids in part.node_ids or [None] * len(part)],
+            first_entries={k: v for part in parts for k, v in part.first_entries.items()},
         )
 
     def restricted(self, use: Collection[Data]) -> Self:

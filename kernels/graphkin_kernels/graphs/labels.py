@@ -22,8 +22,8 @@ LabelParts = dict[int, tuple[int, ...]]
 
 # Marks what is not text. Text that itself starts with the mark gets a second one.
 _MARK = "\x00"
-_Hashed = tuple[int, tuple[int, ...] | None]
-"""A label's hash and, if it is a list, those of its entries."""
+_Hashed = tuple[int, tuple[int, ...] | None, int]
+"""A label's hash and, if it is a list, its parts and the hash of its first entry."""
 # By their JSON: the same few hundred labels are on the atoms of every batch of molecules.
 _remembered: dict[bytes, _Hashed] = {}
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 4096, 128
@@ -49,8 +49,10 @@ def canonical(label: Any) -> str:
     raise TypeError(f"{type(label).__name__} is not a label")
 
 
-def hash_labels(labels: Sequence[Any], parts: LabelParts) -> Hashes:
-    """Hash each distinct label once, noting the entries of list labels in `parts`.
+def hash_labels(
+    labels: Sequence[Any], parts: LabelParts, first_entries: dict[int, int] | None = None
+) -> Hashes:
+    """Hash each distinct label once, noting the entries of list labels in the two dicts.
 
     Labels are told apart by their JSON, which is faster than a dict and never takes True for 1.
     """
@@ -65,10 +67,12 @@ def hash_labels(labels: Sequence[Any], parts: LabelParts) -> Hashes:
     hashes, places = [], bounds.data
     for first in gradually(firsts.tolist()):
         label, key = labels[first], text[places[first] + 1 : places[first + 1]]
-        hashed, entries = _remembered.get(key) or _hash_anew(label, key)
+        hashed, entries, first_entry = _remembered.get(key) or _hash_anew(label, key)
         hashes.append(hashed)
         if entries is not None:
             parts[hashed] = entries
+        if entries and first_entries is not None:
+            first_entries[hashed] = first_entry
     return np.array(hashes, np.uint64)[numbers]
 
 
@@ -83,7 +87,7 @@ def _hash_label(label: Any) -> int:
 
 def _hash_anew(label: Any, key: bytes) -> _Hashed:
     entries = tuple(map(_hash_label, enumerate(label))) if isinstance(label, list | tuple) else None
-    hashed = _hash_label(label), entries
+    hashed = _hash_label(label), entries, _hash_label(label[0] if entries else None)
     if len(_remembered) >= _MOST_REMEMBERED:
         _remembered.clear()
     if len(key) <= _LONGEST_REMEMBERED:

@@ -15,6 +15,7 @@ DEFAULT_METHOD = "wl_attributed"
 
 # Each module is imported on first use.
 _CLASSES = {
+    "multiscale": "multiscale.method:Multiscale",
     "vertex_histogram": "wl.vertex_histogram:VertexHistogram",
     "edge_histogram": "wl.edge_histogram:EdgeHistogram",
     "wl": "wl.subtree:WL",

@@ -30,6 +30,7 @@ class Flattener:
         self.graphs, self.locate = graphs, locate
         self.carries = [BIT["direction"] if graph.directed else 0 for graph in graphs]
         self.label_parts: LabelParts = {}
+        self.first_entries: dict[int, int] = {}
         listed = parse_edges([graph.edges for graph in graphs]) or self._edges_one_by_one()
         self.edge_offsets, self.edges, implied_nodes = listed
         self.edge_counts: list[int] = sizes_of(self.edge_offsets).tolist()
@@ -54,6 +55,7 @@ class Flattener:
             "ids": [graph.id for graph in self.graphs],
             "targets": [graph.target for graph in self.graphs],
             "node_ids": node_ids,
+            "first_entries": self.first_entries,
         }
 
     def conflict(self, edge: int) -> InvalidGraph:
@@ -165,7 +167,9 @@ class Flattener:
 
     def _labels(self, key: Data, counts: list[int]) -> Hashes:
         labels = self._filled(key, counts, (None,))
-        return hash_labels(labels, self.label_parts) if labels else np.zeros(sum(counts), np.uint64)
+        if not labels:
+            return np.zeros(sum(counts), np.uint64)
+        return hash_labels(labels, self.label_parts, self.first_entries)
 
     def _weights(self) -> Floats:
         given = self._filled("edge_weights", self.edge_counts, (None, 1.0))

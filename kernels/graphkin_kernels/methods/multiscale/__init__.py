@@ -1,0 +1,1 @@
+"""The multiscale method. docs/methods/multiscale.md defines its features."""
