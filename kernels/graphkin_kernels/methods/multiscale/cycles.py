@@ -3,9 +3,9 @@
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.compiled import compiled
 from graphkin_kernels.numeric.bits import count_bits
 from graphkin_kernels.runtime.budget import Meter, spend
-from graphkin_kernels.compiled import compiled
 
 RADIUS = 4
 _NONE, _ONE = np.uint64(0), np.uint64(1)

@@ -9,8 +9,8 @@ import numpy as np
 from graphkin_kernels.arrays import Floats, Hashes, Ints
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.hashing import mix
-from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.numeric.tally import ID_BITS
+from graphkin_kernels.representations import SparseMaps
 
 
 class Kind(IntEnum):
@@ -87,7 +87,9 @@ def on_grid(value: float) -> float:
 
 
 @inlined
-def put(keys: Hashes, weights: Floats, at: int, kind: Kind, content: np.uint64, share: float) -> int:
+def put(
+    keys: Hashes, weights: Floats, at: int, kind: Kind, content: np.uint64, share: float
+) -> int:
     """Write a feature with this share of its kind's weight, and return the next position."""
     marks = np.uint64(kind.value) | (_MIXED_BIT if kind == Kind.MIXED_PATH else np.uint64(0))
     keys[np.uint64(at)] = mix(content ^ mix(kind.value)) & ~(_KIND_BITS | _MIXED_BIT) | marks
@@ -101,7 +103,11 @@ def count(parts: Sequence[Features], groups: Ints) -> SparseMaps:
     assert isinstance(offsets, np.ndarray)
     _, keys, weights = parts[0]
     if len(parts) > 1:
-        keys, weights, cursors = np.empty(offsets[-1], np.uint64), np.empty(offsets[-1]), offsets.copy()
+        keys, weights, cursors = (
+            np.empty(offsets[-1], np.uint64),
+            np.empty(offsets[-1]),
+            offsets.copy(),
+        )
         for part in parts:
             _append(part.starts[groups], part.keys, part.weights, cursors, keys, weights)
     maps = SparseMaps.tally(offsets, keys, weights)
@@ -111,7 +117,12 @@ def count(parts: Sequence[Features], groups: Ints) -> SparseMaps:
 
 @compiled
 def _append(
-    offsets: Ints, keys: Hashes, weights: Floats, cursors: Ints, all_keys: Hashes, all_weights: Floats
+    offsets: Ints,
+    keys: Hashes,
+    weights: Floats,
+    cursors: Ints,
+    all_keys: Hashes,
+    all_weights: Floats,
 ) -> None:
     for group in range(len(offsets) - 1):
         first, cursor = np.uint64(offsets[group]), np.uint64(cursors[group])

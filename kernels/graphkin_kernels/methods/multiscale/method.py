@@ -4,17 +4,22 @@ from typing import Literal
 
 import numpy as np
 
-from graphkin_kernels.runtime.budget import checkpoint, metered
+from graphkin_kernels.algorithms.simple_graph import simple_graph
 from graphkin_kernels.compare.metrics import Metric
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA
 from graphkin_kernels.methods.base import Cost, CountMethod, Handling
 from graphkin_kernels.methods.multiscale.features import Features, count
-from graphkin_kernels.methods.multiscale.numbers import CHAINS, MOST_COLUMNS, number_features, signals_of
+from graphkin_kernels.methods.multiscale.numbers import (
+    CHAINS,
+    MOST_COLUMNS,
+    number_features,
+    signals_of,
+)
 from graphkin_kernels.methods.multiscale.structure import exact_features, smooth_features
 from graphkin_kernels.methods.multiscale.surroundings import surroundings_of
-from graphkin_kernels.algorithms.simple_graph import simple_graph
 from graphkin_kernels.representations import SparseMaps
+from graphkin_kernels.runtime.budget import checkpoint, metered
 from graphkin_kernels.runtime.threads import cut_ranges
 
 _NODES_AT_ONCE = 4000  # whose lists of features stay in the processor's cache
@@ -38,6 +43,10 @@ class Multiscale(CountMethod):
         negative_weights="binned apart from positive ones",
     )
 
+    @property
+    def explainer(self) -> str:
+        return "graphkin_kernels.explain.multiscale:by_features"
+
     def _cost(self, batch: GraphBatch) -> Cost:
         nodes, edges = batch.node_counts, batch.edge_counts
         # Triangles take, for each edge, the shorter neighbour list or a row of bits.
@@ -51,7 +60,9 @@ class Multiscale(CountMethod):
         ):
             if width:
                 columns = summaries * min(width, MOST_COLUMNS)
-                steps += nodes * (600.0 + 120 * columns) + 10.0 * width * items + 2 * edges * columns
+                steps += (
+                    nodes * (600.0 + 120 * columns) + 10.0 * width * items + 2 * edges * columns
+                )
                 listed += nodes * (2 * CHAINS + 4 * columns)
         # Graphs are listed a few thousand nodes at a time.
         together = min(listed.sum(), 3 * _NODES_AT_ONCE * (listed / nodes).max(initial=0))
@@ -60,7 +71,9 @@ class Multiscale(CountMethod):
     def _represent(self, batch: GraphBatch) -> SparseMaps:
         if len(batch.node_labels) < 2 * _NODES_AT_ONCE:
             return count(self.node_features(batch), batch.node_offsets)
-        chunks = (batch.take(slice(*rows)) for rows in cut_ranges(batch.node_counts, _NODES_AT_ONCE))
+        chunks = (
+            batch.take(slice(*rows)) for rows in cut_ranges(batch.node_counts, _NODES_AT_ONCE)
+        )
         return SparseMaps.concatenate(
             [count(self.node_features(chunk), chunk.node_offsets) for chunk in chunks]
         )

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphkin_kernels.algorithms.simple_graph import SimpleGraph
 from graphkin_kernels.arrays import Floats, Hashes, Ints
-from graphkin_kernels.runtime.budget import Meter, metered, spend
-from graphkin_kernels.compiled import compiled, inlined
+from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.edges import Adjacency
-from graphkin_kernels.hashing import combine, hash_text, mix
+from graphkin_kernels.hashing import combine, hash_text
 from graphkin_kernels.methods.multiscale.features import Kind, on_grid, put
 from graphkin_kernels.methods.multiscale.structure import Listed
-from graphkin_kernels.algorithms.simple_graph import SimpleGraph
+from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 MOST_COLUMNS = 32
 CHAINS, SHORT_CHAIN, LONG_CHAIN = 8, 3, 6

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from graphkin_kernels.algorithms.simple_graph import SimpleGraph
 from graphkin_kernels.arrays import Floats, Hashes, Ints
 from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.hashing import combine, mix
 from graphkin_kernels.methods.multiscale.features import Kind, on_grid, put
 from graphkin_kernels.methods.multiscale.surroundings import Surroundings
-from graphkin_kernels.algorithms.simple_graph import SimpleGraph
 
 Listed = tuple[Ints, Hashes, Floats]
 """The fields of `Features`."""
@@ -51,7 +51,9 @@ def exact_features(simple: SimpleGraph, around: Surroundings) -> Listed:
                         other = np.uint64(neighbours[earlier])
                         path = half + mix(full_labels[other] ^ relations[earlier])
                         mixed = (labels[one] != label) | (labels[other] != label)
-                        at = put(keys, weights, at, Kind.MIXED_PATH if mixed else Kind.PATH, path, share)
+                        at = put(
+                            keys, weights, at, Kind.MIXED_PATH if mixed else Kind.PATH, path, share
+                        )
             ends[node + 1] = at
     return ends, keys[:at], weights[:at]
 

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphkin_kernels.algorithms.node_measures import shared_neighbours
+from graphkin_kernels.algorithms.simple_graph import SimpleGraph
 from graphkin_kernels.arrays import Flags, Floats, Hashes, Ints
-from graphkin_kernels.runtime.budget import checkpoint, metered_if_long
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.hashing import combine, mix
 from graphkin_kernels.methods.multiscale.cycles import cycle_lengths
-from graphkin_kernels.algorithms.simple_graph import SimpleGraph
-from graphkin_kernels.algorithms.node_measures import shared_neighbours
+from graphkin_kernels.runtime.budget import checkpoint, metered_if_long
 
 # Walks of one or two steps from a node. An atom of an organic molecule seldom has more than 16.
 FEW_WALKS, MANY_WALKS = 16, 24
