@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from graphkin import read_graphs
 from graphkin_kernels import GraphBatch, make_method
 from graphkin_kernels.explain import explain
 from tests.graphs import awkward_graphs, renumbered
@@ -106,13 +107,12 @@ def test_rings_that_colour_refinement_confuses_are_told_apart():
     assert score(compact(prism), compact(utility)) < 0.95
 
 
-def test_plain_labels_find_list_labels_by_their_first_entry():
+def test_plain_labels_find_list_labels_by_their_first_entry(tmp_path):
     pytest.importorskip("rdkit")
-    from graphkin.convert import from_smiles
-
     names = ["C", "CC", "CO", "CCC", "CCN", "COC", "CCO", "CCCO", "OCCO", "CC(C)O"]
     query = GraphBatch.from_graphs([{"edges": [[0, 1], [1, 2]], "node_labels": ["C", "C", "O"]}])
-    scores = METHOD.gram(query, GraphBatch.from_graphs(map(from_smiles, names)))
+    (path := tmp_path / "molecules.smi").write_text("\n".join(names))
+    scores = METHOD.gram(query, GraphBatch.from_graphs(read_graphs(path)))
     assert names[scores.argmax()] == "CCO"
 
 

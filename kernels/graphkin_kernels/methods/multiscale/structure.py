@@ -1,4 +1,4 @@
-"""The features of labels and structure: exact ones where few nodes are near, smooth ones elsewhere."""
+"""The features of labels and structure: exact ones at sparse nodes, smooth ones at dense."""
 
 import numpy as np
 

@@ -83,7 +83,7 @@ def _survey(
     relations: Hashes,
     labels: Hashes,
 ) -> tuple[Ints, Floats, Flags, Hashes, Ints]:
-    """The node that each link leaves, three fields of `Surroundings`, and the graphs with dense parts."""
+    """The node that each link leaves, `sparseness`, `detailed`, `details`, the dense graphs."""
     owners, plain = np.empty(len(neighbours), np.int64), combine(mix(0), mix(0))
     sparseness, detailed = np.empty(len(labels)), labels != full_labels
     details, dense = np.empty_like(labels), np.zeros(len(node_offsets) - 1, np.bool_)
