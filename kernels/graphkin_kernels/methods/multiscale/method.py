@@ -66,7 +66,9 @@ class Multiscale(CountMethod):
                 listed += nodes * (2 * CHAINS + 4 * columns)
         # Graphs are listed a few thousand nodes at a time.
         together = min(listed.sum(), 3 * _NODES_AT_ONCE * (listed / nodes).max(initial=0))
-        return Cost(steps, 16 * listed, 100 * max(listed.max(initial=0), together))
+        return Cost(
+            np.asarray(steps, np.float64), 16 * listed, 100 * max(listed.max(initial=0), together)
+        )
 
     def _represent(self, batch: GraphBatch) -> SparseMaps:
         if len(batch.node_labels) < 2 * _NODES_AT_ONCE:

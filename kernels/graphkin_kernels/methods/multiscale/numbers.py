@@ -66,7 +66,11 @@ def _presence(offsets: Ints, numbers: Floats, are_weights: bool) -> Floats:
     for graph in range(len(presence)):
         own, total = numbers[offsets[graph] : offsets[graph + 1]].ravel(), 0.0
         for number in own:
-            total += on_grid(min(abs(number - 1), 1.0)) if are_weights else len(own) * (number != 0)
+            total += (
+                on_grid(np.minimum(abs(number - 1), 1.0))
+                if are_weights
+                else len(own) * (number != 0)
+            )
         presence[graph] = min(4 * total / max(len(own), 1), 1.0)
     return presence
 
@@ -108,7 +112,7 @@ def _at_nodes(columns: Floats, outgoing: Adjacency, incoming: Adjacency) -> Floa
             for column in range(columns.shape[1]):
                 total, largest = 0, 0.0
                 for edge in edges[starts[node] : starts[node + 1]]:
-                    total += np.int64(columns[edge, column])
+                    total += int(columns[edge, column])
                     largest = max(largest, abs(columns[edge, column]))
                 mean = np.rint(total / max(starts[node + 1] - starts[node], 1))
                 summaries[node, 4 * column + 2 * way] = mean

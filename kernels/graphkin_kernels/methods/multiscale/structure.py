@@ -68,7 +68,9 @@ def smooth_features(simple: SimpleGraph, around: Surroundings) -> Listed:
         degree = starts[node + 1] - starts[node]
         ends[node + 1] = ends[node] + (degree + 2 * _CORNERS) * (sparseness[node] < 1)
     keys, weights = np.empty(ends[-1], np.uint64), np.empty(ends[-1])
-    for node in np.flatnonzero(sparseness < 1):
+    for node in range(len(labels)):
+        if sparseness[node] == 1:
+            continue
         degree, share, at = starts[node + 1] - starts[node], 1 - sparseness[node], ends[node]
         theirs = 0.0
         for link in range(starts[node], starts[node + 1]):
@@ -96,6 +98,6 @@ def _corner(
     cell, nearness = 0, 1.0
     for axis in range(3):
         below, above = np.floor(point[axis]), corner >> axis & 1
-        cell = cell << 16 | np.int64(below) + above
+        cell = cell << 16 | int(below) + above
         nearness *= point[axis] - below if above else below + 1 - point[axis]
     return combine(key, cell), nearness
