@@ -29,7 +29,8 @@ def node_measures(simple: SimpleGraph) -> Floats:
     """A row for each of `MEASURES` and a column per node. None depends on node order."""
     measures = np.zeros((len(MEASURES), len(simple.labels)))
     graph = simple.node_offsets, simple.starts, simple.neighbours
-    shared = shared_neighbours(simple, np.arange(len(simple.node_offsets) - 1))
+    every = np.arange(len(simple.node_offsets) - 1)
+    shared = metered_if_long(len(simple.neighbours) ** 1.5, shared_neighbours, every, *graph)
     _measure_locally(*graph, shared, measures)
     checkpoint()
     _peel_cores(simple.starts, simple.neighbours, measures[_CORE])
@@ -40,16 +41,11 @@ def node_measures(simple: SimpleGraph) -> Floats:
     return measures
 
 
-def shared_neighbours(simple: SimpleGraph, graphs: Ints) -> Ints:
-    """The triangles on each link of these graphs, at its end of higher degree; elsewhere -1."""
-    arrays = graphs, simple.node_offsets, simple.starts, simple.neighbours
-    return metered_if_long(len(simple.neighbours) ** 1.5, _shared_neighbours, *arrays)
-
-
 @compiled
-def _shared_neighbours(
+def shared_neighbours(
     meter: Meter, graphs: Ints, node_offsets: Ints, starts: Ints, neighbours: Ints
 ) -> Ints:
+    """The triangles on each link of these graphs, at its end of higher degree; elsewhere -1."""
     shared = np.full(len(neighbours), -1, np.int64)
     marks = np.full(len(starts), -1, np.int64)
     for graph in graphs:

@@ -7,9 +7,8 @@ from graphkin_kernels.explain.alignment import Alignment, align
 from graphkin_kernels.explain.findings import Findings, Part
 from graphkin_kernels.explain.wording import Wording
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.methods.multiscale.features import Features, Kind, count
+from graphkin_kernels.methods.multiscale.features import Features, Kind, count, kinds_of
 from graphkin_kernels.methods.multiscale.method import Multiscale
-from graphkin_kernels.numeric.tally import ID_BITS
 from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.runtime.budget import require
 
@@ -29,6 +28,8 @@ _DESCRIPTIONS = {
     Kind.ROLE: (1, "roughly the degrees at and around {}"),
     Kind.FINE_ROLE: (1, "the degrees and clustering around {}"),
     Kind.EDGE: (1, "an edge of {}"),
+    Kind.EDGE_DEGREES: (2, "the degrees around an edge of {}"),
+    Kind.EDGE_TRIANGLES: (2, "the triangles around an edge of {}"),
     Kind.VALUE: (0, "a similar number at {}"),
     Kind.DIFFERENCE: (1, "a similar difference from the neighbours' numbers at {}"),
     Kind.SHORT_CHAIN: (0, "several similar numbers at {}"),
@@ -45,8 +46,7 @@ def by_features(
     require(8 * cost.total_steps, 3 * cost.total_bytes, work="explaining this score", cure=cure)
     listed, nodes = method.node_features(read), np.arange(len(batch.node_labels))
     owners = np.concatenate([np.repeat(nodes, sizes_of(each.starts)) for each in listed])
-    ids = np.concatenate([each.keys >> np.uint64(64 - ID_BITS) for each in listed]).view(np.int64)
-    kinds = np.concatenate([each.kinds for each in listed])
+    ids = np.concatenate([each.ids for each in listed])
     adds = np.concatenate([each.weights > 0 for each in listed])
     left, right = rows.take([0]), rows.take([1])
     shared, ours, theirs = np.intersect1d(left.ids, right.ids, True, return_indices=True)
@@ -55,7 +55,7 @@ def by_features(
 
     def part(number: int) -> Part:
         entries = np.flatnonzero((ids == shared[number]) & adds)
-        kind = Kind(kinds[entries[0]])
+        kind = Kind(kinds_of(shared)[number])
         depth, text = _DESCRIPTIONS[kind]
         centres = nodes if kind in (Kind.NODE, Kind.WHOLE) else np.unique(owners[entries])
         text = text.format(wording.neighbourhood(int(centres[0]), depth))
@@ -79,7 +79,7 @@ def by_features(
 
 
 def _of_nodes_alone(features: Features) -> Features:
-    of_graph = np.isin(features.kinds, (Kind.NODE, Kind.WHOLE))
+    of_graph = np.isin(kinds_of(features.ids), (Kind.NODE, Kind.WHOLE))
     return features._replace(weights=np.where(of_graph, 0.0, features.weights))
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from graphkin_kernels.arrays import Floats, Hashes, Ints
 from graphkin_kernels.compiled import compiled, inlined
-from graphkin_kernels.hashing import mix
 from graphkin_kernels.numeric.tally import ID_BITS
 from graphkin_kernels.representations import SparseMaps
 
@@ -32,6 +31,8 @@ class Kind(IntEnum):
     DIFFERENCE = 15
     SHORT_CHAIN = 16
     LONG_CHAIN = 17
+    EDGE_DEGREES = 18
+    EDGE_TRIANGLES = 19
 
 
 # Powers of two, so that sums are exact in any order and a search index sees few distinct values.
@@ -54,6 +55,8 @@ _WEIGHT_OF = {
     Kind.DIFFERENCE: 4,
     Kind.SHORT_CHAIN: 1,
     Kind.LONG_CHAIN: 4,
+    Kind.EDGE_DEGREES: 2,
+    Kind.EDGE_TRIANGLES: 1,
 }
 WEIGHTS = np.array([_WEIGHT_OF[kind] for kind in Kind])
 
@@ -61,11 +64,14 @@ FULL_SIZE = 64
 """Past this many nodes, a map's total grows only as the size to the power `GROWTH`."""
 GROWTH = 0.15
 _GRID = 2.0**20
-# A key's lowest bits, which are no part of its id, hold its kind. One bit of the id itself marks
-# the mixed paths, whose repeats can be discounted only once they are counted.
-_KIND_BITS = np.uint64(31)
-_MIXED_ID_BIT = 1 << 32
-_MIXED_BIT = np.uint64(_MIXED_ID_BIT << (64 - ID_BITS))
+# Five bits of an id hold its kind, clear of the top bits that sort it and the low that fold it.
+_KIND_IN_ID, _KIND_MASK = 32, 31
+_KIND_IN_KEY = np.uint64(_KIND_IN_ID + 64 - ID_BITS)
+_CONTENT_BITS = ~(np.uint64(_KIND_MASK) << _KIND_IN_KEY)
+
+
+Listed = tuple[Ints, Hashes, Floats]
+"""The fields of `Features`."""
 
 
 class Features(NamedTuple):
@@ -76,8 +82,12 @@ class Features(NamedTuple):
     weights: Floats
 
     @property
-    def kinds(self) -> Ints:
-        return (self.keys & _KIND_BITS).astype(np.int64)
+    def ids(self) -> Ints:
+        return (self.keys >> np.uint64(64 - ID_BITS)).view(np.int64)
+
+
+def kinds_of(ids: Ints) -> Ints:
+    return ids >> _KIND_IN_ID & _KIND_MASK
 
 
 @inlined
@@ -90,19 +100,21 @@ def on_grid(value: float) -> float:
 def put(
     keys: Hashes, weights: Floats, at: int, kind: Kind, content: np.uint64, share: float
 ) -> int:
-    """Write a feature with this share of its kind's weight, and return the next position."""
-    marks = np.uint64(kind.value) | (_MIXED_BIT if kind == Kind.MIXED_PATH else np.uint64(0))
-    keys[np.uint64(at)] = mix(content ^ mix(kind.value)) & ~(_KIND_BITS | _MIXED_BIT) | marks
+    """Write a feature with this share of its kind's weight, and return the next position.
+
+    `content` comes from `mix` or `combine`.
+    """
+    keys[np.uint64(at)] = content & _CONTENT_BITS | np.uint64(kind.value) << _KIND_IN_KEY
     weights[np.uint64(at)] = share * WEIGHTS[kind.value]
     return at + 1
 
 
 def count(parts: Sequence[Features], groups: Ints) -> SparseMaps:
     """A map for each group of consecutive nodes: usually, for each graph."""
-    offsets = sum(part.starts[groups] for part in parts)
-    assert isinstance(offsets, np.ndarray)
-    _, keys, weights = parts[0]
+    starts, keys, weights = parts[0]
+    offsets = starts[groups]
     if len(parts) > 1:
+        offsets = np.sum([part.starts[groups] for part in parts], axis=0)
         keys, weights, cursors = (
             np.empty(offsets[-1], np.uint64),
             np.empty(offsets[-1]),
@@ -141,5 +153,6 @@ def _discount(groups: Ints, offsets: Ints, ids: Ints, values: Floats) -> None:
         factor = (nodes / FULL_SIZE) ** (GROWTH - 1) if nodes > FULL_SIZE else 1.0
         for entry in range(np.uint64(offsets[group]), np.uint64(offsets[group + 1])):
             value = values[entry] * factor
-            discounted = (ids[entry] & _MIXED_ID_BIT != 0) & (value > once)
+            mixed = ids[entry] >> _KIND_IN_ID & _KIND_MASK == Kind.MIXED_PATH.value
+            discounted = mixed & (value > once)
             values[entry] = once + (value - once) / 4 if discounted else value

@@ -5,7 +5,9 @@ from typing import Literal
 import numpy as np
 
 from graphkin_kernels.algorithms.simple_graph import simple_graph
+from graphkin_kernels.arrays import Floats, Hashes, Ints
 from graphkin_kernels.compare.metrics import Metric
+from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA
 from graphkin_kernels.methods.base import Cost, CountMethod, Handling
@@ -16,13 +18,13 @@ from graphkin_kernels.methods.multiscale.numbers import (
     number_features,
     signals_of,
 )
-from graphkin_kernels.methods.multiscale.structure import exact_features, smooth_features
-from graphkin_kernels.methods.multiscale.surroundings import surroundings_of
+from graphkin_kernels.methods.multiscale.structure import structure_features
+from graphkin_kernels.methods.multiscale.surroundings import short_labels
 from graphkin_kernels.representations import SparseMaps
-from graphkin_kernels.runtime.budget import checkpoint, metered
+from graphkin_kernels.runtime.budget import metered, metered_if_long
 from graphkin_kernels.runtime.threads import cut_ranges
 
-_NODES_AT_ONCE = 4000  # whose lists of features stay in the processor's cache
+_NODES_AT_ONCE = 8000  # whose lists of features stay in the processor's cache
 
 
 class Multiscale(CountMethod):
@@ -48,46 +50,56 @@ class Multiscale(CountMethod):
         return "graphkin_kernels.explain.multiscale:by_features"
 
     def _cost(self, batch: GraphBatch) -> Cost:
-        nodes, edges = batch.node_counts, batch.edge_counts
-        # Triangles take, for each edge, the shorter neighbour list or a row of bits.
-        triangles = edges * np.minimum(4.0 * edges / nodes, nodes / 32)
-        steps = 250.0 * nodes + 120.0 * edges + triangles
-        listed = 12.0 * nodes + 8.0 * edges
         on_edges = ("edge_weights" in batch.carried, batch.width("edge_attributes"))
-        for width, items, summaries in (
-            (batch.width("node_attributes"), nodes, 1),
-            *((width, edges, 4) for width in on_edges),
-        ):
-            if width:
-                columns = summaries * min(width, MOST_COLUMNS)
-                steps += (
-                    nodes * (600.0 + 120 * columns) + 10.0 * width * items + 2 * edges * columns
-                )
-                listed += nodes * (2 * CHAINS + 4 * columns)
-        # Graphs are listed a few thousand nodes at a time.
-        together = min(listed.sum(), 3 * _NODES_AT_ONCE * (listed / nodes).max(initial=0))
-        return Cost(
-            np.asarray(steps, np.float64), 16 * listed, 100 * max(listed.max(initial=0), together)
-        )
+        widths = batch.width("node_attributes"), *map(int, on_edges)
+        return Cost(*_estimate(batch.node_offsets, batch.edge_offsets, widths))
 
     def _represent(self, batch: GraphBatch) -> SparseMaps:
-        if len(batch.node_labels) < 2 * _NODES_AT_ONCE:
-            return count(self.node_features(batch), batch.node_offsets)
-        chunks = (
-            batch.take(slice(*rows)) for rows in cut_ranges(batch.node_counts, _NODES_AT_ONCE)
-        )
-        return SparseMaps.concatenate(
-            [count(self.node_features(chunk), chunk.node_offsets) for chunk in chunks]
-        )
+        labels, offsets = short_labels(batch), batch.node_offsets
+        if len(labels) < 2 * _NODES_AT_ONCE:
+            return count(_list_features(batch, labels, by_node=False), offsets)
+        maps = []
+        for first, last in cut_ranges(batch.node_counts, _NODES_AT_ONCE):
+            chunk, own = batch.take(slice(first, last)), labels[offsets[first] : offsets[last]]
+            maps.append(count(_list_features(chunk, own, by_node=False), chunk.node_offsets))
+        return SparseMaps.concatenate(maps)
 
     def node_features(self, batch: GraphBatch) -> list[Features]:
         """What each node adds to its graph's map. `batch` is restricted to `use`."""
-        simple = simple_graph(batch)
-        around = surroundings_of(batch, simple)
-        parts = [exact_features(simple, around)]
-        if around.sparseness.min(initial=1) < 1:
-            checkpoint()
-            parts.append(smooth_features(simple, around))
-        for signals in signals_of(batch, simple):
-            parts.append(metered(number_features, simple.starts, around.labels, signals))
-        return [Features(*part) for part in parts]
+        return _list_features(batch, short_labels(batch), by_node=True)
+
+
+def _list_features(batch: GraphBatch, labels: Hashes, *, by_node: bool) -> list[Features]:
+    simple = simple_graph(batch)
+    steps = 250 * len(labels) + 100 * len(simple.neighbours) + len(simple.neighbours) ** 1.5
+    parts = [metered_if_long(steps, structure_features, simple, labels, by_node)]
+    for signals in signals_of(batch, simple):
+        parts.append(metered(number_features, simple.starts, labels, signals))
+    return [Features(*part) for part in parts]
+
+
+@compiled
+def _estimate(
+    node_offsets: Ints, edge_offsets: Ints, widths: tuple[int, int, int]
+) -> tuple[Floats, Floats, float]:
+    """The fields of `Cost`. `widths` are of node attributes, weights and edge attributes."""
+    steps, listed = np.empty(len(node_offsets) - 1), np.empty(len(node_offsets) - 1)
+    longest, most_per_node = 0.0, 0.0
+    for graph in range(len(steps)):
+        nodes = node_offsets[graph + 1] - node_offsets[graph]
+        edges = edge_offsets[graph + 1] - edge_offsets[graph]
+        # Triangles take, for each edge, the shorter neighbour list or a row of bits.
+        steps[graph] = 250 * nodes + edges * (120 + min(4 * edges / nodes, nodes / 32))
+        listed[graph] = 12 * nodes + 8 * edges
+        for source, width in enumerate(widths):
+            if width:
+                items, summaries = (edges, 4) if source else (nodes, 1)
+                columns = summaries * min(width, MOST_COLUMNS)
+                steps[graph] += nodes * (600 + 120 * columns)
+                steps[graph] += 10 * width * items + 2 * edges * columns
+                listed[graph] += nodes * (2 * CHAINS + 4 * columns)
+        longest = max(longest, listed[graph])
+        most_per_node = max(most_per_node, listed[graph] / nodes)
+    # Graphs are listed a few thousand nodes at a time.
+    together = min(listed.sum(), 3 * _NODES_AT_ONCE * most_per_node)
+    return steps, 16 * listed, 100 * max(longest, together)

@@ -12,8 +12,7 @@ from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.edges import Adjacency
 from graphkin_kernels.hashing import combine, hash_text
-from graphkin_kernels.methods.multiscale.features import Kind, on_grid, put
-from graphkin_kernels.methods.multiscale.structure import Listed
+from graphkin_kernels.methods.multiscale.features import Kind, Listed, on_grid, put
 from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 MOST_COLUMNS = 32
@@ -140,14 +139,21 @@ def _with_differences(
     for graph in range(len(node_offsets) - 1):
         first, last = node_offsets[graph], node_offsets[graph + 1]
         for column in range(width):
-            # The mean of roots is hardly moved by an outlier.
-            roots = 0.0
-            for value in columns[first:last, column]:
-                roots += np.rint(np.sqrt(abs(value)))
-            typical = max(roots / (last - first), 1.0) ** 2
-            floors[first:last, column, _VALUE] = typical / 4
-            floors[first:last, column, _DIFFERENCE] = typical / 16
+            typical = _typical_size(values[first:last, column, _VALUE])
+            difference = _typical_size(values[first:last, column, _DIFFERENCE])
+            floors[first:last, column, _VALUE] = typical / 3
+            floors[first:last, column, _DIFFERENCE] = max(typical / 16, difference / 2)
     return values, floors
+
+
+@compiled
+def _typical_size(values: Floats) -> float:
+    """The square of the sum of sizes over the sum of their roots, on which zeros have no effect."""
+    sizes, roots = 0, 0
+    for value in values:
+        sizes += int(abs(value))
+        roots += int(np.sqrt(abs(value)))
+    return max(sizes / max(roots, 1), 1.0) ** 2
 
 
 @compiled
@@ -166,7 +172,7 @@ def number_features(meter: Meter, starts: Ints, labels: Hashes, signals: Signals
                 for part in (_VALUE, _DIFFERENCE):
                     size = abs(values[node, column, part])
                     octaves[column, part] = np.log2(max(size, 1.0)) + exponents[node, column]
-                    clearness[column, part] = min(size / floors[node, column, part], 1.0)
+                    clearness[column, part] = min(size / floors[node, column, part], 1.0) ** 2
                 for kind, part, context, bin_width in (
                     (Kind.VALUE, _VALUE, label, 1.0),
                     (Kind.DIFFERENCE, _DIFFERENCE, label_and_degree, 4.0),
