@@ -48,14 +48,14 @@ _WEIGHT_OF = {
     Kind.CYCLE: 1 / 8,
     Kind.PATH: 1 / 4,
     Kind.MIXED_PATH: 4,
-    Kind.ROLE: 1,
+    Kind.ROLE: 2,
     Kind.FINE_ROLE: 1,
     Kind.EDGE: 1 / 4,
     Kind.VALUE: 4,
-    Kind.DIFFERENCE: 4,
+    Kind.DIFFERENCE: 8,
     Kind.SHORT_CHAIN: 1,
-    Kind.LONG_CHAIN: 4,
-    Kind.EDGE_DEGREES: 2,
+    Kind.LONG_CHAIN: 8,
+    Kind.EDGE_DEGREES: 1,
     Kind.EDGE_TRIANGLES: 1,
 }
 WEIGHTS = np.array([_WEIGHT_OF[kind] for kind in Kind])

@@ -1,6 +1,6 @@
 """The method itself: its cost, and its features put together."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Multiscale(CountMethod):
     metric: Metric = "tanimoto"
 
     reads = ALL_DATA
+    reads_first_entries: ClassVar[bool] = True
     handling = Handling(
         direction="part of an edge's details, like its label",
         loops="part of a node's details",
