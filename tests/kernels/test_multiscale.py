@@ -37,6 +37,25 @@ def first_cycle(graph, source, sparseness):
     return 0
 
 
+def outline_features(graph, sparseness):
+    degree, counts = graph.degree, Counter()
+    gaps = (
+        (degree[u] - degree[v]) ** 2 / (degree[u] + degree[v]) / degree[v]
+        for v in graph
+        for u in graph[v]
+    )
+    share = np.clip(2 - 4 * sum(gaps) / len(graph), 0, 1) * np.clip(len(graph) / 64 - 1, 0, 1)
+    shared = {v: {u: len(set(graph[u]) & set(graph[v])) for u in graph[v]} for v in graph}
+    outlines = {
+        "degrees": {v: (degree[v], max((degree[u] for u in graph[v]), default=0)) for v in graph},
+        "triangles": {v: tuple(sorted(shared[v].values())) for v in graph},
+    }
+    for (kind, outline), (v, u) in product(outlines.items(), graph.to_directed().edges):
+        own = (1 - sparseness[v]) * np.clip((20 - degree[v]) / 8, 0, 1) / degree[v]
+        counts[kind, outline[v], outline[u], shared[v][u]] += share * own
+    return counts
+
+
 def defined_map(graph, labels):
     """For a simple undirected graph with list labels, and with its own `whole` feature."""
     degree, counts = graph.degree, defaultdict(float, {"node": len(graph), id(graph): 1 / 32})
@@ -45,6 +64,7 @@ def defined_map(graph, labels):
     for _ in range(3):
         last = colours[-1]
         colours.append({v: (last[v], *sorted(last[u] for u in graph[v])) for v in graph})
+    counts.update(outline_features(graph, sparseness))
     for v, sparse in sparseness.items():
         counts["label", labels[v][0]] += 1 / 4
         counts["details", labels[v], degree[v]] += 1 / 4
@@ -61,10 +81,11 @@ def defined_map(graph, labels):
         for u in graph[v]:
             counts["edge", labels[v], labels[u]] += (1 - sparse) / 4 / degree[v]
         own, theirs = log2(1 + degree[v]), np.mean([log2(1 + degree[u]) for u in graph[v]])
-        for point in ((own, theirs), (8 * own, 8 * theirs, 24 * nx.clustering(graph, v))):
+        fine = (8 * own, 8 * theirs, 24 * nx.clustering(graph, v))
+        for point, weight in (((own, theirs), 2), (fine, 1)):
             for cell in product(*((floor(x), floor(x) + 1) for x in point)):
                 nearness = prod(1 - abs(x - at) for x, at in zip(point, cell, strict=True))
-                counts["role", labels[v][0], cell] += (1 - sparse) * nearness
+                counts["role", labels[v][0], cell] += (1 - sparse) * nearness * weight
     scaled = Counter({key: v * min(1, (len(graph) / 64) ** -0.85) for key, v in counts.items()})
     for key, value in scaled.items():
         if isinstance(key, tuple) and key[0] == "mixed":
@@ -75,6 +96,8 @@ def defined_map(graph, labels):
 def test_labels_and_structure_follow_the_definition():
     rng, sizes = np.random.default_rng(0), [(8, 9), (12, 30), (25, 27), (30, 60), (150, 200)]
     graphs = [nx.gnm_random_graph(*size, seed) for size in sizes for seed in (0, 1)]
+    even = [(100, 6, 0.1), (150, 14, 0.3), (64, 2, 0.2), (65, 2, 0.2)]
+    graphs += [nx.watts_strogatz_graph(*shape, seed) for shape in even for seed in (0, 1)]
     labels = [[("CCO"[rng.integers(3)], int(rng.integers(2))) for _ in g] for g in graphs]
     pairs = list(zip(graphs, labels, strict=True))
     maps = [defined_map(*pair) for pair in pairs]
@@ -85,6 +108,79 @@ def test_labels_and_structure_follow_the_definition():
     np.testing.assert_allclose(METHOD.gram(batch), expected, atol=1e-5)
 
 
+def typical_size(values):
+    return (np.abs(values).sum() / np.sqrt(np.abs(values)).sum()) ** 2
+
+
+def defined_number_map(graph, columns, presence):
+    """For an unlabelled graph of at most 64 nodes, with a row of `columns` for each."""
+    counts, width = Counter(), columns.shape[1]
+    differences = np.array([columns[v] - columns[list(graph[v])].mean(0) for v in graph])
+    typical = [typical_size(column) for column in columns.T]
+
+    def clearness(value, floor):
+        return min(abs(value) / floor, 1) ** 2
+
+    for v, c in product(graph, range(width)):
+        least_difference = max(typical[c] / 64, typical_size(differences[:, c]) / 2)
+        for context, value, least, octaves, weight in (
+            ("value", columns[v, c], typical[c] / 3, 1, 4),
+            (graph.degree[v], differences[v, c], least_difference, 4, 8),
+        ):
+            position = log2(abs(value) or 1) / octaves
+            for cell in (floor(position), floor(position) + 1):
+                share = clearness(value, least) * (1 - abs(position - cell))
+                counts[context, c, value > 0, cell] += presence * weight * share / width
+    for v, chain in product(graph, range(8)):
+        cells = []
+        for turn in range(6 * chain, 6 * chain + 6):
+            value, shift = columns[v, turn % width], turn * (5**0.5 - 1) / 2 % 1
+            clear = clearness(value, typical[turn % width] / 3) > (1 + shift) / 2
+            cells.append(clear and (value > 0, floor(log2(abs(value)) / 2 + shift)))
+        counts["chain", chain, *cells[:3]] += presence / 8
+        counts["chain", chain, *cells] += presence
+    return counts
+
+
+@pytest.mark.parametrize("key", ["node_attributes", "edge_weights"])
+def test_numbers_follow_the_definition(key):
+    rng, graphs, maps = np.random.default_rng(0), [], []
+    for seed, scale in product(range(3), (1, 3, 1e-3)):
+        graph = nx.connected_watts_strogatz_graph(12 + seed, 4, 0.5, seed=seed)
+        if key == "node_attributes":
+            shape = len(graph), 5
+            numbers = scale * rng.normal(size=shape) * (rng.random(shape) < 0.7)
+            maps.append(defined_number_map(graph, numbers, 1))
+        else:
+            numbers = scale * rng.normal(size=len(graph.edges))
+            at = [numbers[[v in edge for edge in graph.edges]] for v in graph]
+            columns = np.array([[own.mean(), abs(own).max()] * 2 for own in at])
+            maps.append(defined_number_map(graph, columns, 1 / 4))
+        graphs.append(compact(graph) | {key: numbers.tolist()})
+    method, batch = METHOD.changed(metric="intersection"), GraphBatch.from_graphs(graphs)
+    of_structure = method.gram(batch.restricted(()), normalize=False)
+    expected = [[(a & b).total() for b in maps] for a in maps]
+    np.testing.assert_allclose(
+        method.gram(batch, normalize=False) - of_structure, expected, atol=1e-3
+    )
+
+
+def test_simple_graphs_map_alike_beside_any_other():
+    rng, graph = np.random.default_rng(0), compact(nx.gnm_random_graph(20, 25, 0))
+    graph |= {"edge_labels": rng.integers(2, size=25).tolist()}
+    alone = METHOD.embed(GraphBatch.from_graphs([graph])).to_bytes()[0]
+    for other in ({"edges": [[0, 0]]}, {"edges": [[0, 1]], "directed": True}):
+        assert METHOD.embed(GraphBatch.from_graphs([graph, other])).to_bytes()[0] == alone
+
+
+def test_noise_on_mostly_zero_attributes_costs_less_than_other_attributes():
+    rng, graph = np.random.default_rng(0), compact(nx.gnm_random_graph(60, 120, 0))
+    first, other = 1.0 * (rng.random((2, 60, 16)) < 0.2)
+    noisy = first + rng.normal(0, 0.02, first.shape)
+    first, noisy, other = (graph | {"node_attributes": x.tolist()} for x in (first, noisy, other))
+    assert score(first, noisy) > 0.9 > 0.7 > score(first, other)
+
+
 def test_node_order_changes_no_bit():
     graphs = awkward_graphs(5, edge_labels=2, attributes=3, edge_attributes=2, weights=True)
     rng = np.random.default_rng(0)
@@ -92,6 +188,7 @@ def test_node_order_changes_no_bit():
         compact(nx.gnm_random_graph(200, 900, 0))
         | {"node_attributes": rng.random((200, 3)).tolist()}
     ]
+    graphs.append(graphs[-1] | compact(nx.watts_strogatz_graph(200, 6, 0.1, 0)))
     shuffled = [renumbered(graph, rng) for graph in graphs]
     maps = [METHOD.embed(GraphBatch.from_graphs(each)).to_bytes() for each in (graphs, shuffled)]
     assert maps[0] == maps[1]
