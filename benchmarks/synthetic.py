@@ -21,28 +21,44 @@ def _heavy_tailed(nodes, degree, seed):
     return nx.expected_degree_graph(expected * degree / expected.mean(), seed, selfloops=False)
 
 
+def _thinned_lattice(nodes, degree, seed):
+    side = round(math.sqrt(nodes))
+    graph = (
+        nx.grid_2d_graph(side, side) if degree < 6 else nx.triangular_lattice_graph(side, 2 * side)
+    )
+    graph, rng = nx.convert_node_labels_to_integers(graph), np.random.default_rng(seed)
+    graph.remove_edges_from([edge for edge in graph.edges if rng.random() < 0.1])
+    return graph
+
+
 # The default method's constants were chosen on the first table of each pair, never the second.
 NETWORKS = {
     "random": lambda n, degree, seed: nx.gnm_random_graph(n, n * degree // 2, seed),
     "preferential": lambda n, degree, seed: nx.barabasi_albert_graph(n, degree // 2, seed),
     "small world": lambda n, degree, seed: nx.watts_strogatz_graph(n, degree, 0.1, seed),
     "geometric": _geometric,
+    "shortcuts": lambda n, degree, seed: nx.newman_watts_strogatz_graph(n, degree - 2, 0.3, seed),
 }
 HELD_OUT_NETWORKS = {
     "blocks": _blocks,
     "clustered": lambda n, degree, seed: nx.powerlaw_cluster_graph(n, degree // 2, 0.6, seed),
     "heavy-tailed": _heavy_tailed,
-    "shortcuts": lambda n, degree, seed: nx.newman_watts_strogatz_graph(n, degree - 2, 0.3, seed),
     "tree": lambda n, _, seed: nx.random_labeled_tree(n, seed=seed),
+    "caves": lambda n, degree, seed: nx.relaxed_caveman_graph(
+        n // (degree + 1), degree + 1, 0.2, seed
+    ),
+    "thinned lattice": _thinned_lattice,
 }
 NUMBERS = {
     "uniform": lambda rng, shape: rng.random(shape),
     "normal": lambda rng, shape: rng.normal(size=shape),
+    "offset": lambda rng, shape: rng.normal(20, 1, shape),
+    "mostly zero": lambda rng, shape: (rng.random(shape) < 0.2) * rng.integers(1, 4, shape),
 }
 HELD_OUT_NUMBERS = {
     "log-normal": lambda rng, shape: rng.lognormal(size=shape),
-    "offset": lambda rng, shape: rng.normal(20, 1, shape),
-    "mostly zero": lambda rng, shape: (rng.random(shape) < 0.2) * rng.integers(1, 4, shape),
+    "counts": lambda rng, shape: rng.poisson(2, shape),
+    "Pareto": lambda rng, shape: rng.pareto(2, shape),
 }
 
 

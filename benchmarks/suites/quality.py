@@ -1,15 +1,17 @@
 """Whether scores are useful with nothing set: the default, our other methods and RDKit.
 
-`python -m benchmarks.suites.quality METHOD ...` measures other methods. Rows marked "held out"
+`python -m benchmarks.suites.quality METHOD ...` measures other methods, and `costs` in
+place of a method only times the default. Rows marked "held out"
 use generators, seeds or targets that played no part in choosing multiscale's constants.
 """
 
 import csv
 import gzip
 import sys
+import time
 from collections import defaultdict
-from functools import cache
-from itertools import product
+from functools import cache, partial
+from itertools import islice, product
 
 import numpy as np
 from rdkit import Chem, DataStructs, rdBase
@@ -18,11 +20,12 @@ from scipy.stats import spearmanr
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
-from benchmarks import synthetic
+from benchmarks import molecules, synthetic
 from benchmarks.harness import datasets, print_header, print_row
 from graphkin import read_graphs
 from graphkin_kernels import GraphBatch, make_method
-from graphkin_kernels.representations import SparseMaps
+from graphkin_kernels.methods.base import CountMethod
+from graphkin_kernels.search import Index, Upserts
 
 METHODS = ("multiscale", "wl_attributed", "wl", "shortest_path")
 TU_SETS = (
@@ -33,12 +36,17 @@ FINGERPRINTS = {
     "RDKit torsions": rdFingerprintGenerator.GetTopologicalTorsionGenerator(),
     "RDKit Morgan": rdFingerprintGenerator.GetMorganGenerator(radius=2),
 }
-SEEDS, FUSED, DRAWS = (50, 51), 5, 3
+SEEDS, FUSED, DRAWS = (60, 61), 5, 3
+CLUSTERED = ("random", "preferential", "small world", "geometric")
+SAMPLED = {"COLLAB.zip": 5}  # every so many graphs
+SEARCHED = 100_000
 
 
 @cache
 def batch_of(name):
-    return GraphBatch.from_graphs(read_graphs(datasets() / name))
+    return GraphBatch.from_graphs(
+        islice(read_graphs(datasets() / name), 0, None, SAMPLED.get(name))
+    )
 
 
 @cache
@@ -98,16 +106,14 @@ def screening(score):
     return f"{by_target.mean():.3f} ({by_target[1::2].mean():.3f})"
 
 
-def method_screening(method, *, rarity):
+def method_screening(method, weighting):
+    if weighting != "none":
+        if not isinstance(method, CountMethod):
+            return "-"
+        method = method.changed(weighting=weighting)
     batch = batch_of("screening_chembl.csv.gz")
     method = method.fit(batch)
     maps = method.represent(batch)
-    if rarity:
-        if not isinstance(maps, SparseMaps):
-            return "-"
-        _, features, counts = np.unique(maps.ids, return_inverse=True, return_counts=True)
-        rarities = np.log((len(maps) + 1) / counts)
-        maps = SparseMaps(maps.offsets, maps.ids, maps.values * rarities[features])
     return screening(lambda queries: method.compare(maps.take(queries), maps))
 
 
@@ -141,6 +147,49 @@ def confused_pairs(method):
     return pairs
 
 
+def cpu_seconds(work, repeats=3):
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def costs(method, batches, networks):
+    queries = GraphBatch.from_graphs(molecules.split()[0][:100])
+    parts, rows = list(map(method.represent, batches)), method.represent(queries)
+    changes = [
+        Upserts.of([f"{at}-{n}" for n in range(len(part))], part) for at, part in enumerate(parts)
+    ]
+    index, singles = Index(method.comparator).updated(changes), [rows.take([n]) for n in range(100)]
+    embedding = cpu_seconds(lambda: [len(method.embed(batch)) for batch in batches], 5)
+    return {
+        "Embedding a molecule, µs": 1e6 * embedding / SEARCHED,
+        "Embedding a pair, µs": 1e6 * cpu_seconds(lambda: method.embed(queries.take([0, 1])), 300),
+        "Building the index, s": cpu_seconds(lambda: Index(method.comparator).updated(changes), 2),
+        "Size of the index, MB": index.nbytes / 1e6,
+        "A search, ms": 10 * cpu_seconds(lambda: list(map(index.search, singles))),
+    } | {
+        f"Embedding {name}, ms": 1e3 * cpu_seconds(partial(method.embed, network))
+        for name, network in networks.items()
+    }
+
+
+def print_costs():
+    batches = list(molecules.edited_batches(SEARCHED))
+    networks = {
+        f"{nodes:,} nodes, {family}": GraphBatch.from_graphs(
+            [synthetic.network(family, nodes, 6, 0)]
+        )
+        for family, nodes in product(("preferential", "small world"), (10_000, 100_000))
+    }
+    ours, plain = (costs(make_method(name), batches, networks) for name in ("multiscale", "wl"))
+    print_header("CPU time or size", "multiscale", "wl", "Ratio")
+    for title, cost in ours.items():
+        print_row(title, f"{cost:.4g}", f"{plain[title]:.4g}", f"{cost / plain[title]:.2f}")
+
+
 def main(names):
     rdBase.DisableLog("rdApp.*")
     methods = list(map(make_method, names))
@@ -151,15 +200,15 @@ def main(names):
         title = f"Contrast, {change}, {family}" + " (held out)" * (family in held_out)
         print_row(title, *(f"{contrast(method, batches):.2f}" for method in methods))
     for title, families in (
-        ("", synthetic.NETWORKS),
+        ("", CLUSTERED),
         (" (held out)", synthetic.HELD_OUT_NETWORKS),
     ):
         batch = GraphBatch.from_graphs(synthetic.mixed_sizes(families, 8, SEEDS[0]))
         indexes = (f"{rand_index(method, batch):.2f}" for method in methods)
         print_row("Adjusted Rand index at mixed sizes" + title, *indexes)
     print_row("Spearman with edit distance", *(f"{edit_correlation(m):.3f}" for m in methods))
-    for title, rarity in (("", False), (", by rarity", True)):
-        areas = (method_screening(method, rarity=rarity) for method in methods)
+    for title, weighting in (("", "none"), (", by rarity", "rarity")):
+        areas = (method_screening(method, weighting) for method in methods)
         print_row(f"Screening ROC-AUC{title} (held out)", *areas)
     print_row("Different molecules that score 1", *map(confused_pairs, methods))
     precisions = []
@@ -173,4 +222,7 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or METHODS)
+    if sys.argv[1:] != ["costs"]:
+        main(sys.argv[1:] or METHODS)
+    if sys.argv[1:] in ([], ["costs"]):
+        print_costs()

@@ -122,7 +122,7 @@ def defined_number_map(graph, columns, presence):
         return min(abs(value) / floor, 1) ** 2
 
     for v, c in product(graph, range(width)):
-        least_difference = max(typical[c] / 64, typical_size(differences[:, c]) / 2)
+        least_difference = max(typical[c] / 16, typical_size(differences[:, c]) / 2)
         for context, value, least, octaves, weight in (
             ("value", columns[v, c], typical[c] / 3, 1, 4),
             (graph.degree[v], differences[v, c], least_difference, 4, 8),
@@ -161,7 +161,7 @@ def test_numbers_follow_the_definition(key):
     of_structure = method.gram(batch.restricted(()), normalize=False)
     expected = [[(a & b).total() for b in maps] for a in maps]
     np.testing.assert_allclose(
-        method.gram(batch, normalize=False) - of_structure, expected, atol=1e-3
+        method.gram(batch, normalize=False) - of_structure, expected, 2e-5, 1e-4
     )
 
 

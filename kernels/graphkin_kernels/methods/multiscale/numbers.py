@@ -142,7 +142,7 @@ def _with_differences(
             typical = _typical_size(values[first:last, column, _VALUE])
             difference = _typical_size(values[first:last, column, _DIFFERENCE])
             floors[first:last, column, _VALUE] = typical / 3
-            floors[first:last, column, _DIFFERENCE] = max(typical / 64, difference / 2)
+            floors[first:last, column, _DIFFERENCE] = max(typical / 16, difference / 2)
     return values, floors
 
 
