@@ -230,3 +230,13 @@ def test_an_explanation_adds_up_and_matches_like_nodes():
     total = sum(part["contribution"] for part in answer["substructures"])
     assert total == pytest.approx(score(a, b))
     assert {(2, 0), (1, 1)} <= {(pair["a"], pair["b"]) for pair in answer["matching"]["pairs"]}
+
+
+def test_rarity_shifts_weight_from_mixed_paths_and_explanations_follow():
+    a, b = ({"edges": [[0, 1], [1, 2]], "node_labels": [["C", 1], ["C", 2], [x, 1]]} for x in "CO")
+    batch = GraphBatch.from_graphs([a, b])
+    rare = METHOD.changed(weighting="rarity").fit(batch)
+    factors = rare.embed(batch).values / METHOD.embed(batch).values
+    assert set(np.log2(factors).round()) == {-2, 0, 2, 3}
+    total = sum(part["contribution"] for part in explain(a, b, rare)["substructures"])
+    assert total == pytest.approx(rare.gram(batch)[0, 1])

@@ -62,10 +62,11 @@ def by_features(
         return Part(depth, centres[centres < split], centres[centres >= split] - split, text)
 
     maps = count(list(map(_of_nodes_alone, listed)), np.arange(len(nodes) + 1))
+    maps = SparseMaps(maps.offsets, maps.ids, maps.values * method.feature_weights(maps.ids))
     classes = np.add.reduceat(maps.ids * (maps.values * 2**30).astype(np.int64), maps.offsets[:-1])
     aligned = align(batch, method.use, classes)
     solves = not aligned.is_isomorphism and batch.node_counts.prod() <= _MOST_SOLVED_PAIRS
-    first, second = _solve(method, maps, split, aligned) if solves else aligned[:2]
+    first, second = _solve(maps, split, aligned) if solves else aligned[:2]
     alike = _agreement(maps.take(first), maps.take(second))
     return Findings(
         "assignment",
@@ -83,13 +84,10 @@ def _of_nodes_alone(features: Features) -> Features:
     return features._replace(weights=np.where(of_graph, 0.0, features.weights))
 
 
-def _solve(
-    method: Multiscale, maps: SparseMaps, split: int, aligned: Alignment
-) -> tuple[Ints, Ints]:
+def _solve(maps: SparseMaps, split: int, aligned: Alignment) -> tuple[Ints, Ints]:
     from scipy.optimize import linear_sum_assignment
 
-    tanimoto = method.changed(metric="tanimoto")
-    table = tanimoto.compare(maps.take(slice(split)), maps.take(slice(split, None)))
+    table = Multiscale().compare(maps.take(slice(split)), maps.take(slice(split, None)))
     table[aligned.first, aligned.second - split] += 1e-10  # among equals, keep edges
     first, second = linear_sum_assignment(table, maximize=True)
     return first, second + split

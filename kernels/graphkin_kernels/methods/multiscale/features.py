@@ -59,6 +59,9 @@ _WEIGHT_OF = {
     Kind.EDGE_TRIANGLES: 1,
 }
 WEIGHTS = np.array([_WEIGHT_OF[kind] for kind in Kind])
+# Mixed paths weigh much because they tend to be rare. With rarity learnt, that counts twice.
+_BY_RARITY = {Kind.MIXED_PATH: 1 / 4, Kind.PATH: 4, Kind.DETAILS: 8}
+RARITY_FACTORS = np.array([_BY_RARITY.get(kind, 1.0) for kind in Kind])
 
 FULL_SIZE = 64
 """Past this many nodes, a map's total grows only as the size to the power `GROWTH`."""

@@ -11,7 +11,7 @@ from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA
 from graphkin_kernels.methods.base import Cost, CountMethod, Handling
-from graphkin_kernels.methods.multiscale.features import Features, count
+from graphkin_kernels.methods.multiscale.features import RARITY_FACTORS, Features, count, kinds_of
 from graphkin_kernels.methods.multiscale.numbers import (
     CHAINS,
     MOST_COLUMNS,
@@ -49,6 +49,10 @@ class Multiscale(CountMethod):
     @property
     def explainer(self) -> str:
         return "graphkin_kernels.explain.multiscale:by_features"
+
+    def feature_weights(self, ids: Ints) -> Floats:
+        weights = super().feature_weights(ids)
+        return weights if self.weighting == "none" else weights * RARITY_FACTORS[kinds_of(ids)]
 
     def _cost(self, batch: GraphBatch) -> Cost:
         on_edges = ("edge_weights" in batch.carried, batch.width("edge_attributes"))
