@@ -78,7 +78,7 @@ def put_dense_features(
     around: Surroundings,
     outlines: Outlines,
     graph: int,
-    node: int,
+    node: np.int64,
 ) -> int:
     """A node's edges, and its role: its degree, its neighbours' degrees and its clustering."""
     _, full_labels, starts, neighbours, relations = simple

@@ -55,8 +55,8 @@ class Multiscale(CountMethod):
         return weights if self.weighting == "none" else weights * RARITY_FACTORS[kinds_of(ids)]
 
     def _cost(self, batch: GraphBatch) -> Cost:
-        on_edges = ("edge_weights" in batch.carried, batch.width("edge_attributes"))
-        widths = batch.width("node_attributes"), *map(int, on_edges)
+        weights = int("edge_weights" in batch.carried)
+        widths = batch.width("node_attributes"), weights, batch.width("edge_attributes")
         return Cost(*_estimate(batch.node_offsets, batch.edge_offsets, widths))
 
     def _represent(self, batch: GraphBatch) -> SparseMaps:

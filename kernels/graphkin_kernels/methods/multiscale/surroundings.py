@@ -113,7 +113,8 @@ def _survey(simple: SimpleGraph, labels: Hashes) -> tuple[Nodes, Floats, Flags, 
         for node in range(np.uint64(node_offsets[graph]), np.uint64(node_offsets[graph + 1])):
             first, last = np.uint64(starts[node]), np.uint64(starts[node + np.uint64(1)])
             own = np.int64(totals[last, 0] - totals[first, 0])
-            walks, most_walks = own >> 32, max(most_walks, own >> 32)
+            walks = int(own >> 32)
+            most_walks = max(most_walks, walks)
             sparseness[node] = min(max(MANY_WALKS - walks, 0) / (MANY_WALKS - FEW_WALKS), 1.0)
             detailed[node] |= own & 0xFFFFFFFF != 0
             details[node] = mix(full_labels[node] + totals[last, 1] - totals[first, 1])
