@@ -69,14 +69,14 @@ class _MethodTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         batch = self._batch(graphs)
         self.method_ = make_method(self.method, **given).fit(batch)
         self.widths_ = batch.widths
-        self.labels_ = label_vocabulary(batch.restricted(self.method_.use))
+        self.labels_ = label_vocabulary(self.method_.with_matched_labels(batch))
         return batch
 
     def _unseen_batch(self, graphs: Graphs) -> GraphBatch:
         check_is_fitted(self)
         batch = self._batch(graphs)
         batch.check_widths(self.widths_, "the training graphs")
-        read = batch.restricted(self.method_.use)
+        read = self.method_.with_matched_labels(batch)
         warn_of_unknown_labels(read, self.labels_, "the training graphs")
         return batch
 

@@ -1,5 +1,7 @@
 """The node labels that a set of graphs uses, to tell when a query is labelled in another way."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from graphkin_kernels.arrays import Hashes
@@ -10,6 +12,16 @@ from graphkin_kernels.runtime.warnings import warn
 def label_vocabulary(batch: GraphBatch) -> Hashes:
     """The distinct hashes of the node labels, in rising order. Having no label counts as one."""
     return np.unique(batch.node_labels)
+
+
+def with_first_entries(batch: GraphBatch) -> GraphBatch:
+    """These graphs with each node label that is a list replaced by its first entry."""
+    if not batch.first_entries:
+        return batch
+    lists, firsts = np.array(sorted(batch.first_entries.items()), np.uint64).T
+    places = lists.searchsorted(batch.node_labels).clip(max=len(lists) - 1)
+    is_list = lists[places] == batch.node_labels
+    return replace(batch, node_labels=np.where(is_list, firsts[places], batch.node_labels))
 
 
 def warn_of_unknown_labels(batch: GraphBatch, vocabulary: Hashes, whose: str) -> None:

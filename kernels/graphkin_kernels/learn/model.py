@@ -1,6 +1,6 @@
 """A fitted model: immutable, self-contained, and served by our own compiled code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,7 +15,11 @@ from graphkin_kernels.errors import (
 )
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
-from graphkin_kernels.graphs.vocabulary import label_vocabulary, warn_of_unknown_labels
+from graphkin_kernels.graphs.vocabulary import (
+    label_vocabulary,
+    warn_of_unknown_labels,
+    with_first_entries,
+)
 from graphkin_kernels.learn import storage
 from graphkin_kernels.learn.blending import probabilities_of
 from graphkin_kernels.learn.predictors.base import Represent, Scorer, ensure
@@ -99,7 +103,8 @@ class Model(storage.ModelData):
         """Messages about `batch`: data unread or missing, estimated scores, unknown labels."""
         with collect_warnings() as unknown:
             if "node_labels" in batch.carried and "node_labels" in self._reads:
-                warn_of_unknown_labels(batch, self.vocabulary, "the model's training graphs")
+                matched = _with_matched_labels(self._methods, batch)
+                warn_of_unknown_labels(matched, self.vocabulary, "the model's training graphs")
         if not self.predictors:
             return self.method.warnings(batch) + unknown
         unread, lacking = batch.carried - self._reads, self._reads - batch.carried
@@ -169,7 +174,15 @@ class Model(storage.ModelData):
 def vocabulary_for(methods: Sequence[Method], batch: GraphBatch) -> Hashes:
     """The node labels that these methods learn from, if any of them reads labels."""
     reads_labels = any("node_labels" in method.use for method in methods)
-    return label_vocabulary(batch) if reads_labels else np.zeros(0, np.uint64)
+    if not reads_labels:
+        return np.zeros(0, np.uint64)
+    return label_vocabulary(_with_matched_labels(methods, batch))
+
+
+def _with_matched_labels(methods: Iterable[Method], batch: GraphBatch) -> GraphBatch:
+    """First entries are enough only if no method needs whole labels."""
+    enough = all(method.reads_first_entries for method in methods if "node_labels" in method.use)
+    return with_first_entries(batch) if enough else batch
 
 
 def _probe(widths: Mapping[str, int]) -> GraphBatch:

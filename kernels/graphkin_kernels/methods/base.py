@@ -25,6 +25,7 @@ from graphkin_kernels.errors import (
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
 from graphkin_kernels.graphs.digests import digest_runs
+from graphkin_kernels.graphs.vocabulary import with_first_entries
 from graphkin_kernels.methods import rarity
 from graphkin_kernels.methods.cost import Cost, estimated
 from graphkin_kernels.methods.parameters import Parameterised, Positive, State
@@ -80,6 +81,8 @@ class Method(Parameterised, ABC):
     """The kinds of data that it can read."""
     reads_node_ids: ClassVar[bool] = False
     """Whether it calls `batch.node_id_hashes()`, so that caches must tell ids apart."""
+    reads_first_entries: ClassVar[bool] = False
+    """Whether a node label that is a list has something in common with its first entry."""
     handling: ClassVar[Handling]
     cheaper: ClassVar[str] = "send fewer or smaller graphs"
     """The cure for work past the budget."""
@@ -334,6 +337,14 @@ class Method(Parameterised, ABC):
         if not self.is_exact(batch):
             warnings.append(f"the scores of {self.name} are estimates here, not exact values")
         return warnings
+
+    def with_matched_labels(self, batch: GraphBatch) -> GraphBatch:
+        """`batch` with node labels that are equal wherever this method finds them alike.
+
+        These are the graphs to give an index, which warns of queries that share no label.
+        """
+        batch = batch.restricted(self.use)
+        return with_first_entries(batch) if self.reads_first_entries else batch
 
     def read_when_fitted(self) -> Sequence[Data]:
         """The data that it reads: `use`, less any that its training graphs lacked."""

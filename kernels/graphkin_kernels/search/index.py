@@ -81,7 +81,8 @@ class Index:
         """For each row of `queries`, the `k` most similar rows, or with None all of them.
 
         Only rows that match the filter `where` and reach `min_similarity` count. `exact` rules out
-        approximate search. Pass the queries' `graphs` to be warned if their labels are unknown.
+        approximate search. To be warned if the queries' labels are unknown, pass their `graphs`,
+        here and in `Upserts.of`, through the method's `with_matched_labels`.
         `fuse` gives one list for all queries, by the "max" or the "mean" of a row's similarities.
         Rows with the ids in `exclude` are never found.
         """

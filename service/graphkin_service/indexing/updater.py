@@ -174,7 +174,7 @@ class IndexUpdater(NamedTuple):
         warnings.update(method.warnings(batch), () if method.is_exact(batch) else [ESTIMATED])
         payloads = [_encode((graph.id, graph.target, graph.metadata)) for graph in graphs]
         fields = list(map(_fields_of, graphs))
-        return Upserts.of(keys, rows, fields, payloads, graphs=batch.restricted(method.use))
+        return Upserts.of(keys, rows, fields, payloads, graphs=method.with_matched_labels(batch))
 
     def _require(self, steps: float, graphs: int) -> None:
         work = f"indexing {graphs} of the collection's graphs under {self.method.name}"

@@ -49,7 +49,7 @@ def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
             min_similarity=-np.inf if request.min_similarity is None else request.min_similarity,
             where=request.filter,
             exact=request.exact,
-            graphs=batch.restricted(chosen.method.use),
+            graphs=chosen.method.with_matched_labels(batch),
             fuse=request.fuse,
             exclude=[key for key in own_keys if key is not None] if request.fuse else (),
         )
