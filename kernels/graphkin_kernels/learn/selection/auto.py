@@ -59,6 +59,7 @@ def candidates(batch: GraphBatch, fit: Fit, complete: list[Data], *, many: bool)
     else:
         offers = [
             (numbered, svm(binned)),
+            (numbered, svm(make_method("multiscale"))),
             (True, svm(make_method("wl_oa", iterations=6), 0.5)),
             (True, forest(profile, 2)),
             (True, svm(profile, 2.0)),
