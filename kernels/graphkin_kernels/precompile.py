@@ -78,7 +78,7 @@ def _use(method: Method, batch: GraphBatch) -> None:
     method.distance_matrix(pair)
     if method.has_embedding:
         method.embed(batch, normalize=True)
-    if method.name in ("wl_oa", "wl_attributed"):
+    if method.name in ("wl_oa", "multiscale"):
         method.embed(batch, dimensions=8)
     _search(method, batch)
 

@@ -22,7 +22,7 @@ STRICT_LIMITS = ANY_COST | {
 
 
 def endless(graphs=4000):
-    """Minutes of work in small chunks, under the default method, whose kernels are loaded."""
+    """Minutes of work in small chunks, under a method whose kernels are loaded."""
     method = {"name": "wl_attributed", "iterations": 100}
     path = {"edges": [[0, 1]], "edge_weights": [2], "num_nodes": 2000}
     return {"graphs": [path] * graphs, "others": [path], "method": method}

@@ -93,12 +93,13 @@ def loop_never_compiles(folder):
         client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost")
         async with app.router.lifespan_context(app), client:
             event.register("numba:compiler_lock", Listener())
-            for _ in range(600):
+            for _ in range(900):
                 method = {
                     "name": rng.choice(QUICK_METHODS),
                     "metric": rng.choice(["dot", "tanimoto", "intersection", "containment"]),
-                    "iterations": rng.choice([0, 1, 3, 100]),
                 }
+                if method["name"] != "multiscale":
+                    method["iterations"] = rng.choice([0, 1, 3, 100])
                 method |= {"use": []} if rng.random() < 0.1 else {}
                 method |= {"block": 0} if method["name"] == "wl" and rng.random() < 0.2 else {}
                 pair = {"a": random_graph(rng), "b": random_graph(rng)}

@@ -21,7 +21,7 @@ def test_a_request_is_named_timed_and_logged(strict):
     response = strict.http.post("/similarity", json=PAIR, headers={"x-request-id": "order-17"})
     timing = dict(re.findall(r"(\w+);dur=([\d.]+)", response.headers["server-timing"]))
     assert 0 < float(timing["work"]) <= float(timing["total"])
-    expected = {"request_id": "order-17", "route": "/similarity", "method": "wl_attributed"}
+    expected = {"request_id": "order-17", "route": "/similarity", "method": "multiscale"}
     assert expected.items() <= line_for(strict, response).items()
     unfit = [strict.http.get("/info", headers={"x-request-id": '"}, x'}) for _ in range(2)]
     assert len({'"}, x', *(each.headers["x-request-id"] for each in unfit)}) == 3
@@ -59,7 +59,7 @@ def test_metrics_show_the_cache_and_the_indexes(strict, name):
     strict.upsert(name, [PATH_ABA, TRIANGLE_ABA])
     strict.post("/search", collection=name, graphs=[PATH_ABA])
     assert [strict.metric(each) - was for each, was in zip(names, before, strict=True)] == [2, 1, 2]
-    assert strict.metric("index_bytes", method="wl_attributed") > 0
+    assert strict.metric("index_bytes", method="multiscale") > 0
     strict.call("DELETE", f"/collections/{name}")
     assert strict.metric("index_graphs") == before[-1]
 
@@ -76,7 +76,7 @@ def test_workers_add_up_their_metrics_and_drain_on_sigterm(tmp_path):
                     assert answer_on(server.begin("/similarity", PAIR))[0] == 200
             finally:
                 frozen.resume()
-        labels = {"route": "/similarity", "method": "wl_attributed", "status": "200"}
+        labels = {"route": "/similarity", "method": "multiscale", "status": "200"}
         wait_until(lambda: server.metric("request_duration_seconds_count", **labels) == 10, 10)
 
         body = json.dumps(PAIR).encode()

@@ -102,6 +102,7 @@ def test_every_example_and_method_is_explained(visit, server):
 
 def test_pasted_graphs_get_the_services_scores_and_matched_colours(visit, server):
     page = visit(server, refusals=[422])
+    expect(page.locator("#compare-method")).to_have_value(server.call("GET", "/methods")["default"])
     b = TRIANGLE_ABA | {"id": "b", "node_labels": ["b", "x", "a"]}
     paste(page, "#side-a", PATH_ABA)
     paste(page, "#side-b", b)
@@ -110,7 +111,7 @@ def test_pasted_graphs_get_the_services_scores_and_matched_colours(visit, server
     assert theirs == [ours[1], "", ours[0]]
     assert len(set(ours)) == 3
 
-    expect(page.locator("#scores .bar")).to_have_count(6)
+    expect(page.locator("#scores .bar")).to_have_count(7)
     for row in page.locator("#scores .bar").all():
         method = row.locator("code").text_content()
         score = server.post("/similarity", a=PATH_ABA, b=b, method=method)["similarity"]

@@ -47,6 +47,8 @@ async def replay(app, answered):
     http = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
     async with app.router.lifespan_context(app), http:
         for verb, path, body, then in answered:
+            if path == "/search" and not body.keys() & {"method", "model"}:
+                body["method"] = then["method"]["name"]  # that release's default
             now = await http.request(verb, path, json=body)
             assert not list(differences(now.json(), then, path))
 

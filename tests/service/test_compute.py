@@ -24,7 +24,7 @@ def test_similarity_fills_in_the_method(server):
     assert answer["similarity"] == 0.6
     assert answer["method"] == make_method("wl", iterations=1).parameters
     assert answer["warnings"] == []
-    assert server.post("/similarity", **PAIR)["method"]["name"] == "wl_attributed"
+    assert server.post("/similarity", **PAIR)["method"]["name"] == "multiscale"
     assert server.post("/similarity", **PAIR, method="wl_oa", normalize=False)["similarity"] == 4
 
 

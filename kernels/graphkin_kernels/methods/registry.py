@@ -11,7 +11,7 @@ from graphkin_kernels.methods.base import Method
 from graphkin_kernels.runtime.validation import validated
 from graphkin_kernels.runtime.warnings import warn
 
-DEFAULT_METHOD = "wl_attributed"
+DEFAULT_METHOD = "multiscale"
 
 # Each module is imported on first use.
 _CLASSES = {

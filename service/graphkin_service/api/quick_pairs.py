@@ -7,7 +7,7 @@ by `warm_up` and needs no fitting, and its estimate is too low for the cache to 
 
 import json
 from functools import partial
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 import msgspec
@@ -25,7 +25,7 @@ from graphkin_service.api.http.routing import EngineDep, Route, answer_on_thread
 from graphkin_service.api.schemas.compute import SimilarityRequest
 from graphkin_service.services import compute
 
-QUICK_METHODS = ("wl", "wl_attributed")
+QUICK_METHODS = ("multiscale", "wl", "wl_attributed")
 _MOST_NODES = 1000
 # Turns each digit into 0, the rest of a list of whole numbers into commas, and all else into x.
 _OUTLINE = bytes(
@@ -82,7 +82,8 @@ def warm_up() -> None:
     depth_of(text := json.dumps(path).encode())
     split_object(memoryview(text))
     numbers = {"edge_weights": [2, 3], "node_attributes": [1, 2, 3], "edge_attributes": [1, 2]}
-    batch = GraphBatch.from_graphs([path] * 4 + [path | numbers, path | {"directed": True}])
+    dense = {"edges": list(combinations(range(8), 2)), "node_labels": [[0, 1]] * 8}
+    batch = GraphBatch.from_graphs([path] * 4 + [path | numbers, path | {"directed": True}, dense])
     batch.digests()
     for name, metric in product(QUICK_METHODS, ("dot", "tanimoto")):
         method = make_method(name, metric=metric)

@@ -172,7 +172,7 @@ class Choice:
     ] = None
     param: Annotated[
         list[str] | None,
-        Option("--param", "-p", metavar="KEY=VALUE", help="For the method: -p iterations=5"),
+        Option("--param", "-p", metavar="KEY=VALUE", help="For the method: -m wl -p iterations=5"),
     ] = None
     model: Annotated[str | None, Option(help="A fitted model, in place of a method")] = None
 
@@ -182,7 +182,9 @@ class Choice:
             raise BadParameter(f"--model brings its own method and parameters; leave out {other}")
         method = None if self.method is None else method_from(self.method)
         if self.param:
+            from graphkin_kernels import DEFAULT_METHOD
+
             named = {} if method is None else {"name": method}
             given = method if isinstance(method, dict) else named
-            method = {"name": "wl_attributed"} | settings_from(self.param, "--param", given)
+            method = {"name": DEFAULT_METHOD} | settings_from(self.param, "--param", given)
         return {"method": method, "model": self.model}

@@ -1,4 +1,4 @@
-"""The default method: Weisfeiler-Lehman over labels and binned numbers."""
+"""Weisfeiler-Lehman over labels and binned numbers."""
 
 from typing import Literal
 

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self, Un
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
-from graphkin_kernels import InvalidParameter, Method, method_class, parse_method, usable_methods
+from graphkin_kernels import (
+    DEFAULT_METHOD,
+    InvalidParameter,
+    Method,
+    method_class,
+    parse_method,
+    usable_methods,
+)
 from graphkin_kernels.graphs import DEFAULT_FIELDS, Fields
 
 GRAPH_KEYS = frozenset({"a", "b", "graphs", "others"})
@@ -64,7 +71,7 @@ class WithGraphs(Request):
 
 
 class MethodChoice(Request):
-    method: AnyMethod | None = Field(None, description="By default wl_attributed")
+    method: AnyMethod | None = Field(None, description=f"By default {DEFAULT_METHOD}")
     model: Name | None = Field(None, description="A fitted model, in place of `method`")
 
     @model_validator(mode="after")

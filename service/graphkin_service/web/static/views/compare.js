@@ -8,6 +8,7 @@ import { matchedPictures } from "../matched-pictures.js";
 import { tasksShownIn } from "../status.js";
 
 const EXPLAINED = [
+  "multiscale",
   "wl_attributed",
   "wl_oa",
   "wl",
@@ -18,6 +19,7 @@ const EXPLAINED = [
   "wegl",
 ];
 const LINEAR_METHODS = {
+  multiscale: "labels, structure and numbers",
   wl_attributed: "neighbourhoods and numbers",
   wl_oa: "best one-to-one matching",
   wl: "neighbourhood counts",

@@ -7,7 +7,7 @@ import { tasksShownIn } from "../status.js";
 
 const RECIPES = {
   Automatic: {},
-  "Quick: one kernel": { method: "wl_attributed", predictor: "svm" },
+  "Quick: one kernel": { method: "multiscale", predictor: "svm" },
   "Weigh three kernels": {
     method: ["vertex_histogram", "wl_oa", "shortest_path"],
     combine: "easymkl",
