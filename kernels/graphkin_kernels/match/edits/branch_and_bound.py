@@ -1,0 +1,355 @@
+"""Exact search for the matching of greatest gain.
+
+Nodes of the first graph (rows) are given partners (columns) one at a time. What the rest can
+gain is bounded by an assignment problem (Chang et al. 2020), whose cell is the gain of two nodes,
+of their edges to matched nodes, and half of what their other edges could gain at best. Values
+are doubled to keep those halves whole.
+
+The search is depth first, and repeated for a falling target. Every pass that fails proves a
+better bound, so that work cut short is not lost.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphkin_kernels.arrays import Ints
+from graphkin_kernels.budget import Meter, spend
+from graphkin_kernels.compiled import compiled
+from graphkin_kernels.hashing import combine
+from graphkin_kernels.match.edits.assignment import Assignment, assign, new_assignment
+from graphkin_kernels.match.edits.bundles import ORIENTATION_SHIFT, Graph
+from graphkin_kernels.match.edits.costs import NEVER, Gains
+from graphkin_kernels.match.edits.gains import (
+    Pair,
+    arc_gain,
+    arc_scratch,
+    matching_gain,
+    node_gain,
+)
+
+UNBOUNDED = 2**60
+_BAN, _BANNED_CELL = 2**52, -(2**50)
+_ORIENTATIONS, _CLASSES = 3, 35
+_UNMATCHED, _TRIED = -1, -(2**62)
+
+_LEVEL = np.dtype(
+    [(name, "i8") for name in ("row", "column", "gain", "columns", "children", "bans")]
+)
+
+
+class Side(NamedTuple):
+    """The state of one graph."""
+
+    free: Ints
+    """Its nodes, those without a decision first."""
+    twins: Ints
+    """For each node, the first that an automorphism swaps with it alone."""
+    counts: Ints
+    """For each class of edge and each node, its edges to free nodes."""
+
+
+class Workspace(NamedTuple):
+    rows: Side
+    columns: Side
+    classes: Ints
+    """The keys of the classes of edge that are in use, with their number in place 0."""
+    settled: Ints
+    """For each node and partner, their own gain and that of their edges to matched nodes."""
+    cells: Ints
+    assignment: Assignment
+    levels: np.ndarray
+    children: Ints
+    bounds: Ints
+    bans: Ints
+    image: Ints
+    scratch: Ints
+
+
+def new_workspace(rows: int, columns: int) -> Workspace:
+    def ints(*shape: int) -> Ints:
+        return np.empty(shape, np.int64)
+
+    return Workspace(
+        rows=Side(ints(rows), ints(rows), ints(_CLASSES, rows)),
+        columns=Side(ints(columns), ints(columns), ints(_CLASSES, columns)),
+        classes=ints(_CLASSES),
+        settled=ints(rows, columns),
+        cells=ints(rows, columns),
+        assignment=new_assignment(columns),
+        levels=np.zeros(rows + 1, _LEVEL),
+        children=ints(rows + 1, columns + 1),
+        bounds=ints(rows + 1, columns + 1),
+        bans=ints(rows * columns),
+        image=ints(rows),
+        scratch=arc_scratch(columns),
+    )
+
+
+@compiled
+def branch_and_bound(
+    meter: Meter, pair: Pair, work: Workspace, best_image: Ints, best: int, bound: int,
+    needed: int, steps: int,
+) -> tuple[int, int]:  # fmt: skip
+    """Improve `best_image`, which gains `best`, and the upper `bound`; return both numbers.
+
+    Stops when they meet, when the bound is below `needed`, or after about `steps`.
+    """
+    deadline, step = meter.steps + steps, pair.gains.step
+    rows, columns = len(pair.first.nodes), len(pair.second.nodes)
+    work.classes[0] = _ORIENTATIONS
+    _start_side(pair.first, work.rows, work.classes, pair.gains)
+    _start_side(pair.second, work.columns, work.classes, pair.gains)
+    for row in range(rows):
+        for column in range(columns):
+            work.settled[row, column] = 2 * node_gain(pair, row, column)
+    spend(meter, 3 * rows * columns + 10 * (len(pair.first.bundles) + len(pair.second.bundles)))
+    root = _bound(meter, work, pair.gains, rows, columns, 2 * needed)
+    bound = min(bound, root // (2 * step) * step)
+    if bound >= needed and bound > best:
+        _find_twins(pair.first, work.rows.twins)
+        _find_twins(pair.second, work.columns.twins)
+    fall, last_pass = step, 0
+    while bound >= needed and bound > best and not spend(meter, 0):
+        target, start = max(bound + step - fall, (needed + step - 1) // step * step), meter.steps
+        best, finished = _search(meter, pair, work, best_image, best, target, bound, deadline)
+        if not finished:
+            break
+        bound = max(best, target - step)
+        # Unless each pass takes twice as long as the last, repeating them is most of the work.
+        if meter.steps - start < 2 * last_pass:
+            fall *= 2
+        last_pass = meter.steps - start
+    return best, bound
+
+
+@compiled
+def _search(
+    meter: Meter, pair: Pair, work: Workspace, best_image: Ints, best: int, target: int,
+    bound: int, deadline: int,
+) -> tuple[int, bool]:  # fmt: skip
+    """Find the best matching if it gains `target` or more. Says whether the search finished."""
+    levels, settled, bans, bounds = work.levels, work.settled, work.bans, work.bounds
+    rows = len(pair.first.nodes)
+    levels[0].gain, levels[0].columns = 0, len(pair.second.nodes)
+    depth, banned, descending = 0, 0, True
+    while depth >= 0:
+        level = levels[depth]
+        if descending:
+            if meter.steps > deadline or spend(meter, 150):
+                return best, False
+            level.children, level.bans = 0, banned
+            needed = 2 * max(target, best + pair.gains.step) - level.gain
+            rest = _bound(meter, work, pair.gains, rows - depth, level.columns, needed)
+            if rest >= needed and not spend(meter, 3 * (rows - depth) * level.columns):
+                best = _try_assignment(meter, pair, work, rows - depth, best_image, best)
+                if best >= bound:
+                    return best, True
+                if depth < rows:
+                    banned = _branch(work, pair.gains, depth, rows - depth, rest, needed, banned)
+        else:
+            _update_neighbours(pair, work, level.row, level.column, -1)
+            if level.column != _UNMATCHED:
+                banned = _ban_twins(work, depth, rows - depth, banned)
+        chosen, highest = -1, 2 * max(target, best + pair.gains.step) - level.gain - 1
+        for child in range(level.children):
+            if bounds[depth, child] > highest:
+                chosen, highest = child, bounds[depth, child]
+        descending = chosen >= 0
+        if descending:
+            bounds[depth, chosen] = _TRIED
+            level.column = work.image[level.row] = work.children[depth, chosen]
+            below = levels[depth + 1]
+            below.gain, below.columns = level.gain, level.columns
+            if level.column != _UNMATCHED:
+                below.gain += settled[level.row, level.column]
+                below.columns -= 1
+                _move_last(work.columns.free, level.column, level.columns)
+            _update_neighbours(pair, work, level.row, level.column, 1)
+            depth += 1
+        else:
+            while banned > level.bans:
+                banned -= 1
+                settled[bans[banned] >> 32, bans[banned] & 0xFFFFFFFF] += _BAN
+            depth -= 1
+    return best, True
+
+
+@compiled
+def _bound(meter: Meter, work: Workspace, gains: Gains, rows: int, columns: int, needed: int) -> int:
+    """Twice the most that the free nodes can gain, or some such bound that is below `needed`."""
+    cells, settled, free_rows, free_columns = work.cells, work.settled, work.rows.free, work.columns.free
+    ours, theirs, passes = work.rows.counts, work.columns.counts, 0
+    # Where a matched pair can lose, a row may rather stay unmatched and waste a column.
+    floor = 0 if gains.other_node < 0 else _BANNED_CELL
+    for row in range(rows):
+        node = free_rows[row]
+        for column in range(columns):
+            cells[row, column] = settled[node, free_columns[column]]
+        for group in range(work.classes[0]):
+            count = ours[group, node]
+            if count:
+                gain = gains.other_edge
+                gain = gain if group < _ORIENTATIONS else gains.same_edge - gain
+                for column in range(columns):
+                    cells[row, column] += gain * min(count, theirs[group, free_columns[column]])
+                passes += 1
+        for column in range(columns):
+            cells[row, column] = max(cells[row, column], floor)
+    spend(meter, (3 * rows + passes) * (columns + 4))
+    return assign(meter, cells, rows, columns, needed, work.assignment)
+
+
+@compiled
+def _try_assignment(
+    meter: Meter, pair: Pair, work: Workspace, rows: int, best_image: Ints, best: int
+) -> int:
+    """The assignment completes the matching, and often to a good one."""
+    image, column_of = work.image, work.assignment.column_of
+    for row in range(rows):
+        wasted = pair.gains.other_node < 0 and work.cells[row, column_of[row]] == 0
+        image[work.rows.free[row]] = _UNMATCHED if wasted else work.columns.free[column_of[row]]
+    gain = matching_gain(pair, image, work.scratch)
+    spend(meter, 4 * (len(pair.first.bundles) + len(pair.second.bundles)))
+    if gain > best:
+        for node in range(len(pair.first.nodes)):
+            best_image[node] = image[node]
+    return max(gain, best)
+
+
+@compiled
+def _branch(
+    work: Workspace, gains: Gains, depth: int, rows: int, rest: int, needed: int, banned: int
+) -> int:
+    """Ban the cells that the prices rule out, and list the partners of the row with fewest left."""
+    level, settled, cells = work.levels[depth], work.settled, work.cells
+    free_rows, free_columns, twins = work.rows.free, work.columns.free, work.columns.twins
+    row_prices, column_prices = work.assignment.row_prices, work.assignment.column_prices
+    chosen, least = 0, np.inf
+    for row in range(rows):
+        node, options, degree = free_rows[row], 0, 0
+        for column in range(level.columns):
+            partner = free_columns[column]
+            allowed = settled[node, partner] > NEVER
+            hopeless = rest + cells[row, column] - row_prices[row] - column_prices[column] < needed
+            if allowed and hopeless:
+                settled[node, partner] -= _BAN
+                work.bans[banned] = node << 32 | partner
+                banned += 1
+            options += allowed and not hopeless
+        for group in range(work.classes[0]):
+            degree += work.rows.counts[group, node]
+        # A row without edges to free rows is one that the assignment already gets right.
+        score = options / (degree * degree + 0.01)
+        if score < least:
+            chosen, least = row, score
+    level.row, count = free_rows[chosen], 0
+    assigned = work.assignment.column_of[chosen]
+    for turn in range(level.columns):
+        column = assigned if turn == 0 else turn - (turn <= assigned)
+        partner = free_columns[column]
+        wanted = settled[level.row, partner] > NEVER
+        for child in range(count if wanted else 0):
+            wanted &= twins[work.children[depth, child]] != twins[partner]
+        if wanted:
+            loss = row_prices[chosen] + column_prices[column] - cells[chosen, column]
+            work.children[depth, count], work.bounds[depth, count] = partner, rest - loss
+            count += 1
+    if gains.other_node < 0:
+        work.children[depth, count] = _UNMATCHED
+        work.bounds[depth, count] = rest - row_prices[chosen]
+        count += 1
+    level.children = count
+    _move_last(free_rows, level.row, rows)
+    return banned
+
+
+@compiled
+def _ban_twins(work: Workspace, depth: int, rows: int, banned: int) -> int:
+    """All matchings with this level's pair have been seen, so also those with its twins."""
+    level, row_twins, column_twins = work.levels[depth], work.rows.twins, work.columns.twins
+    for row in range(rows - 1):
+        node = work.rows.free[row]
+        if row_twins[node] == row_twins[level.row]:
+            for column in range(level.columns):
+                partner = work.columns.free[column]
+                is_twin = column_twins[partner] == column_twins[level.column]
+                if is_twin and work.settled[node, partner] > NEVER:
+                    work.settled[node, partner] -= _BAN
+                    work.bans[banned] = node << 32 | partner
+                    banned += 1
+    return banned
+
+
+@compiled
+def _update_neighbours(pair: Pair, work: Workspace, node: int, partner: int, sign: int) -> None:
+    """Decide on a node's partner (`sign` 1), or take the decision back (-1)."""
+    _count_edges(pair.first, node, work.rows.counts, work.classes, pair.gains, -sign)
+    if partner == _UNMATCHED:
+        return
+    _count_edges(pair.second, partner, work.columns.counts, work.classes, pair.gains, -sign)
+    ours, theirs = pair.first.nodes[node], pair.second.nodes[partner]
+    for arc in range(ours.loops + 1, ours.stop):
+        head = pair.first.bundles[arc].head
+        for other in range(theirs.loops + 1, theirs.stop):
+            gain = arc_gain(pair, arc, other)
+            work.settled[head, pair.second.bundles[other].head] += 2 * sign * gain
+
+
+@compiled
+def _count_edges(graph: Graph, node: int, counts: Ints, classes: Ints, gains: Gains, change: int) -> None:
+    """Change the counts that a node's neighbours keep of their edges to it.
+
+    An edge is in the class of its orientation and in that of its kind. Past the last class, kinds
+    share classes, which weakens the bound and keeps it valid.
+    """
+    record = graph.nodes[node]
+    # Nodes that only match their like make edges to differently labelled nodes differ too.
+    label = record.label if gains.other_node == NEVER else 0
+    for arc in range(record.loops + 1, record.stop):
+        bundle = graph.bundles[arc]
+        for edge in range(bundle.first, bundle.first + bundle.size):
+            if gains.other_edge:
+                counts[graph.kinds[edge] >> ORIENTATION_SHIFT, bundle.head] += change
+            key, group = graph.kinds[edge] ^ label, _ORIENTATIONS
+            while group < classes[0] and classes[group] != key:
+                group += 1
+            if group == _CLASSES:
+                group = _ORIENTATIONS + key % (_CLASSES - _ORIENTATIONS)
+            elif group == classes[0]:
+                classes[0], classes[group] = group + 1, key
+            counts[group, bundle.head] += change
+
+
+@compiled
+def _start_side(graph: Graph, side: Side, classes: Ints, gains: Gains) -> None:
+    for group in range(_CLASSES):
+        for node in range(len(graph.nodes)):
+            side.counts[group, node] = 0
+    for node in range(len(graph.nodes)):
+        side.free[node] = node
+        _count_edges(graph, node, side.counts, classes, gains, np.int64(1))
+
+
+@compiled
+def _find_twins(graph: Graph, twins: Ints) -> None:
+    """Twins have equal labels and equal edges to all other nodes, and may be joined."""
+    nodes = graph.nodes
+    for node in range(len(nodes)):
+        ours, twins[node] = nodes[node], node
+        for other in range(node):
+            if nodes[other].neighbourhood == ours.neighbourhood and nodes[other].label == ours.label:
+                twins[node] = twins[other]
+        for arc in range(ours.loops + 1, ours.stop):
+            other, kind = np.int64(graph.bundles[arc].head), graph.bundles[arc].kind
+            if other < node and nodes[other].label == ours.label:
+                rest = ours.neighbourhood - combine(other, kind)
+                if rest == nodes[other].neighbourhood - combine(node, kind):
+                    twins[node] = twins[other]
+
+
+@compiled
+def _move_last(free: Ints, node: int, count: int) -> None:
+    for place in range(count - 1):
+        if free[place] == node:
+            free[place], free[count - 1] = free[count - 1], node

@@ -1,0 +1,139 @@
+"""The matchings of greatest gain for a list of pairs, on all threads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graphkin_kernels.arrays import Flags, Ints, offsets_of
+from graphkin_kernels.budget import Meter, metered, spend
+from graphkin_kernels.compiled import compiled
+from graphkin_kernels.errors import InvalidParameter
+from graphkin_kernels.match.edits.branch_and_bound import (
+    UNBOUNDED,
+    Workspace,
+    branch_and_bound,
+    new_workspace,
+)
+from graphkin_kernels.match.edits.bundles import BundledBatch, Graphs, graph_at
+from graphkin_kernels.match.edits.costs import Gains
+from graphkin_kernels.match.edits.gains import Pair
+from graphkin_kernels.match.edits.hard_pair import HardPair
+from graphkin_kernels.threads import map_ranges, map_threads
+
+STEPS_PER_PAIR = 2e8
+"""At an effort of 1."""
+_QUICK_SHARE, _MOST_QUICK_STEPS, _MOST_QUICK_NODES = 0.01, 2e6, 256
+
+
+def steps_for(effort: float) -> float:
+    if not 0 < effort <= 1e6:
+        cure = "use a number above 0 and up to a million; 1 is the default"
+        raise InvalidParameter("effort", f"{effort} is out of range", cure)
+    return STEPS_PER_PAIR * effort
+
+
+@dataclass
+class Matchings:
+    """For each pair, the best matching found, its gain, and a proven bound on the gain of any.
+
+    Pairs are turned so that the smaller graph comes first, as the solvers want.
+    """
+
+    left: BundledBatch
+    right: BundledBatch
+    pairs: Ints
+    gains: Gains
+
+    def __post_init__(self) -> None:
+        lefts, rights = self.pairs.T
+        ours, theirs = self.left.batch.node_counts[lefts], self.right.batch.node_counts[rights]
+        later = self.left.checksums[lefts] > self.right.checksums[rights]
+        self._turned: Flags = (ours > theirs) | (ours == theirs) & later
+        self._rows, self._columns = np.minimum(ours, theirs), np.maximum(ours, theirs)
+        self._offsets = offsets_of(self._rows)
+        self._images = np.full(self._offsets[-1], -1)
+        self.best = np.zeros(len(self.pairs), np.int64)
+        self.bounds = np.where(self._rows > 0, UNBOUNDED, 0)
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def pair(self, at: int) -> Pair:
+        graphs = self.left[self.pairs[at, 0]], self.right[self.pairs[at, 1]]
+        first, second = graphs[::-1] if self._turned[at] else graphs
+        return Pair(first, second, self.gains)
+
+    def image(self, at: int) -> Ints:
+        """A view of the partners of the smaller graph's nodes."""
+        return self._images[self._offsets[at] : self._offsets[at + 1]]
+
+    def matching(self, at: int) -> Ints:
+        """Rows of a node of the left graph and its partner in the right, by the left node."""
+        nodes = np.flatnonzero(self.image(at) >= 0)
+        matched = np.column_stack((nodes, self.image(at)[nodes]))
+        return matched[np.argsort(matched[:, 1]), ::-1] if self._turned[at] else matched
+
+    def open_pairs(self, needed: Ints) -> Ints:
+        """The pairs that might gain more than they do, and as much as is `needed` of each."""
+        return np.flatnonzero((self.bounds > self.best) & (self.bounds >= needed))
+
+    def solve(self, needed: Ints, steps: float) -> None:
+        self.search_briefly(self.open_pairs(needed), needed, steps)
+        map_threads(lambda at: self.finish(at, needed[at], steps), self.open_pairs(needed).tolist())
+
+    def search_briefly(self, chosen: Ints, needed: Ints, steps: float) -> None:
+        """Give the small ones of these pairs a share of `steps`, which settles most of them."""
+        chosen = chosen[self._columns[chosen] <= _MOST_QUICK_NODES]
+        share = int(min(_QUICK_SHARE * steps, _MOST_QUICK_STEPS))
+        graphs = self.left.graphs, self.right.graphs, self.pairs, self._turned, self.gains
+        state = self._offsets, self._images, self.best, self.bounds, needed
+
+        def search(start: int, stop: int) -> None:
+            some = chosen[start:stop]
+            work = new_workspace(self._rows[some].max(), self._columns[some].max())
+            metered(_search_pairs, *graphs, some, work, *state, share)
+
+        if len(chosen):
+            map_ranges(search, 200.0 * self._rows[chosen] * self._columns[chosen])
+
+    def finish(self, at: int, needed: int, steps: float) -> None:
+        """Give one pair all its steps."""
+        state = self.image(at), int(self.best[at]), int(self.bounds[at]), int(needed)
+        hard = HardPair(self.pair(at), *state)
+        sides = zip((self.left, self.right), self.pairs[at], strict=True)
+        graphs = [side.batch.take(slice(row, row + 1)) for side, row in sides]
+        first, second = graphs[::-1] if self._turned[at] else graphs
+        hard.solve(first, second, steps)
+        self.image(at)[:], self.best[at], self.bounds[at] = hard.image, hard.best, hard.bound
+
+
+def checked_pairs(pairs: ArrayLike | None, lefts: int, rights: int) -> Ints:
+    """Rows of two positions. By default, every left graph with every right one, row by row."""
+    if pairs is None:
+        return np.column_stack(np.divmod(np.arange(lefts * rights), max(rights, 1)))
+    listed = np.asarray(pairs)
+    if not listed.size:
+        return np.zeros((0, 2), np.int64)
+    is_table = listed.dtype.kind in "iu" and listed.shape[1:] == (2,)
+    if not is_table or listed.min() < 0 or (listed >= (lefts, rights)).any():
+        cure = f"give rows of a position below {lefts} and one below {rights}"
+        raise InvalidParameter("pairs", "not pairs of these graphs", cure)
+    return np.array(listed, np.int64, order="C")
+
+
+@compiled
+def _search_pairs(
+    meter: Meter, left: Graphs, right: Graphs, pairs: Ints, turned: Flags, gains: Gains,
+    chosen: Ints, work: Workspace, offsets: Ints, images: Ints, best: Ints, bounds: Ints,
+    needed: Ints, steps: int,
+) -> None:  # fmt: skip
+    for at in chosen:
+        first, second = graph_at(left, pairs[at, 0]), graph_at(right, pairs[at, 1])
+        pair = Pair(second, first, gains) if turned[at] else Pair(first, second, gains)
+        image = images[offsets[at] : offsets[at + 1]]
+        best[at], bounds[at] = branch_and_bound(
+            meter, pair, work, image, best[at], bounds[at], needed[at], steps
+        )
+        if spend(meter, 300):
+            return
