@@ -13,6 +13,15 @@ def inlined(function: Function) -> Function:
     return cached_jit(function, inline="always")
 
 
+def borrowing(function: Function) -> Function:
+    """For loops that neither make nor return arrays, and so need not count references to any.
+
+    Where tuples of arrays pass from call to call, counting and copying them takes longer than
+    the work itself, so these functions are also inlined into their compiled callers.
+    """
+    return _compile(function, _nrt=False, forceinline=True)
+
+
 def reassociating(function: Function) -> Function:
     """For floating-point reductions, which vectorise only if sums may be reordered."""
     return cached_jit(function, fastmath={"reassoc", "contract", "nsz"})

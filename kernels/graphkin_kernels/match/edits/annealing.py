@@ -1,107 +1,178 @@
-"""Simulated annealing of a matching, in memory linear in the graphs.
+"""Simulated annealing of a matching.
 
 A move gives a node another partner, and that partner's node the one set free. Most moves propose
 a neighbour of a neighbour's partner, which matches at least one edge.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from graphkin_kernels.arrays import Ints
-from graphkin_kernels.budget import Meter, spend
-from graphkin_kernels.compiled import compiled
+from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.budget import Meter, metered, spend, steps_spent
+from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.hashing import mix
-from graphkin_kernels.match.edits.gains import Pair, matching_gain, placement_gain
+from graphkin_kernels.match.edits.gains import (
+    Pair,
+    add_edge_gains,
+    arc_gain,
+    arc_scratch,
+    find_arc,
+    matching_gain,
+    node_gains,
+    placement_gain,
+)
 
-_COLD = 0.1
-_MOVES_PER_TEMPERATURE = 64
+NO_GUIDE = np.zeros((0, 0))
+_MOVES_PER_TEMPERATURE, _MOST_CELLS = 64, 250_000
+# Quantiles of the exponential distribution: a lookup is quicker than a logarithm.
+_TOLERANCES = -np.log((np.arange(4096) + 0.5) / 4096)
 
 
-@compiled
+class _State(NamedTuple):
+    image: Ints
+    owners: Ints
+    """The inverse of `image`, with a spare last place where writes to -1 land."""
+    table: Ints
+    """The placement gain of every node and partner; empty for large graphs."""
+    scratch: Ints
+
+
 def anneal(
-    meter: Meter, pair: Pair, best_image: Ints, bound: int, heat: float, steps: int, seed: int
+    pair: Pair,
+    image: Ints,
+    bound: int,
+    temperatures: tuple[float, float],
+    steps: float,
+    seed: int = 0,
+    guide: Floats = NO_GUIDE,
 ) -> int:
-    """Improve `best_image` for about `steps`, or until it gains `bound`. Returns its gain.
+    """Improve `image` for about `steps`, or until it gains `bound`. Returns its gain.
 
-    `heat` is the first temperature, as a share of the gain of one edge.
+    The temperature falls from the first to the second. `guide` is a bonus for each node and
+    partner, with a last row and column for none. It steers the moves and is no part of the gain.
+    Both are measured in edges.
     """
-    first, second = pair.first, pair.second
-    rows, columns = len(first.nodes), len(second.nodes)
-    image, owners = np.empty(rows, np.int64), np.empty(columns + 1, np.int64)
-    scratch = np.empty(columns + 1, np.int64)
-    for column in range(columns + 1):
-        owners[column], scratch[column] = -1, 0
-    for node in range(rows):
-        image[node] = best_image[node]
-        owners[image[node]] = node
+    rows, columns = len(pair.first.nodes), len(pair.second.nodes)
+    filling = 5 * rows * columns + 3 * len(pair.first.bundles) * len(pair.second.bundles) // columns
+    tabulate = rows * columns <= _MOST_CELLS and 10 * filling < steps
+    table = node_gains(pair) if tabulate else np.zeros((0, 0), np.int64)
+    state = _State(image.copy(), np.full(columns + 1, -1), table, arc_scratch(columns))
+    return metered(_anneal, pair, state, image, bound, *temperatures, int(steps), seed, guide)
+
+
+@borrowing
+def _anneal(
+    meter: Meter, pair: Pair, state: _State, best_image: Ints, bound: int, hot: float, cold: float,
+    steps: int, seed: int, guide: Floats,
+) -> int:  # fmt: skip
+    (image, owners, table, scratch), edge = state, pair.gains.same_edge
+    for node in range(len(image)):
+        partner, image[node] = image[node], -1
+        _move(meter, pair, state, node, partner)
     gain = best = saved = matching_gain(pair, image, scratch)
-    start, state, moves, temperature = meter.steps, mix(seed), 0, 0.0
-    while best < bound and meter.steps - start < steps and not spend(meter, 20):
-        if moves % _MOVES_PER_TEMPERATURE == 0:
-            temperature = heat + (_COLD - heat) * (meter.steps - start) / steps
-            temperature *= pair.gains.same_edge
-        moves += 1
-        choice, luck = mix(state), mix(state + np.uint64(1))
-        state += np.uint64(2)
-        node = _below(choice, 32, rows)
-        partner, ours = _below(luck, 32, columns), first.nodes[node]
-        if choice & np.uint64(15) and ours.stop > ours.loops + 1:
-            arc = ours.loops + 1 + _below(choice, 0, ours.stop - ours.loops - 1)
-            anchor = image[first.bundles[arc].head]
-            around = second.nodes[anchor]
-            if anchor >= 0 and around.stop > around.loops + 1:
-                arc = around.loops + 1 + _below(luck, 32, around.stop - around.loops - 1)
-                partner = np.int64(second.bundles[arc].head)
-        former, rival = image[node], owners[partner]
-        if partner == former:
-            continue
-        theirs = second.nodes[partner]
-        spend(meter, 40 + 6 * (ours.stop - ours.loops + theirs.stop - theirs.loops))
-        change, rivals_partner = 0, -1
-        if former >= 0:
-            change -= placement_gain(pair, node, former, image, scratch)
-            image[node] = -1
-        if rival >= 0:
-            change -= placement_gain(pair, rival, partner, image, scratch)
-            image[rival] = -1
-        gained = placement_gain(pair, node, partner, image, scratch)
-        new_partner = image[node] = partner if gained >= 0 else -1
-        change += max(gained, 0)
-        if rival >= 0 and former >= 0:
-            gained = placement_gain(pair, rival, former, image, scratch)
-            rivals_partner = former if gained >= 0 else -1
-            change += max(gained, 0)
-            ours, theirs = first.nodes[rival], second.nodes[former]
-            spend(meter, 4 * (ours.stop - ours.loops + theirs.stop - theirs.loops))
-        image[node] = former
-        if rival >= 0:
-            image[rival] = partner
-        if change < 0:
-            if change < -12 * temperature:
+    start, counter, temperature = steps_spent(meter), mix(seed), 0.0
+    while best < bound and steps_spent(meter) - start < steps:
+        if spend(meter, 45 * _MOVES_PER_TEMPERATURE):
+            break
+        temperature = edge * (hot + (cold - hot) * (steps_spent(meter) - start) / steps)
+        for _ in range(_MOVES_PER_TEMPERATURE):
+            counter += np.uint64(2)
+            choice, luck = mix(counter), mix(counter + np.uint64(1))
+            node = _below(choice >> np.uint64(32), len(image))
+            partner = _propose(pair, image, node, choice, luck >> np.uint64(32))
+            former, rival = image[node], owners[partner]
+            if partner == former:
                 continue
-            if _below(luck, 0, 2**30) >= 2**30 * np.exp(change / temperature):
+            if len(table):
+                ours = table[node, partner]
+                lost = (table[node, former] if former >= 0 else 0) + (
+                    table[rival, partner] if rival >= 0 else 0
+                )
+                theirs = table[rival, former] if min(rival, former) >= 0 else -1
+            else:
+                ours = _computed(meter, pair, state, node, partner)
+                lost = _computed(meter, pair, state, node, former)
+                lost += _computed(meter, pair, state, rival, partner)
+                theirs = _computed(meter, pair, state, rival, former)
+            if min(rival, former) >= 0:
+                before, after = _link_gains(pair, node, rival, former, partner)
+                lost -= before
+                theirs += after if ours >= 0 else 0
+            new_partner = partner if ours >= 0 else -1
+            rivals_partner = former if theirs >= 0 else -1
+            change, bonus = max(ours, 0) + max(theirs, 0) - lost, 0.0
+            if len(guide):
+                bonus = guide[node, new_partner] - guide[node, former]
+                bonus += guide[rival, rivals_partner] - guide[rival, partner]
+            if change + edge * bonus < -temperature * _TOLERANCES[luck & np.uint64(4095)]:
                 continue
-            if gain > saved:
+            if change < 0 and gain > saved:
                 saved = gain
                 _copy(meter, image, best_image)
-        # An index of -1 lands in the spare last place of `owners`.
-        owners[former], owners[partner] = -1, -1
-        image[node], owners[new_partner] = new_partner, node
-        if rival >= 0:
-            image[rival], owners[rivals_partner] = rivals_partner, rival
-        gain += change
-        best = max(best, gain)
+            if rival >= 0:
+                _move(meter, pair, state, rival, rivals_partner)
+            _move(meter, pair, state, node, new_partner)
+            gain += change
+            best = max(best, gain)
     if gain > saved:
         _copy(meter, image, best_image)
     return best
 
 
-@compiled
-def _below(bits: np.uint64, shift: int, count: int) -> int:
-    """A number below `count`, from 32 of the bits."""
-    return int(np.int64(bits >> np.uint64(shift) & np.uint64(0xFFFFFFFF)) * count >> 32)
+@borrowing
+def _propose(pair: Pair, image: Ints, node: int, bits: np.uint64, more_bits: np.uint64) -> int:
+    ours = pair.first.nodes[node]
+    if bits & np.uint64(15) and ours.stop > ours.loops + 1:
+        arc = ours.loops + 1 + _below(bits, ours.stop - ours.loops - 1)
+        anchor = image[pair.first.bundles[arc].head]
+        around = pair.second.nodes[anchor]
+        if anchor >= 0 and around.stop > around.loops + 1:
+            arc = around.loops + 1 + _below(more_bits, around.stop - around.loops - 1)
+            return int(np.int64(pair.second.bundles[arc].head))
+    return _below(more_bits, len(pair.second.nodes))
+
+
+@borrowing
+def _computed(meter: Meter, pair: Pair, state: _State, node: int, partner: int) -> int:
+    if min(node, partner) < 0:
+        return 0
+    ours, theirs = pair.first.nodes[node], pair.second.nodes[partner]
+    spend(meter, 10 + 2 * (ours.stop - ours.loops + theirs.stop - theirs.loops))
+    return placement_gain(pair, node, partner, state.image, state.scratch)
+
+
+@borrowing
+def _link_gains(pair: Pair, node: int, rival: int, former: int, partner: int) -> tuple[int, int]:
+    """What the edges between two nodes gain, before and after they swap partners."""
+    arc = find_arc(pair.first.nodes[node], pair.first.bundles, rival)
+    if arc < 0:
+        return 0, 0
+    before = find_arc(pair.second.nodes[former], pair.second.bundles, partner)
+    if before < 0:
+        return 0, 0
+    after = find_arc(pair.second.nodes[partner], pair.second.bundles, former)
+    return arc_gain(pair, arc, before), arc_gain(pair, arc, after)
+
+
+@borrowing
+def _move(meter: Meter, pair: Pair, state: _State, node: int, partner: int) -> None:
+    former = state.image[node]
+    if len(state.table):
+        spend(meter, add_edge_gains(pair, state.table, node, former, np.int64(-1)))
+        spend(meter, add_edge_gains(pair, state.table, node, partner, np.int64(1)))
+    if state.owners[former] == node:
+        state.owners[former] = -1
+    state.image[node], state.owners[partner] = partner, node
 
 
 @compiled
+def _below(bits: np.uint64, count: int) -> int:
+    """A number below `count`, from the lower 32 bits."""
+    return int(np.int64(bits & np.uint64(0xFFFFFFFF)) * count >> 32)
+
+
+@borrowing
 def _copy(meter: Meter, image: Ints, best_image: Ints) -> None:
     for node in range(len(image)):
         best_image[node] = image[node]

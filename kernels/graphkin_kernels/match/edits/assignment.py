@@ -6,7 +6,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Ints
 from graphkin_kernels.budget import Meter, spend
-from graphkin_kernels.compiled import compiled
+from graphkin_kernels.compiled import borrowing
 
 LOWEST, _UNREACHED = -(2**62), 2**61
 
@@ -27,8 +27,10 @@ def new_assignment(columns: int) -> Assignment:
     return Assignment(*np.zeros((len(Assignment._fields), columns), np.int64))
 
 
-@compiled
-def assign(meter: Meter, values: Ints, rows: int, columns: int, needed: int, out: Assignment) -> int:
+@borrowing
+def assign(
+    meter: Meter, values: Ints, rows: int, columns: int, needed: int, out: Assignment
+) -> int:
     """Give each of the first `rows` its own column, and return the total value.
 
     The sum of the prices is an upper bound all along. It is returned once it is below `needed`.

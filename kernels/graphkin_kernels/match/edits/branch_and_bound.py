@@ -14,15 +14,15 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Ints
-from graphkin_kernels.budget import Meter, spend
-from graphkin_kernels.compiled import compiled
+from graphkin_kernels.budget import Meter, spend, steps_spent
+from graphkin_kernels.compiled import borrowing
 from graphkin_kernels.hashing import combine
 from graphkin_kernels.match.edits.assignment import Assignment, assign, new_assignment
 from graphkin_kernels.match.edits.bundles import ORIENTATION_SHIFT, Graph
 from graphkin_kernels.match.edits.costs import NEVER, Gains
 from graphkin_kernels.match.edits.gains import (
     Pair,
-    arc_gain,
+    add_edge_gains,
     arc_scratch,
     matching_gain,
     node_gain,
@@ -86,7 +86,7 @@ def new_workspace(rows: int, columns: int) -> Workspace:
     )
 
 
-@compiled
+@borrowing
 def branch_and_bound(
     meter: Meter, pair: Pair, work: Workspace, best_image: Ints, best: int, bound: int,
     needed: int, steps: int,
@@ -95,7 +95,7 @@ def branch_and_bound(
 
     Stops when they meet, when the bound is below `needed`, or after about `steps`.
     """
-    deadline, step = meter.steps + steps, pair.gains.step
+    deadline, step = steps_spent(meter) + steps, pair.gains.step
     rows, columns = len(pair.first.nodes), len(pair.second.nodes)
     work.classes[0] = _ORIENTATIONS
     _start_side(pair.first, work.rows, work.classes, pair.gains)
@@ -111,19 +111,22 @@ def branch_and_bound(
         _find_twins(pair.second, work.columns.twins)
     fall, last_pass = step, 0
     while bound >= needed and bound > best and not spend(meter, 0):
-        target, start = max(bound + step - fall, (needed + step - 1) // step * step), meter.steps
+        target, start = (
+            max(bound + step - fall, (needed + step - 1) // step * step),
+            steps_spent(meter),
+        )
         best, finished = _search(meter, pair, work, best_image, best, target, bound, deadline)
         if not finished:
             break
         bound = max(best, target - step)
         # Unless each pass takes twice as long as the last, repeating them is most of the work.
-        if meter.steps - start < 2 * last_pass:
+        if steps_spent(meter) - start < 2 * last_pass:
             fall *= 2
-        last_pass = meter.steps - start
+        last_pass = steps_spent(meter) - start
     return best, bound
 
 
-@compiled
+@borrowing
 def _search(
     meter: Meter, pair: Pair, work: Workspace, best_image: Ints, best: int, target: int,
     bound: int, deadline: int,
@@ -132,11 +135,11 @@ def _search(
     levels, settled, bans, bounds = work.levels, work.settled, work.bans, work.bounds
     rows = len(pair.first.nodes)
     levels[0].gain, levels[0].columns = 0, len(pair.second.nodes)
-    depth, banned, descending = 0, 0, True
+    depth, banned, descending = np.int64(0), np.int64(0), True
     while depth >= 0:
         level = levels[depth]
         if descending:
-            if meter.steps > deadline or spend(meter, 150):
+            if steps_spent(meter) > deadline or spend(meter, 150):
                 return best, False
             level.children, level.bans = 0, banned
             needed = 2 * max(target, best + pair.gains.step) - level.gain
@@ -148,7 +151,7 @@ def _search(
                 if depth < rows:
                     banned = _branch(work, pair.gains, depth, rows - depth, rest, needed, banned)
         else:
-            _update_neighbours(pair, work, level.row, level.column, -1)
+            _update_neighbours(meter, pair, work, level.row, level.column, np.int64(-1))
             if level.column != _UNMATCHED:
                 banned = _ban_twins(work, depth, rows - depth, banned)
         chosen, highest = -1, 2 * max(target, best + pair.gains.step) - level.gain - 1
@@ -165,7 +168,7 @@ def _search(
                 below.gain += settled[level.row, level.column]
                 below.columns -= 1
                 _move_last(work.columns.free, level.column, level.columns)
-            _update_neighbours(pair, work, level.row, level.column, 1)
+            _update_neighbours(meter, pair, work, level.row, level.column, np.int64(1))
             depth += 1
         else:
             while banned > level.bans:
@@ -175,10 +178,17 @@ def _search(
     return best, True
 
 
-@compiled
-def _bound(meter: Meter, work: Workspace, gains: Gains, rows: int, columns: int, needed: int) -> int:
+@borrowing
+def _bound(
+    meter: Meter, work: Workspace, gains: Gains, rows: int, columns: int, needed: int
+) -> int:
     """Twice the most that the free nodes can gain, or some such bound that is below `needed`."""
-    cells, settled, free_rows, free_columns = work.cells, work.settled, work.rows.free, work.columns.free
+    cells, settled, free_rows, free_columns = (
+        work.cells,
+        work.settled,
+        work.rows.free,
+        work.columns.free,
+    )
     ours, theirs, passes = work.rows.counts, work.columns.counts, 0
     # Where a matched pair can lose, a row may rather stay unmatched and waste a column.
     floor = 0 if gains.other_node < 0 else _BANNED_CELL
@@ -200,7 +210,7 @@ def _bound(meter: Meter, work: Workspace, gains: Gains, rows: int, columns: int,
     return assign(meter, cells, rows, columns, needed, work.assignment)
 
 
-@compiled
+@borrowing
 def _try_assignment(
     meter: Meter, pair: Pair, work: Workspace, rows: int, best_image: Ints, best: int
 ) -> int:
@@ -217,7 +227,7 @@ def _try_assignment(
     return max(gain, best)
 
 
-@compiled
+@borrowing
 def _branch(
     work: Workspace, gains: Gains, depth: int, rows: int, rest: int, needed: int, banned: int
 ) -> int:
@@ -264,7 +274,7 @@ def _branch(
     return banned
 
 
-@compiled
+@borrowing
 def _ban_twins(work: Workspace, depth: int, rows: int, banned: int) -> int:
     """All matchings with this level's pair have been seen, so also those with its twins."""
     level, row_twins, column_twins = work.levels[depth], work.rows.twins, work.columns.twins
@@ -281,23 +291,22 @@ def _ban_twins(work: Workspace, depth: int, rows: int, banned: int) -> int:
     return banned
 
 
-@compiled
-def _update_neighbours(pair: Pair, work: Workspace, node: int, partner: int, sign: int) -> None:
+@borrowing
+def _update_neighbours(
+    meter: Meter, pair: Pair, work: Workspace, node: int, partner: int, sign: int
+) -> None:
     """Decide on a node's partner (`sign` 1), or take the decision back (-1)."""
     _count_edges(pair.first, node, work.rows.counts, work.classes, pair.gains, -sign)
     if partner == _UNMATCHED:
         return
     _count_edges(pair.second, partner, work.columns.counts, work.classes, pair.gains, -sign)
-    ours, theirs = pair.first.nodes[node], pair.second.nodes[partner]
-    for arc in range(ours.loops + 1, ours.stop):
-        head = pair.first.bundles[arc].head
-        for other in range(theirs.loops + 1, theirs.stop):
-            gain = arc_gain(pair, arc, other)
-            work.settled[head, pair.second.bundles[other].head] += 2 * sign * gain
+    spend(meter, add_edge_gains(pair, work.settled, node, partner, 2 * sign))
 
 
-@compiled
-def _count_edges(graph: Graph, node: int, counts: Ints, classes: Ints, gains: Gains, change: int) -> None:
+@borrowing
+def _count_edges(
+    graph: Graph, node: int, counts: Ints, classes: Ints, gains: Gains, change: int
+) -> None:
     """Change the counts that a node's neighbours keep of their edges to it.
 
     An edge is in the class of its orientation and in that of its kind. Past the last class, kinds
@@ -321,7 +330,7 @@ def _count_edges(graph: Graph, node: int, counts: Ints, classes: Ints, gains: Ga
             counts[group, bundle.head] += change
 
 
-@compiled
+@borrowing
 def _start_side(graph: Graph, side: Side, classes: Ints, gains: Gains) -> None:
     for group in range(_CLASSES):
         for node in range(len(graph.nodes)):
@@ -331,14 +340,17 @@ def _start_side(graph: Graph, side: Side, classes: Ints, gains: Gains) -> None:
         _count_edges(graph, node, side.counts, classes, gains, np.int64(1))
 
 
-@compiled
+@borrowing
 def _find_twins(graph: Graph, twins: Ints) -> None:
     """Twins have equal labels and equal edges to all other nodes, and may be joined."""
     nodes = graph.nodes
     for node in range(len(nodes)):
         ours, twins[node] = nodes[node], node
         for other in range(node):
-            if nodes[other].neighbourhood == ours.neighbourhood and nodes[other].label == ours.label:
+            if (
+                nodes[other].neighbourhood == ours.neighbourhood
+                and nodes[other].label == ours.label
+            ):
                 twins[node] = twins[other]
         for arc in range(ours.loops + 1, ours.stop):
             other, kind = np.int64(graph.bundles[arc].head), graph.bundles[arc].kind
@@ -348,7 +360,7 @@ def _find_twins(graph: Graph, twins: Ints) -> None:
                     twins[node] = twins[other]
 
 
-@compiled
+@borrowing
 def _move_last(free: Ints, node: int, count: int) -> None:
     for place in range(count - 1):
         if free[place] == node:

@@ -80,7 +80,9 @@ def tails_of(graph: Graph) -> Ints:
 def edge_kinds(batch: GraphBatch) -> Ints:
     """The kind of each edge, seen from its source."""
     labels = (batch.edge_labels >> np.uint64(64 - ORIENTATION_SHIFT)).astype(np.int64)
-    return labels | np.repeat(batch.directed.astype(np.int64), batch.edge_counts) << ORIENTATION_SHIFT
+    return (
+        labels | np.repeat(batch.directed.astype(np.int64), batch.edge_counts) << ORIENTATION_SHIFT
+    )
 
 
 def _bundle(batch: GraphBatch) -> Graphs:

@@ -54,6 +54,9 @@ class EditCosts(BaseModel):
         return self
 
 
+UNIT_COSTS = EditCosts()
+
+
 class WholeCosts:
     """Costs as whole numbers of one unit, so that bounds compare without rounding errors."""
 
@@ -64,12 +67,12 @@ class WholeCosts:
             lcm(*(cost.denominator for cost in fractions)),
         )
         self.unit = max(self.unit, max(fractions) / _MOST_UNITS)
-        self.node_indel, node_relabel, self.edge_indel, edge_relabel = (
+        self.node_indel, self.node_relabel, self.edge_indel, self.edge_relabel = (
             round(cost / self.unit) for cost in fractions
         )
         nodes, edges = 2 * self.node_indel, 2 * self.edge_indel
         # A dear edge is deleted and inserted instead. A dear node may still pay, by its edges.
-        gains = nodes, nodes - node_relabel, edges, max(edges - edge_relabel, 0)
+        gains = nodes, nodes - self.node_relabel, edges, max(edges - self.edge_relabel, 0)
         self.gains = Gains(*gains, step=gcd(*gains) or 1)
 
     def of_all(self, node_counts: Ints, edge_counts: Ints) -> Ints:

@@ -9,10 +9,8 @@ from graphkin_kernels.arrays import Flags, Floats, Ints
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.match.edits.bundles import BundledBatch, bundled
-from graphkin_kernels.match.edits.costs import EditCosts, WholeCosts
+from graphkin_kernels.match.edits.costs import UNIT_COSTS, EditCosts, WholeCosts
 from graphkin_kernels.match.edits.solver import Matchings, checked_pairs, steps_for
-
-UNIT_COSTS = EditCosts()
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Ints
-from graphkin_kernels.compiled import compiled, inlined
+from graphkin_kernels.arrays import Array, Ints
+from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.match.edits.bundles import EMPTY, ORIENTATION_SHIFT, SEVERAL, Graph
 from graphkin_kernels.match.edits.costs import Gains
+
+_WHOLE_KIND, _ORIENTATION = np.int64(0), np.int64(ORIENTATION_SHIFT)
 
 Record = Any
 """A node or a bundle. Unlike an array, a record costs compiled code no counting of references."""
@@ -24,20 +26,24 @@ class Pair(NamedTuple):
     gains: Gains
 
 
-@compiled
-def bundle_gain(ours: Record, theirs: Record, our_kinds: Ints, their_kinds: Ints, gains: Gains) -> int:
+@borrowing
+def bundle_gain(
+    ours: Record, theirs: Record, our_kinds: Ints, their_kinds: Ints, gains: Gains
+) -> int:
     """The gain of the best matching between two bundles' edges."""
     if ours.kind == SEVERAL or theirs.kind == SEVERAL:
-        same = _count_common(ours, theirs, our_kinds, their_kinds, 0)
-        aligned = _count_common(ours, theirs, our_kinds, their_kinds, ORIENTATION_SHIFT)
+        same = _count_common(ours, theirs, our_kinds, their_kinds, _WHOLE_KIND)
+        aligned = _count_common(ours, theirs, our_kinds, their_kinds, _ORIENTATION)
         return same * gains.same_edge + (aligned - same) * gains.other_edge
     difference = ours.kind ^ theirs.kind
     gain = gains.other_edge if difference else gains.same_edge
     return gain if ours.kind != EMPTY and difference >> ORIENTATION_SHIFT == 0 else 0
 
 
-@compiled
-def _count_common(ours: Record, theirs: Record, our_kinds: Ints, their_kinds: Ints, shift: int) -> int:
+@borrowing
+def _count_common(
+    ours: Record, theirs: Record, our_kinds: Ints, their_kinds: Ints, shift: int
+) -> int:
     here, there, common = ours.first, theirs.first, 0
     while here < ours.first + ours.size and there < theirs.first + theirs.size:
         our_key, their_key = our_kinds[here] >> shift, their_kinds[there] >> shift
@@ -47,7 +53,18 @@ def _count_common(ours: Record, theirs: Record, our_kinds: Ints, their_kinds: In
     return common
 
 
-@inlined
+@borrowing
+def find_arc(tail: Record, bundles: Array, head: int) -> int:
+    """The arc from one node to another, or -1: a binary search without branches."""
+    arc, size = np.int64(tail.loops), tail.stop - tail.loops
+    while size > 1:
+        half = size >> 1
+        arc += half if bundles[arc + half].head <= head else 0
+        size -= half
+    return int(arc) if bundles[arc].head == head else -1
+
+
+@borrowing
 def arc_gain(pair: Pair, ours: int, theirs: int) -> int:
     first, second = pair.first, pair.second
     return bundle_gain(
@@ -55,7 +72,7 @@ def arc_gain(pair: Pair, ours: int, theirs: int) -> int:
     )
 
 
-@compiled
+@borrowing
 def node_gain(pair: Pair, node: int, partner: int) -> int:
     """The gain of two nodes with their loops."""
     ours, theirs = pair.first.nodes[node], pair.second.nodes[partner]
@@ -63,7 +80,7 @@ def node_gain(pair: Pair, node: int, partner: int) -> int:
     return gain + arc_gain(pair, ours.loops, theirs.loops)
 
 
-@compiled
+@borrowing
 def placement_gain(pair: Pair, node: int, partner: int, image: Ints, arc_to: Ints) -> int:
     """The gain of two nodes and of their edges to nodes that are matched already.
 
@@ -81,7 +98,7 @@ def placement_gain(pair: Pair, node: int, partner: int, image: Ints, arc_to: Int
     return gain
 
 
-@compiled
+@borrowing
 def matching_gain(pair: Pair, image: Ints, arc_to: Ints) -> int:
     twice = 0
     for node in range(len(pair.first.nodes)):
@@ -90,6 +107,19 @@ def matching_gain(pair: Pair, image: Ints, arc_to: Ints) -> int:
             twice += placement_gain(pair, node, partner, image, arc_to)
             twice += node_gain(pair, node, partner)
     return twice // 2
+
+
+@borrowing
+def add_edge_gains(pair: Pair, table: Ints, node: int, partner: int, factor: int) -> int:
+    """Add what each two neighbours of a matched pair gain by it, and return the steps taken."""
+    if partner < 0:
+        return 0
+    ours, theirs = pair.first.nodes[node], pair.second.nodes[partner]
+    for arc in range(ours.loops + 1, ours.stop):
+        head = pair.first.bundles[arc].head
+        for other in range(theirs.loops + 1, theirs.stop):
+            table[head, pair.second.bundles[other].head] += factor * arc_gain(pair, arc, other)
+    return int(3 * (ours.stop - ours.loops) * (theirs.stop - theirs.loops))
 
 
 @compiled

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphkin_kernels.arrays import Hashes, Ints
 from graphkin_kernels.budget import Meter, metered, spend
-from graphkin_kernels.compiled import compiled
+from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.hashing import combine
 from graphkin_kernels.match.edits.bundles import Graph, tails_of
 from graphkin_kernels.match.edits.gains import Pair, arc_gain, arc_scratch, placement_gain
@@ -129,7 +129,7 @@ def _slot(node: int, partner: int, slots: int) -> int:
     return int(np.int64(combine(node, partner)) & (slots - 1))
 
 
-@compiled
+@borrowing
 def _agreement(ours: Ints, node: int, theirs: Ints, partner: int) -> int:
     """The votes for equal colours: most for the labels, and one for each further round."""
     level = 1

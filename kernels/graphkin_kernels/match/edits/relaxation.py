@@ -18,6 +18,7 @@ from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.match.edits.assignment import LOWEST, Assignment, assign, new_assignment
 from graphkin_kernels.match.edits.bundles import Graph, tails_of
+from graphkin_kernels.match.edits.costs import NEVER
 from graphkin_kernels.match.edits.gains import Pair, arc_gain, node_gains
 
 _RESOLUTION = 2**16  # whole numbers to the gain of one edge, for assignment problems
@@ -33,8 +34,10 @@ class _Limits(NamedTuple):
 
 
 def sweep_steps(pair: Pair) -> int:
-    """An upper estimate of the steps for updating every price once."""
-    return 5 * len(pair.first.bundles) * len(pair.second.bundles)
+    """About the steps for updating every price once."""
+    ours, theirs = len(pair.first.bundles), len(pair.second.bundles)
+    rows, columns = len(pair.first.nodes), len(pair.second.nodes)
+    return 2 * (ours - rows) * (theirs - columns) + 3 * (ours * columns + theirs * rows)
 
 
 class Relaxation:
@@ -53,7 +56,7 @@ class Relaxation:
         at_tails = our_tails[ours] * columns + their_tails[theirs]
         at_heads = our_heads[ours] * columns + their_heads[theirs]
         flat = self._node_gains.ravel()
-        useful = np.minimum(flat[at_tails], flat[at_heads]) > -len(pair.first.kinds) - 1
+        useful = np.minimum(flat[at_tails], flat[at_heads]) > NEVER / 2 / self._edge
         ours, theirs, self._arc_gains = ours[useful], theirs[useful], self._arc_gains[useful]
         split = len(our_arcs) * columns
         keys = np.concatenate(
@@ -75,8 +78,8 @@ class Relaxation:
         self._row_prices = start.row_prices[:rows] / _RESOLUTION
         self._column_prices = start.column_prices / _RESOLUTION
 
-    def cool(self, temperature: float, steps: float) -> None:
-        """Improve the prices at this temperature, for about `steps`."""
+    def cool(self, temperature: float, sweeps: int) -> None:
+        """Update every price `sweeps` times at this temperature."""
         prices = self._prices, self._row_prices, self._column_prices
 
         def weights(values: Floats) -> Floats:
@@ -86,24 +89,26 @@ class Relaxation:
         y = weights(self._uncovered())
         before = [weights(price) for price in prices]
         after = [scale.copy() for scale in before]
-        metered(_rescale, self._limits, x, y, *after, int(steps))
+        metered(_rescale, self._limits, x, y, *after, sweeps)
         for price, old, new in zip(prices, before, after, strict=True):
             price += temperature * np.log(new / old)
-        self._shares = x
 
-    def bound(self) -> int:
-        """No matching gains more than this."""
+    def bound(self) -> tuple[int, Ints]:
+        """A gain that no matching exceeds, and the matching that the prices favour."""
         prices = np.maximum(self._prices, 0)
         _tighten(self._limits, prices, self._uncovered())
-        return _best_assignment(self._values(prices))[0] * self._edge // _RESOLUTION
+        values = self._values(prices)
+        total, assignment = _best_assignment(values)
+        image = assignment.column_of[: len(values)]
+        image[values[np.arange(len(image)), image] < 0] = -1
+        return total * self._edge // _RESOLUTION, image
 
-    def rounded(self, seed: int) -> Ints:
-        """A matching near the fractional one. Noise decides between its equally good parts."""
-        noise = 1 + 0.2 * np.sin(np.arange(self._shares.size) ** 2.0 + seed)
-        values = self._shares * noise.reshape(self._shares.shape)
-        image = _best_assignment(np.minimum(values, 2))[1].column_of[: len(values)]
-        worth = self._values(self._prices)[np.arange(len(image)), image]
-        return np.where(worth < 0, -1, image)
+    def preferences(self) -> Floats:
+        """A guide for annealing: highest for the pairs in the best fractional matchings."""
+        losses = self._values(self._prices) - self._row_prices[:, None] - self._column_prices
+        table = np.pad(np.clip(losses, -1, 0) + np.minimum(self._column_prices, 1), (0, 1))
+        table[:-1, -1] = -np.minimum(self._row_prices, 1)
+        return table
 
     def _values(self, prices: Floats) -> Floats:
         sums = np.bincount(self._limits.cells, prices, self._node_gains.size)
@@ -139,14 +144,14 @@ def _arc_gains(pair: Pair, ours: Ints, theirs: Ints) -> Ints:
 @compiled
 def _rescale(
     meter: Meter, limits: _Limits, x: Floats, y: Floats, scales: Floats, row_scales: Floats,
-    column_scales: Floats, steps: int,
+    column_scales: Floats, sweeps: int,
 ) -> None:  # fmt: skip
     """A scale is exp(price / temperature), so it stays at 1 or more."""
     cells, starts, members = limits
     flat, (rows, columns) = x.reshape(-1), x.shape
     factors = np.empty(columns)
-    sweep = 6 * len(cells) + len(members) + 2 * x.size + 50
-    for _ in range(max(steps // sweep, 1)):
+    sweep = 4 * len(cells) + len(members) + 2 * x.size + 50
+    for _ in range(sweeps):
         for limit in range(len(cells)):
             start, stop, total = np.uint64(starts[limit]), np.uint64(starts[limit + 1]), 1e-200
             cell = np.uint64(cells[limit])

@@ -9,6 +9,7 @@ from graphkin_kernels.arrays import Flags, Ints, offsets_of
 from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import InvalidParameter
+from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.match.edits.branch_and_bound import (
     UNBOUNDED,
     Workspace,
@@ -16,6 +17,11 @@ from graphkin_kernels.match.edits.branch_and_bound import (
     new_workspace,
 )
 from graphkin_kernels.match.edits.bundles import BundledBatch, Graphs, graph_at
+from graphkin_kernels.match.edits.connected import (
+    ConnectedWorkspace,
+    new_connected_workspace,
+    search_connected,
+)
 from graphkin_kernels.match.edits.costs import Gains
 from graphkin_kernels.match.edits.gains import Pair
 from graphkin_kernels.match.edits.hard_pair import HardPair
@@ -64,6 +70,11 @@ class Matchings:
         first, second = graphs[::-1] if self._turned[at] else graphs
         return Pair(first, second, self.gains)
 
+    def graphs(self, at: int) -> tuple[GraphBatch, GraphBatch]:
+        """The left and the right graph, each as a batch."""
+        left, right = self.pairs[at].tolist()
+        return self.left.batch.take([left]), self.right.batch.take([right])
+
     def image(self, at: int) -> Ints:
         """A view of the partners of the smaller graph's nodes."""
         return self._images[self._offsets[at] : self._offsets[at + 1]]
@@ -74,7 +85,12 @@ class Matchings:
         matched = np.column_stack((nodes, self.image(at)[nodes]))
         return matched[np.argsort(matched[:, 1]), ::-1] if self._turned[at] else matched
 
-    def open_pairs(self, needed: Ints) -> Ints:
+    def replace(self, at: int, matching: Ints, gain: int) -> None:
+        nodes, partners = matching.T[::-1] if self._turned[at] else matching.T
+        self.image(at)[:] = -1
+        self.image(at)[nodes], self.best[at] = partners, gain
+
+    def open_pairs(self, needed: Ints | int) -> Ints:
         """The pairs that might gain more than they do, and as much as is `needed` of each."""
         return np.flatnonzero((self.bounds > self.best) & (self.bounds >= needed))
 
@@ -97,12 +113,27 @@ class Matchings:
         if len(chosen):
             map_ranges(search, 200.0 * self._rows[chosen] * self._columns[chosen])
 
+    def search_connected(self, chosen: Ints, steps: float) -> None:
+        """Search these pairs for connected matchings alone. The gains must count shared edges."""
+        graphs = self.left.graphs, self.right.graphs, self.pairs, self._turned, self.gains
+        state = self._offsets, self._images, self.best, self.bounds
+        lefts, rights = self.pairs.T
+        edges = np.maximum(self.left.batch.edge_counts[lefts], self.right.batch.edge_counts[rights])
+
+        def search(start: int, stop: int) -> None:
+            some = chosen[start:stop]
+            nodes = self._columns[some].max()
+            work = new_connected_workspace(nodes, nodes + 2 * edges[some].max())
+            metered(_search_connected_pairs, *graphs, some, work, *state, int(steps))
+
+        if len(chosen):
+            map_ranges(search, 1000.0 * self._rows[chosen] * self._columns[chosen])
+
     def finish(self, at: int, needed: int, steps: float) -> None:
         """Give one pair all its steps."""
         state = self.image(at), int(self.best[at]), int(self.bounds[at]), int(needed)
         hard = HardPair(self.pair(at), *state)
-        sides = zip((self.left, self.right), self.pairs[at], strict=True)
-        graphs = [side.batch.take(slice(row, row + 1)) for side, row in sides]
+        graphs = self.graphs(at)
         first, second = graphs[::-1] if self._turned[at] else graphs
         hard.solve(first, second, steps)
         self.image(at)[:], self.best[at], self.bounds[at] = hard.image, hard.best, hard.bound
@@ -134,6 +165,23 @@ def _search_pairs(
         image = images[offsets[at] : offsets[at + 1]]
         best[at], bounds[at] = branch_and_bound(
             meter, pair, work, image, best[at], bounds[at], needed[at], steps
+        )
+        if spend(meter, 300):
+            return
+
+
+@compiled
+def _search_connected_pairs(
+    meter: Meter, left: Graphs, right: Graphs, pairs: Ints, turned: Flags, gains: Gains,
+    chosen: Ints, work: ConnectedWorkspace, offsets: Ints, images: Ints, best: Ints, bounds: Ints,
+    steps: int,
+) -> None:  # fmt: skip
+    for at in chosen:
+        first, second = graph_at(left, pairs[at, 0]), graph_at(right, pairs[at, 1])
+        pair = Pair(second, first, gains) if turned[at] else Pair(first, second, gains)
+        image = images[offsets[at] : offsets[at + 1]]
+        best[at], bounds[at] = search_connected(
+            meter, pair, work, image, best[at], bounds[at], steps
         )
         if spend(meter, 300):
             return
