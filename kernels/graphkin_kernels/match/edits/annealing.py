@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.budget import Meter, metered, spend, steps_spent
 from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.hashing import mix
 from graphkin_kernels.match.edits.gains import (
@@ -22,6 +21,7 @@ from graphkin_kernels.match.edits.gains import (
     node_gains,
     placement_gain,
 )
+from graphkin_kernels.runtime.budget import Meter, metered, spend, steps_spent
 
 NO_GUIDE = np.zeros((0, 0))
 _MOVES_PER_TEMPERATURE, _MOST_CELLS = 64, 250_000

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Ints
-from graphkin_kernels.budget import Meter, spend
 from graphkin_kernels.compiled import borrowing
+from graphkin_kernels.runtime.budget import Meter, spend
 
 LOWEST, _UNREACHED = -(2**62), 2**61
 

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Ints
-from graphkin_kernels.budget import Meter, spend, steps_spent
 from graphkin_kernels.compiled import borrowing
 from graphkin_kernels.hashing import combine
 from graphkin_kernels.match.edits.assignment import Assignment, assign, new_assignment
@@ -27,6 +26,7 @@ from graphkin_kernels.match.edits.gains import (
     matching_gain,
     node_gain,
 )
+from graphkin_kernels.runtime.budget import Meter, spend, steps_spent
 
 UNBOUNDED = 2**60
 _BAN, _BANNED_CELL = 2**52, -(2**50)

@@ -14,7 +14,7 @@ from graphkin_kernels.match.edits.bundles import BundledBatch, bundled
 from graphkin_kernels.match.edits.costs import SHARED_EDGES
 from graphkin_kernels.match.edits.script import match_edges
 from graphkin_kernels.match.edits.solver import Matchings, checked_pairs, steps_for
-from graphkin_kernels.threads import map_threads
+from graphkin_kernels.runtime.threads import map_threads
 
 
 @dataclass(frozen=True)

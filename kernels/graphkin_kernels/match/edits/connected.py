@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Ints
-from graphkin_kernels.budget import Meter, spend, steps_spent
 from graphkin_kernels.compiled import borrowing
 from graphkin_kernels.match.edits.bundles import ORIENTATION_SHIFT, SEVERAL, Graph
 from graphkin_kernels.match.edits.gains import (
@@ -21,6 +20,7 @@ from graphkin_kernels.match.edits.gains import (
     find_arc,
     node_gain,
 )
+from graphkin_kernels.runtime.budget import Meter, spend, steps_spent
 
 _FREE, _REMOVED = -1, -2
 _TYPES = 64

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Hashes, Ints
-from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.hashing import combine
 from graphkin_kernels.match.edits.bundles import Graph, tails_of
 from graphkin_kernels.match.edits.gains import Pair, arc_gain, arc_scratch, placement_gain
+from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 ROUNDS = 8
 _EDGE_VOTES, _SEED_VOTES = 4, 2

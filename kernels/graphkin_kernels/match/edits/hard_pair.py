@@ -6,8 +6,8 @@ a table over all pairs of nodes or of arcs run only if the steps allow it.
 
 import numpy as np
 
+from graphkin_kernels.algorithms.refinement import refine
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.budget import metered
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.match.edits.annealing import NO_GUIDE, anneal
 from graphkin_kernels.match.edits.bounds import CountIndex
@@ -15,7 +15,7 @@ from graphkin_kernels.match.edits.branch_and_bound import branch_and_bound, new_
 from graphkin_kernels.match.edits.gains import Pair
 from graphkin_kernels.match.edits.growth import ROUNDS, grow_matching
 from graphkin_kernels.match.edits.relaxation import Relaxation, sweep_steps
-from graphkin_kernels.methods.parts.refinement import refine
+from graphkin_kernels.runtime.budget import metered
 
 _MOST_CELLS, _STEPS_PER_CELL = 2_000_000, 8
 _LARGEST_SWEEP, _FEWEST_SWEEPS, _MOST_SWEEPS = 20_000_000, 60, 400

@@ -12,7 +12,7 @@ from graphkin_kernels.match.edits.bundles import BundledBatch
 from graphkin_kernels.match.edits.costs import UNIT_COSTS, EditCosts, WholeCosts
 from graphkin_kernels.match.edits.distance import checked_distance
 from graphkin_kernels.match.edits.solver import Matchings, steps_for
-from graphkin_kernels.threads import map_threads
+from graphkin_kernels.runtime.threads import map_threads
 
 _HARD_PAIRS_AT_ONCE = 4
 

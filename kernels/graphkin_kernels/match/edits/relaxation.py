@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, Nodes, offsets_of
-from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.match.edits.assignment import LOWEST, Assignment, assign, new_assignment
 from graphkin_kernels.match.edits.bundles import Graph, tails_of
 from graphkin_kernels.match.edits.costs import NEVER
 from graphkin_kernels.match.edits.gains import Pair, arc_gain, node_gains
+from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 _RESOLUTION = 2**16  # whole numbers to the gain of one edge, for assignment problems
 _LARGEST_EXPONENT = 150.0

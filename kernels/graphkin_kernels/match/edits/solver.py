@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graphkin_kernels.arrays import Flags, Ints, offsets_of
-from graphkin_kernels.budget import Meter, metered, spend
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -25,7 +24,8 @@ from graphkin_kernels.match.edits.connected import (
 from graphkin_kernels.match.edits.costs import Gains
 from graphkin_kernels.match.edits.gains import Pair
 from graphkin_kernels.match.edits.hard_pair import HardPair
-from graphkin_kernels.threads import map_ranges, map_threads
+from graphkin_kernels.runtime.budget import Meter, metered, spend
+from graphkin_kernels.runtime.threads import map_ranges, map_threads
 
 STEPS_PER_PAIR = 2e8
 """At an effort of 1."""
