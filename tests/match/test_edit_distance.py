@@ -143,9 +143,9 @@ def test_more_labels_than_the_bound_has_classes():
 
 
 def test_odd_pairs():
-    empty, edge = {"num_nodes": 0, "edges": []}, {"num_nodes": 2, "edges": [[0, 1]]}
-    assert distance_of(empty, empty) == (0, 0, True)
-    assert distance_of(empty, edge) == distance_of(edge, empty) == (3, 3, True)
+    point, edge = {"num_nodes": 1, "edges": []}, {"num_nodes": 2, "edges": [[0, 1]]}
+    assert distance_of(point, point) == (0, 0, True)
+    assert distance_of(point, edge) == distance_of(edge, point) == (2, 2, True)
     assert distance_of(edge, edge | {"directed": True}) == (2, 2, True)
     assert distance_of(edge, edge | {"edge_weights": [5], "node_attributes": [[1], [2]]})[0] == 0
     many = [edge | {"edges": [[0, 1]] * count, "multigraph": True} for count in (20_000, 19_000)]
@@ -154,8 +154,8 @@ def test_odd_pairs():
 
 
 def test_decimal_costs_add_up_without_rounding_errors():
-    three, none = {"num_nodes": 3, "edges": []}, {"num_nodes": 0, "edges": []}
-    assert distance_of(three, none, EditCosts(node_indel=0.1), max_distance=0.3)[0] == 0.3
+    four, one = {"num_nodes": 4, "edges": []}, {"num_nodes": 1, "edges": []}
+    assert distance_of(four, one, EditCosts(node_indel=0.1), max_distance=0.3)[0] == 0.3
 
 
 def test_a_threshold_decides_every_pair_in_fewer_steps():

@@ -20,11 +20,12 @@ from graphkin_kernels.match.edits.gains import (
     matching_gain,
     node_gains,
     placement_gain,
+    size_at,
 )
 from graphkin_kernels.runtime.budget import Meter, metered, spend, steps_spent
 
 NO_GUIDE = np.zeros((0, 0))
-_MOVES_PER_TEMPERATURE, _MOST_CELLS = 64, 250_000
+_MOVES_PER_TEMPERATURE, _CACHED_CELLS, _MOST_CELLS = 64, 10_000, 250_000
 # Quantiles of the exponential distribution: a lookup is quicker than a logarithm.
 _TOLERANCES = -np.log((np.arange(4096) + 0.5) / 4096)
 
@@ -71,9 +72,10 @@ def _anneal(
         partner, image[node] = image[node], -1
         _move(meter, pair, state, node, partner)
     gain = best = saved = matching_gain(pair, image, scratch)
+    move_steps = 30 if table.size < _CACHED_CELLS and len(table) else 55
     start, counter, temperature = steps_spent(meter), mix(seed), 0.0
     while best < bound and steps_spent(meter) - start < steps:
-        if spend(meter, 45 * _MOVES_PER_TEMPERATURE):
+        if spend(meter, move_steps * _MOVES_PER_TEMPERATURE):
             break
         temperature = edge * (hot + (cold - hot) * (steps_spent(meter) - start) / steps)
         for _ in range(_MOVES_PER_TEMPERATURE):
@@ -96,7 +98,7 @@ def _anneal(
                 lost += _computed(meter, pair, state, rival, partner)
                 theirs = _computed(meter, pair, state, rival, former)
             if min(rival, former) >= 0:
-                before, after = _link_gains(pair, node, rival, former, partner)
+                before, after = _link_gains(meter, pair, node, rival, former, partner)
                 lost -= before
                 theirs += after if ours >= 0 else 0
             new_partner = partner if ours >= 0 else -1
@@ -137,13 +139,12 @@ def _propose(pair: Pair, image: Ints, node: int, bits: np.uint64, more_bits: np.
 def _computed(meter: Meter, pair: Pair, state: _State, node: int, partner: int) -> int:
     if min(node, partner) < 0:
         return 0
-    ours, theirs = pair.first.nodes[node], pair.second.nodes[partner]
-    spend(meter, 10 + 2 * (ours.stop - ours.loops + theirs.stop - theirs.loops))
+    spend(meter, 10 + 2 * (size_at(pair.first, node) + size_at(pair.second, partner)))
     return placement_gain(pair, node, partner, state.image, state.scratch)
 
 
 @borrowing
-def _link_gains(pair: Pair, node: int, rival: int, former: int, partner: int) -> tuple[int, int]:
+def _link_gains(meter: Meter, pair: Pair, node: int, rival: int, former: int, partner: int) -> tuple[int, int]:
     """What the edges between two nodes gain, before and after they swap partners."""
     arc = find_arc(pair.first.nodes[node], pair.first.bundles, rival)
     if arc < 0:
@@ -152,6 +153,7 @@ def _link_gains(pair: Pair, node: int, rival: int, former: int, partner: int) ->
     if before < 0:
         return 0, 0
     after = find_arc(pair.second.nodes[partner], pair.second.bundles, former)
+    spend(meter, 4 * (pair.first.bundles[arc].size + pair.second.bundles[before].size))
     return arc_gain(pair, arc, before), arc_gain(pair, arc, after)
 
 

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Ints
+from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.compiled import borrowing
-from graphkin_kernels.runtime.budget import Meter, spend
+from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 LOWEST, _UNREACHED = -(2**62), 2**61
+RESOLUTION = 2**16
 
 
 class Assignment(NamedTuple):
@@ -25,6 +26,13 @@ class Assignment(NamedTuple):
 
 def new_assignment(columns: int) -> Assignment:
     return Assignment(*np.zeros((len(Assignment._fields), columns), np.int64))
+
+
+def best_assignment(values: Floats) -> tuple[int, Assignment]:
+    """For fractions, which are rounded up to parts of `RESOLUTION`. Losses count as 0."""
+    whole = np.ceil(np.maximum(values, 0) * RESOLUTION).astype(np.int64)
+    assignment = new_assignment(values.shape[1])
+    return metered(assign, whole, *values.shape, LOWEST, assignment), assignment
 
 
 @borrowing

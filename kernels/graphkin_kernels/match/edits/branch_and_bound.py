@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Ints
+from graphkin_kernels.arrays import Array, Ints
 from graphkin_kernels.compiled import borrowing
 from graphkin_kernels.hashing import combine
 from graphkin_kernels.match.edits.assignment import Assignment, assign, new_assignment
@@ -25,11 +25,12 @@ from graphkin_kernels.match.edits.gains import (
     arc_scratch,
     matching_gain,
     node_gain,
+    size_of,
 )
 from graphkin_kernels.runtime.budget import Meter, spend, steps_spent
 
 UNBOUNDED = 2**60
-_BAN, _BANNED_CELL = 2**52, -(2**50)
+_BAN = 2**50
 _ORIENTATIONS, _CLASSES = 3, 35
 _UNMATCHED, _TRIED = -1, -(2**62)
 
@@ -58,7 +59,7 @@ class Workspace(NamedTuple):
     """For each node and partner, their own gain and that of their edges to matched nodes."""
     cells: Ints
     assignment: Assignment
-    levels: np.ndarray
+    levels: Array
     children: Ints
     bounds: Ints
     bans: Ints
@@ -103,7 +104,7 @@ def branch_and_bound(
     for row in range(rows):
         for column in range(columns):
             work.settled[row, column] = 2 * node_gain(pair, row, column)
-    spend(meter, 3 * rows * columns + 10 * (len(pair.first.bundles) + len(pair.second.bundles)))
+    spend(meter, 3 * rows * columns + 10 * (size_of(pair.first) + size_of(pair.second)))
     root = _bound(meter, work, pair.gains, rows, columns, 2 * needed)
     bound = min(bound, root // (2 * step) * step)
     if bound >= needed and bound > best:
@@ -189,24 +190,29 @@ def _bound(
         work.rows.free,
         work.columns.free,
     )
-    ours, theirs, passes = work.rows.counts, work.columns.counts, 0
-    # Where a matched pair can lose, a row may rather stay unmatched and waste a column.
-    floor = 0 if gains.other_node < 0 else _BANNED_CELL
+    ours, theirs, passes = work.rows.counts, work.columns.counts, rows
+    # With one kind of edge, orientations say nothing more.
+    aligned = gains.other_edge if work.classes[0] > _ORIENTATIONS + 1 else 0
+    alike = gains.same_edge - aligned
     for row in range(rows):
         node = free_rows[row]
+        count = ours[_ORIENTATIONS, node]
         for column in range(columns):
-            cells[row, column] = settled[node, free_columns[column]]
-        for group in range(work.classes[0]):
-            count = ours[group, node]
-            if count:
-                gain = gains.other_edge
-                gain = gain if group < _ORIENTATIONS else gains.same_edge - gain
+            partner = np.uint64(free_columns[column])
+            edges = min(count, theirs[_ORIENTATIONS, partner])
+            cells[row, column] = settled[node, partner] + alike * edges
+        for group in range(0 if aligned else _ORIENTATIONS + 1, work.classes[0]):
+            count, gain = ours[group, node], aligned if group < _ORIENTATIONS else alike
+            if count and group != _ORIENTATIONS:
                 for column in range(columns):
-                    cells[row, column] += gain * min(count, theirs[group, free_columns[column]])
+                    partner = np.uint64(free_columns[column])
+                    cells[row, column] += gain * min(count, theirs[group, partner])
                 passes += 1
-        for column in range(columns):
-            cells[row, column] = max(cells[row, column], floor)
-    spend(meter, (3 * rows + passes) * (columns + 4))
+        # Where a matched pair can lose, a row may rather stay unmatched and waste a column.
+        if gains.other_node < 0:
+            for column in range(columns):
+                cells[row, column] = max(cells[row, column], 0)
+    spend(meter, (2 * rows + passes) * (columns + 4))
     return assign(meter, cells, rows, columns, needed, work.assignment)
 
 
@@ -220,7 +226,7 @@ def _try_assignment(
         wasted = pair.gains.other_node < 0 and work.cells[row, column_of[row]] == 0
         image[work.rows.free[row]] = _UNMATCHED if wasted else work.columns.free[column_of[row]]
     gain = matching_gain(pair, image, work.scratch)
-    spend(meter, 4 * (len(pair.first.bundles) + len(pair.second.bundles)))
+    spend(meter, 4 * (size_of(pair.first) + size_of(pair.second)))
     if gain > best:
         for node in range(len(pair.first.nodes)):
             best_image[node] = image[node]
@@ -243,14 +249,12 @@ def _branch(
             allowed = settled[node, partner] > NEVER
             hopeless = rest + cells[row, column] - row_prices[row] - column_prices[column] < needed
             if allowed and hopeless:
-                settled[node, partner] -= _BAN
-                work.bans[banned] = node << 32 | partner
-                banned += 1
+                banned = _ban(work, node, partner, banned)
             options += allowed and not hopeless
         for group in range(work.classes[0]):
             degree += work.rows.counts[group, node]
         # A row without edges to free rows is one that the assignment already gets right.
-        score = options / (degree * degree + 0.01)
+        score = options / (degree + 0.01)
         if score < least:
             chosen, least = row, score
     level.row, count = free_rows[chosen], 0
@@ -275,6 +279,16 @@ def _branch(
 
 
 @borrowing
+def _ban(work: Workspace, node: int, partner: int, banned: int) -> int:
+    """Rule out a pair until the search leaves this level. Returns the number of bans."""
+    if banned == len(work.bans):
+        return banned
+    work.settled[node, partner] -= _BAN
+    work.bans[banned] = node << 32 | partner
+    return banned + 1
+
+
+@borrowing
 def _ban_twins(work: Workspace, depth: int, rows: int, banned: int) -> int:
     """All matchings with this level's pair have been seen, so also those with its twins."""
     level, row_twins, column_twins = work.levels[depth], work.rows.twins, work.columns.twins
@@ -285,9 +299,7 @@ def _ban_twins(work: Workspace, depth: int, rows: int, banned: int) -> int:
                 partner = work.columns.free[column]
                 is_twin = column_twins[partner] == column_twins[level.column]
                 if is_twin and work.settled[node, partner] > NEVER:
-                    work.settled[node, partner] -= _BAN
-                    work.bans[banned] = node << 32 | partner
-                    banned += 1
+                    banned = _ban(work, node, partner, banned)
     return banned
 
 

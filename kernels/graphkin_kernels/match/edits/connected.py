@@ -12,6 +12,7 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Ints
 from graphkin_kernels.compiled import borrowing
 from graphkin_kernels.match.edits.bundles import ORIENTATION_SHIFT, SEVERAL, Graph
+from graphkin_kernels.match.edits.gains import size_at
 from graphkin_kernels.match.edits.gains import (
     Pair,
     Record,
@@ -86,8 +87,8 @@ def search_connected(
     for _ in range(rows):
         node, left = _next_seed(meter, pair, work)
         bound = min(bound, max(best, left))
-        if best >= bound:
-            break
+        if best >= bound or steps_spent(meter) > deadline or spend(meter, 2 * columns):
+            return best, bound
         # Partners with like surroundings first, since a large find prunes all that follows.
         for alike in range(2):
             for partner in range(columns):
@@ -120,9 +121,12 @@ def _grow(
                 for node in range(len(first.nodes)):
                     best_image[node] = max(ours.partners[node], -1)
                 spend(meter, len(first.nodes) // 2)
-            if best >= bound or steps_spent(meter) > deadline or spend(meter, 30):
-                return best, best >= bound
-            if level.gain + _reach(meter, pair, work, size, level) <= best or level.arc < 0:
+            if best >= bound:
+                return best, True
+            reach = _reach(meter, pair, work, size, level, deadline)
+            if steps_spent(meter) > deadline or spend(meter, 30):
+                return best, False
+            if level.gain + reach <= best or level.arc < 0:
                 depth, descending = depth - 1, False
                 continue
         elif level.next == _RULED_OUT:
@@ -163,7 +167,7 @@ def _can_match(pair: Pair, work: ConnectedWorkspace, ours: int, theirs: int) -> 
 def _new_edges(meter: Meter, pair: Pair, work: ConnectedWorkspace, node: int, partner: int) -> int:
     """The edges that a new pair adds, or -1 if it would match one that was ruled out."""
     here, there = pair.first.nodes[node], pair.second.nodes[partner]
-    spend(meter, 4 * (here.stop - here.loops + there.stop - there.loops))
+    spend(meter, 4 * (size_at(pair.first, node) + size_at(pair.second, partner)))
     for arc in range(there.loops + 1, there.stop):
         work.scratch[pair.second.bundles[arc].head] = arc
     gain = node_gain(pair, node, partner)
@@ -183,9 +187,10 @@ def _new_edges(meter: Meter, pair: Pair, work: ConnectedWorkspace, node: int, pa
 
 
 @borrowing
-def _reach(meter: Meter, pair: Pair, work: ConnectedWorkspace, size: int, level: Record) -> int:
+def _reach(meter: Meter, pair: Pair, work: ConnectedWorkspace, size: int, level: Record, deadline: int) -> int:
     """A bound on the edges that growth can add. Also chooses the level's arc to branch on."""
     first, second, ours, theirs = pair.first, pair.second, work.ours, work.theirs
+    spend(meter, 1)  # the count of steps serves as a time stamp
     now, our_count, their_count = steps_spent(meter), np.int64(0), np.int64(0)
     types, fewest, level.arc, level.only, leaving, steps = work.type_keys[0], 2**62, -1, 0, 0, 0
     for kind in range(types):
@@ -199,7 +204,10 @@ def _reach(meter: Meter, pair: Pair, work: ConnectedWorkspace, size: int, level:
             if ours.partners[head] != _FREE or work.ruled_out[arc]:
                 continue
             options, twin = 0, -1
-            steps += there.stop - there.loops
+            if spend(meter, 2 * first.bundles[arc].size * size_at(second, ours.partners[node])):
+                return 0
+            if steps_spent(meter) > deadline:  # at a hub, this loop alone is quadratic
+                return 0
             for other in range(there.loops + 1, there.stop):
                 target = second.bundles[other].head
                 if theirs.partners[target] == _FREE and _can_match(pair, work, arc, other):

@@ -54,6 +54,21 @@ def _count_common(
 
 
 @borrowing
+def size_at(graph: Graph, node: int) -> int:
+    """One more than a node's edges, for counting steps: parallel edges take time too."""
+    record = graph.nodes[node]
+    last = graph.bundles[record.stop - 1]
+    return int(1 + last.first + last.size - graph.bundles[record.loops].first)
+
+
+@borrowing
+def size_of(graph: Graph) -> int:
+    """The sum of `size_at` over all nodes."""
+    last = graph.bundles[-1]
+    return int(len(graph.nodes) + last.first + last.size - graph.bundles[0].first)
+
+
+@borrowing
 def find_arc(tail: Record, bundles: Array, head: int) -> int:
     """The arc from one node to another, or -1: a binary search without branches."""
     arc, size = np.int64(tail.loops), tail.stop - tail.loops
@@ -119,7 +134,8 @@ def add_edge_gains(pair: Pair, table: Ints, node: int, partner: int, factor: int
         head = pair.first.bundles[arc].head
         for other in range(theirs.loops + 1, theirs.stop):
             table[head, pair.second.bundles[other].head] += factor * arc_gain(pair, arc, other)
-    return int(3 * (ours.stop - ours.loops) * (theirs.stop - theirs.loops))
+    steps = size_at(pair.first, node) * (theirs.stop - theirs.loops)
+    return int(3 * (steps + size_at(pair.second, partner) * (ours.stop - ours.loops)) // 2)
 
 
 @compiled

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Hashes, Ints
+from graphkin_kernels.arrays import Array, Hashes, Ints
 from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.hashing import combine
 from graphkin_kernels.match.edits.bundles import Graph, tails_of
@@ -18,7 +18,7 @@ from graphkin_kernels.match.edits.gains import Pair, arc_gain, arc_scratch, plac
 from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 ROUNDS = 8
-_EDGE_VOTES, _SEED_VOTES = 4, 2
+_EDGE_VOTES, _CAUTIOUS_EDGE_VOTES, _SEED_VOTES = 4, 16, 2
 _WIDEST_WINDOW, _STEPS_PER_VOTE = 24, 150
 
 
@@ -31,29 +31,44 @@ class _Side(NamedTuple):
     """Each node's bundles, sorted by the class of their heads."""
 
 
-def grow_matching(pair: Pair, colours: Hashes, steps: float) -> Ints:
-    """`colours` has a row for each node of the first graph and then of the second."""
+def grow_matching(pair: Pair, colours: Hashes, steps: float, *, cautious: bool) -> Ints:
+    """`colours` has a row for each node of the first graph and then of the second.
+
+    `cautious` growth has one seed and trusts edges over colours, which suits lattices: there,
+    seeds that each look right may not fit together.
+    """
     rows, columns = len(pair.first.nodes), len(pair.second.nodes)
     classes = np.zeros((rows + columns, colours.shape[1] + 1), np.int64)
     for level, hashes in enumerate(colours.T):
         keys = classes[:, level] << 32 | (hashes >> np.uint64(32)).astype(np.int64)
         classes[:, level + 1] = np.unique(keys, return_inverse=True)[1]
     ours, theirs = _side(pair.first, classes[:rows]), _side(pair.second, classes[rows:])
-    seeds = np.full(rows, -1)
-    for level in range(1, classes.shape[1]):
-        here, there = ours.classes[:, level], theirs.classes[:, level]
-        counts = [np.bincount(side, minlength=len(classes)) for side in (here, there)]
-        holders = np.zeros(len(classes), np.int64)
-        holders[there] = np.arange(columns)
-        seeds = np.where(((counts[0] == 1) & (counts[1] == 1))[here], holders[here], seeds)
+    seeds = _seeds(ours.classes, theirs.classes, cautious)
+    edge_votes = _CAUTIOUS_EDGE_VOTES if cautious else _EDGE_VOTES
     arcs = len(pair.first.bundles)
     window = int(np.clip(steps / (_STEPS_PER_VOTE * arcs), 1, _WIDEST_WINDOW))
     # Pairs share a count where their hashes collide, which only makes the guess a little worse.
     votes = np.zeros(1 << min(4 * arcs * window, 8 * rows * columns).bit_length(), np.int32)
     image, taken = np.full(rows, -1), np.zeros(columns, np.int64)
     scratch = arc_scratch(columns)
-    metered(_grow, pair, ours, theirs, seeds, window, votes, image, taken, scratch)
+    metered(_grow, pair, ours, theirs, seeds, window, edge_votes, votes, image, taken, scratch)
     return image
+
+
+def _seeds(ours: Ints, theirs: Ints, only_one: bool) -> Ints:
+    """For each node, a partner from its rarest class if no other is in it, or else -1."""
+    size = len(ours) + len(theirs)
+    partners, choices, levels = np.full(len(ours), -1), np.full(len(ours), size**2), 0 * ours[:, 0]
+    for level, (here, there) in enumerate(zip(ours.T, theirs.T, strict=True)):
+        pairs = (np.bincount(here, minlength=size) * np.bincount(there, minlength=size))[here]
+        holders = np.zeros(size, np.int64)
+        holders[there] = np.arange(len(there))
+        better = (pairs > 0) & (pairs <= choices)
+        partners[better], choices[better], levels[better] = holders[here[better]], pairs[better], level
+    if only_one:
+        # A rare colour that lasts few rounds is more often a coincidence than a landmark.
+        return np.where(np.arange(len(ours)) == np.argmin(choices / 3.0**levels), partners, -1)
+    return np.where(choices == 1, partners, -1)
 
 
 def _side(graph: Graph, classes: Ints) -> _Side:
@@ -65,7 +80,7 @@ def _side(graph: Graph, classes: Ints) -> _Side:
 @compiled
 def _grow(
     meter: Meter, pair: Pair, ours: _Side, theirs: _Side, seeds: Ints, window: int,
-    votes: np.ndarray, image: Ints, taken: Ints, scratch: Ints,
+    edge_votes: int, votes: Array, image: Ints, taken: Ints, scratch: Ints,
 ) -> None:  # fmt: skip
     first, second = pair.first, pair.second
     heap = [(0, 0)]  # minus the votes, and the two nodes
@@ -118,7 +133,7 @@ def _grow(
                 gain = 0 if taken[other] else arc_gain(pair, arc, theirs.arcs[near])
                 if gain:
                     slot = _slot(head, other, len(votes))
-                    votes[slot] += _EDGE_VOTES if gain >= pair.gains.same_edge else _EDGE_VOTES // 2
+                    votes[slot] += edge_votes if gain >= pair.gains.same_edge else edge_votes // 2
                     score = votes[slot] + _agreement(ours.classes, head, theirs.classes, other)
                     heappush(heap, (-score, head << 32 | other))
                     spend(meter, _STEPS_PER_VOTE)

@@ -7,7 +7,7 @@ a table over all pairs of nodes or of arcs run only if the steps allow it.
 import numpy as np
 
 from graphkin_kernels.algorithms.refinement import refine
-from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.arrays import Floats, Hashes, Ints
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.match.edits.annealing import NO_GUIDE, anneal
 from graphkin_kernels.match.edits.bounds import CountIndex
@@ -15,53 +15,101 @@ from graphkin_kernels.match.edits.branch_and_bound import branch_and_bound, new_
 from graphkin_kernels.match.edits.gains import Pair
 from graphkin_kernels.match.edits.growth import ROUNDS, grow_matching
 from graphkin_kernels.match.edits.relaxation import Relaxation, sweep_steps
-from graphkin_kernels.runtime.budget import metered
+from graphkin_kernels.match.edits.spectral import spectral_matching, spectral_steps
+from graphkin_kernels.runtime.blas import one_blas_thread
+from graphkin_kernels.runtime.budget import Account, metered, require
 
-_MOST_CELLS, _STEPS_PER_CELL = 2_000_000, 8
-_LARGEST_SWEEP, _FEWEST_SWEEPS, _MOST_SWEEPS = 20_000_000, 60, 400
+_MOST_CELLS, _STEPS_PER_CELL, _MOST_SEARCHED_NODES = 2_000_000, 8, 32
+_LARGEST_SWEEP, _FEWEST_SWEEPS, _MOST_SWEEPS = 5_000_000, 60, 400
+_SWEEPS_TO_SET_UP, _SWEEPS_TO_BOUND = 25, 6
+_MOST_SPECTRAL_NODES, _WIDE_GAP = 2000, 0.05
 _SMOOTHING = (0.1, 0.05, 0.025, 0.012, 0.006)
 """The temperatures of the relaxation."""
 _REPAIRING, _EXPLORING, _GUIDED = (0.2, 0.1), (0.35, 0.15), (0.45, 0.22)
 """The first and last temperatures of annealing."""
-_GUIDE_WEIGHT, _RESTARTS = 4.0, 6
+_GUIDE_WEIGHT, _RESTARTS = 4.5, 4
 
 
 class HardPair:
     """The best matching found, its gain, and a bound on the gain of any."""
 
-    def __init__(self, pair: Pair, image: Ints, best: int, bound: int, needed: int) -> None:
+    def __init__(self, pair: Pair, image: Ints, best: int, bound: int, needed: int, steps: float) -> None:
         self.image, self.best, self.bound = image, best, bound
-        self._pair, self._needed = pair, needed
+        self._pair, self._needed, self._steps = pair, needed, steps
+        self._account = Account(work="matching these graphs", cure="lower the effort")
 
-    @property
-    def is_open(self) -> bool:
-        return self.bound > self.best and self.bound >= self._needed
-
-    def solve(self, first: GraphBatch, second: GraphBatch, steps: float) -> None:
+    def solve(self, first: GraphBatch, second: GraphBatch) -> None:
         """`first` and `second` each hold one of the pair's graphs."""
+        size = sum(len(graph.node_labels) + len(graph.edges) for graph in (first, second))
+        require(1500 * size, 500 * size, work="matching these graphs", cure="send smaller graphs")
         counted = CountIndex(first).gain_bounds(CountIndex(second), self._pair.gains)
         self._limit(int(counted[0]))
-        if not self.is_open:
+        if not self._is_open:
             return
         colours = np.vstack([refine(graph, ROUNDS) for graph in (first, second)])
-        self._polish(grow_matching(self._pair, colours, 0.2 * steps), _REPAIRING, 0.005 * steps)
-        # Two versions of one graph often number their nodes alike.
-        self._polish(np.arange(len(self.image)), _REPAIRING, 0)
-        self._search(0.02 * steps)
-        sweeps = int(min(0.3 * steps / sweep_steps(self._pair), _MOST_SWEEPS))
-        fits = sweeps >= _FEWEST_SWEEPS and sweep_steps(self._pair) <= _LARGEST_SWEEP
-        if fits and self._pair.gains.same_edge:
-            self._relax(sweeps, 0.55 * steps)
-        else:
-            self._polish(self.image.copy(), _REPAIRING, 0.3 * steps)
-            self._polish(self.image.copy(), _EXPLORING, 0.4 * steps)
-        self._search(0.15 * steps)
+        with self._account, one_blas_thread():
+            self._grow(colours, cautious=False)
+            # Two versions of one graph often number their nodes alike.
+            self._anneal(np.arange(len(self.image)), _REPAIRING, 0)
+            sweep = sweep_steps(self._pair)
+            sweeps = int(min(0.3 * self._steps / max(sweep, 1), _MOST_SWEEPS))
+            if self._pair.gains.same_edge and sweeps >= _FEWEST_SWEEPS and sweep <= _LARGEST_SWEEP:
+                self._solve_with_relaxation(sweeps)
+            else:
+                self._solve_large(colours)
+            self._search(self._steps_left)
+
+    @property
+    def _is_open(self) -> bool:
+        return self.bound > self.best and self.bound >= self._needed
+
+    @property
+    def _steps_left(self) -> float:
+        return self._steps - self._account.steps
+
+    def _solve_with_relaxation(self, sweeps: int) -> None:
+        if not self._is_open:
+            return
+        relaxation = Relaxation(self._pair)
+        self._account.charge(_SWEEPS_TO_SET_UP * sweep_steps(self._pair))
+        for stage, temperature in enumerate(_SMOOTHING):
+            relaxation.cool(temperature, sweeps // len(_SMOOTHING))
+            bound, image = relaxation.bound()
+            self._account.charge(_SWEEPS_TO_BOUND * sweep_steps(self._pair))
+            self._limit(bound)
+            self._anneal(image, _REPAIRING, 0.003 * self._steps)
+            if stage == 1:
+                self._search(0.02 * self._steps)
+            if not self._is_open:
+                return
+        guide = _GUIDE_WEIGHT * relaxation.preferences()
+        share = 0.5 if len(self.image) <= _MOST_SEARCHED_NODES else 0.95
+        steps = share * self._steps_left / _RESTARTS
+        for seed in range(_RESTARTS):
+            self._anneal(image.copy(), _GUIDED, steps, seed, guide)
+
+    def _solve_large(self, colours: Hashes) -> None:
+        self._search(0.02 * self._steps)
+        self._grow(colours, cautious=True)
+        is_far = self._is_open and self.best < (1 - _WIDE_GAP) * self.bound
+        fits = len(self._pair.second.nodes) <= _MOST_SPECTRAL_NODES
+        if is_far and fits and self._pair.gains.same_edge and spectral_steps(self._pair) < 0.7 * self._steps_left:
+            image = spectral_matching(self._pair, self._account, 0.7 * self._steps)
+            self._anneal(image, _REPAIRING, 0.2 * self._steps_left)
+        self._anneal(self.image.copy(), _REPAIRING, 0.35 * self._steps_left)
+        self._anneal(self.image.copy(), _EXPLORING, 0.7 * self._steps_left)
 
     def _limit(self, bound: int) -> None:
         step = self._pair.gains.step
         self.bound = min(self.bound, bound // step * step)
 
-    def _polish(
+    def _grow(self, colours: Hashes, *, cautious: bool) -> None:
+        """The first matching is made however few the steps are."""
+        if self._is_open and (not cautious or self._account.steps < 0.4 * self._steps):
+            image = grow_matching(self._pair, colours, 0.2 * self._steps, cautious=cautious)
+            self._anneal(image, _REPAIRING, 0.005 * self._steps)
+
+    def _anneal(
         self,
         image: Ints,
         temperatures: tuple[float, float],
@@ -69,30 +117,14 @@ class HardPair:
         seed: int = 0,
         guide: Floats = NO_GUIDE,
     ) -> None:
-        if self.is_open:
+        if self._is_open:
             gain = anneal(self._pair, image, self.bound, temperatures, steps, seed, guide)
             if gain > self.best:
                 self.image, self.best = image, gain
 
     def _search(self, steps: float) -> None:
         rows, columns = len(self._pair.first.nodes), len(self._pair.second.nodes)
-        if self.is_open and rows * columns <= min(steps / _STEPS_PER_CELL, _MOST_CELLS):
+        if self._is_open and rows * columns <= min(steps / _STEPS_PER_CELL, _MOST_CELLS):
             state = self.image, self.best, self.bound, self._needed, int(steps)
             work = new_workspace(rows, columns)
             self.best, self.bound = metered(branch_and_bound, self._pair, work, *state)
-
-    def _relax(self, sweeps: int, steps: float) -> None:
-        """Bound by the relaxation, and then anneal for `steps` under its guidance."""
-        if not self.is_open:
-            return
-        relaxation = Relaxation(self._pair)
-        for temperature in _SMOOTHING:
-            relaxation.cool(temperature, sweeps // len(_SMOOTHING))
-            bound, image = relaxation.bound()
-            self._limit(bound)
-            self._polish(image, _REPAIRING, 0.005 * steps)
-            if not self.is_open:
-                return
-        guide = _GUIDE_WEIGHT * relaxation.preferences()
-        for seed in range(_RESTARTS):
-            self._polish(image.copy(), _GUIDED, steps / _RESTARTS, seed, guide)

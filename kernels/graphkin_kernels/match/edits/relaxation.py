@@ -13,15 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Ints, Nodes, offsets_of
+from graphkin_kernels.arrays import Array, Floats, Ints, offsets_of
 from graphkin_kernels.compiled import compiled
-from graphkin_kernels.match.edits.assignment import LOWEST, Assignment, assign, new_assignment
+from graphkin_kernels.match.edits.assignment import RESOLUTION, best_assignment
 from graphkin_kernels.match.edits.bundles import Graph, tails_of
 from graphkin_kernels.match.edits.costs import NEVER
 from graphkin_kernels.match.edits.gains import Pair, arc_gain, node_gains
 from graphkin_kernels.runtime.budget import Meter, metered, spend
 
-_RESOLUTION = 2**16  # whole numbers to the gain of one edge, for assignment problems
 _LARGEST_EXPONENT = 150.0
 
 
@@ -30,7 +29,7 @@ class _Limits(NamedTuple):
 
     cells: Ints
     starts: Ints
-    members: Nodes
+    members: Array
 
 
 def sweep_steps(pair: Pair) -> int:
@@ -74,9 +73,9 @@ class Relaxation:
         self._limits_of = numbers.reshape(4, -1)
         self._prices = np.zeros(len(cells))
         # Starting from these prices keeps x below 1, however large the gains of nodes are.
-        start = _best_assignment(self._node_gains)[1]
-        self._row_prices = start.row_prices[:rows] / _RESOLUTION
-        self._column_prices = start.column_prices / _RESOLUTION
+        start = best_assignment(self._node_gains)[1]
+        self._row_prices = start.row_prices[:rows] / RESOLUTION
+        self._column_prices = start.column_prices / RESOLUTION
 
     def cool(self, temperature: float, sweeps: int) -> None:
         """Update every price `sweeps` times at this temperature."""
@@ -86,7 +85,7 @@ class Relaxation:
             return np.exp(np.clip(values / temperature, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
 
         x = weights(self._values(self._prices) - self._row_prices[:, None] - self._column_prices)
-        y = weights(self._uncovered())
+        y = weights(self._uncovered(self._prices))
         before = [weights(price) for price in prices]
         after = [scale.copy() for scale in before]
         metered(_rescale, self._limits, x, y, *after, sweeps)
@@ -95,13 +94,14 @@ class Relaxation:
 
     def bound(self) -> tuple[int, Ints]:
         """A gain that no matching exceeds, and the matching that the prices favour."""
-        prices = np.maximum(self._prices, 0)
-        _tighten(self._limits, prices, self._uncovered())
+        # Any prices will do once tightened, so the proof does not rest on their convergence.
+        prices = np.clip(np.nan_to_num(self._prices), 0, self._arc_gains.max(initial=0))
+        _tighten(self._limits, prices, self._uncovered(prices))
         values = self._values(prices)
-        total, assignment = _best_assignment(values)
+        total, assignment = best_assignment(values)
         image = assignment.column_of[: len(values)]
         image[values[np.arange(len(image)), image] < 0] = -1
-        return total * self._edge // _RESOLUTION, image
+        return (total + 1) * self._edge // RESOLUTION, image
 
     def preferences(self) -> Floats:
         """A guide for annealing: highest for the pairs in the best fractional matchings."""
@@ -114,8 +114,8 @@ class Relaxation:
         sums = np.bincount(self._limits.cells, prices, self._node_gains.size)
         return self._node_gains + sums.reshape(self._node_gains.shape)
 
-    def _uncovered(self) -> Floats:
-        return np.asarray(self._arc_gains - self._prices[self._limits_of].sum(axis=0))
+    def _uncovered(self, prices: Floats) -> Floats:
+        return np.asarray(self._arc_gains - prices[self._limits_of].sum(axis=0))
 
 
 def _arcs(graph: Graph) -> tuple[Ints, Ints, Ints, Ints]:
@@ -123,13 +123,6 @@ def _arcs(graph: Graph) -> tuple[Ints, Ints, Ints, Ints]:
     arcs = np.flatnonzero(graph.bundles["head"] >= 0)
     tails, heads = tails_of(graph)[arcs], graph.bundles["head"][arcs].astype(np.int64)
     return arcs, tails, heads, np.argsort(heads, kind="stable")
-
-
-def _best_assignment(values: Floats) -> tuple[int, Assignment]:
-    """Values are rounded up, and a row that can only lose stays out."""
-    whole = np.ceil(np.maximum(values, 0) * _RESOLUTION).astype(np.int64)
-    assignment = new_assignment(values.shape[1])
-    return metered(assign, whole, *values.shape, LOWEST, assignment), assignment
 
 
 @compiled

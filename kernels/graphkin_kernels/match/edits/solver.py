@@ -24,7 +24,7 @@ from graphkin_kernels.match.edits.connected import (
 from graphkin_kernels.match.edits.costs import Gains
 from graphkin_kernels.match.edits.gains import Pair
 from graphkin_kernels.match.edits.hard_pair import HardPair
-from graphkin_kernels.runtime.budget import Meter, metered, spend
+from graphkin_kernels.runtime.budget import Meter, metered, require, spend
 from graphkin_kernels.runtime.threads import map_ranges, map_threads
 
 STEPS_PER_PAIR = 2e8
@@ -58,9 +58,10 @@ class Matchings:
         self._turned: Flags = (ours > theirs) | (ours == theirs) & later
         self._rows, self._columns = np.minimum(ours, theirs), np.maximum(ours, theirs)
         self._offsets = offsets_of(self._rows)
+        _require_room(len(self.pairs), int(self._offsets[-1]))
         self._images = np.full(self._offsets[-1], -1)
         self.best = np.zeros(len(self.pairs), np.int64)
-        self.bounds = np.where(self._rows > 0, UNBOUNDED, 0)
+        self.bounds = np.full(len(self.pairs), UNBOUNDED)
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -132,16 +133,23 @@ class Matchings:
     def finish(self, at: int, needed: int, steps: float) -> None:
         """Give one pair all its steps."""
         state = self.image(at), int(self.best[at]), int(self.bounds[at]), int(needed)
-        hard = HardPair(self.pair(at), *state)
+        hard = HardPair(self.pair(at), *state, steps)
         graphs = self.graphs(at)
         first, second = graphs[::-1] if self._turned[at] else graphs
-        hard.solve(first, second, steps)
+        hard.solve(first, second)
         self.image(at)[:], self.best[at], self.bounds[at] = hard.image, hard.best, hard.bound
+
+
+def _require_room(pairs: int, nodes: int) -> None:
+    """The least that these pairs will take. How much more cannot be known in advance."""
+    work, cure = f"matching {pairs:,} pairs", "send fewer graphs at a time"
+    require(1000 * pairs, 130 * pairs + 8 * nodes, work=work, cure=cure)
 
 
 def checked_pairs(pairs: ArrayLike | None, lefts: int, rights: int) -> Ints:
     """Rows of two positions. By default, every left graph with every right one, row by row."""
     if pairs is None:
+        _require_room(lefts * rights, 0)
         return np.column_stack(np.divmod(np.arange(lefts * rights), max(rights, 1)))
     listed = np.asarray(pairs)
     if not listed.size:
