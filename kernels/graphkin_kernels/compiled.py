@@ -19,7 +19,7 @@ def borrowing(function: Function) -> Function:
     Where tuples of arrays pass from call to call, counting and copying them takes longer than
     the work itself, so these functions are also inlined into their compiled callers.
     """
-    return _compile(function, _nrt=False, forceinline=True)
+    return cached_jit(function, _nrt=False, forceinline=True)
 
 
 def reassociating(function: Function) -> Function:

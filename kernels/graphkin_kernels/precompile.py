@@ -15,6 +15,7 @@ from graphkin_kernels.explain import explain
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.learn import Evaluation, Fit, Model, evaluate, fit_model
 from graphkin_kernels.learn.settings import PredictorName
+from graphkin_kernels.match.edits import common_subgraphs, edit_distances
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.registry import make_method, usable_methods
 from graphkin_kernels.runtime.validation import validated
@@ -51,11 +52,21 @@ def _use_everything(report: Callable[[str], None]) -> None:
     path, ring = {"edges": [[0, 1], [1, 2]]}, {"edges": [[0, 1], [1, 2], [2, 0]]}
     for other in (path, ring):  # with an isomorphism and without
         explain(path, other)
+    report("edit distances")
+    _edit()
     report("predictors")
     _predict(batches[-1])
     report("large inputs")
     edges = np.random.default_rng(0).integers(_MANY_NODES, size=(_MANY_NODES, 2))
     make_method().embed(GraphBatch.from_graphs([{"edges": edges.tolist()}]))
+
+
+def _edit() -> None:
+    """At an effort so low that the exact search gives way to all the other stages."""
+    ends = np.random.default_rng(0).integers(16, size=(2, 30, 2))
+    batch = GraphBatch.from_graphs([{"edges": edges} for edges in ends.tolist()])
+    edit_distances(batch, batch, [[0, 1]], effort=0.02)
+    common_subgraphs(batch, batch, connected=True, effort=0.02)
 
 
 def _forms(method: Method) -> Iterator[Method]:

@@ -48,7 +48,7 @@ def test_equals_brute_force(kind, connected):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_connected_equals_the_best_connected_part_that_the_other_graph_contains(kind):
+def test_connected_lies_between_the_unconnected_answer_and_its_largest_part(kind):
     """Larger than brute force can go: the two searches share no bound, and so check each other."""
     batch = batch_of(*samples(kind, 12, (6, 9), seed=2))
     loose, joined = (common_subgraphs(batch, batch, connected=flag) for flag in (False, True))
@@ -86,6 +86,15 @@ def test_symmetric_graphs_end_within_their_effort(first, second, least, connecte
     assert account.steps < 1.2 * 0.25 * STEPS_PER_PAIR
     assert found.edge_counts[0] >= least
     check_subgraphs(left, right, found, connected)
+
+
+@both_ways
+def test_hubs_end_within_their_effort(connected):
+    stars = [{"edges": [[0, leaf] for leaf in range(1, size)]} for size in (30_000, 30_005)]
+    with Account(work="", cure="") as account:
+        found = common_subgraphs(*map(batch_of, stars), connected=connected, effort=0.25)
+    assert found.edge_counts[0] == found.upper_bounds[0] == 29_999
+    assert account.steps < 1.2 * 0.25 * STEPS_PER_PAIR
 
 
 @both_ways

@@ -209,6 +209,22 @@ def test_two_shuffled_versions_of_a_function(blocks, changes):
     assert account.steps < 1.2 * STEPS_PER_PAIR
 
 
+@pytest.mark.parametrize(
+    ("network", "deleted"),
+    [
+        (nx.random_regular_graph(3, 200, seed=1), 0),
+        (nx.gnp_random_graph(150, 0.3, seed=1), 70),
+        (nx.convert_node_labels_to_integers(nx.grid_2d_graph(20, 20)), 3),
+    ],
+    ids=["regular", "dense", "grid"],
+)
+def test_large_graphs_whose_colours_tell_little(network, deleted):
+    rng = np.random.default_rng(0)
+    old = {"num_nodes": len(network), "edges": rng.permutation(list(network.edges)).tolist()}
+    new = shuffled(old | {"edges": old["edges"][deleted:]}, rng)
+    assert distance_of(old, new) == (deleted, deleted, True)
+
+
 def test_hubs_take_linear_work():
     stars = [{"edges": [[0, leaf] for leaf in range(1, size)]} for size in (30_000, 30_005)]
     with Account(work="", cure="") as account:

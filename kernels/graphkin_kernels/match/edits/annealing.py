@@ -144,7 +144,9 @@ def _computed(meter: Meter, pair: Pair, state: _State, node: int, partner: int) 
 
 
 @borrowing
-def _link_gains(meter: Meter, pair: Pair, node: int, rival: int, former: int, partner: int) -> tuple[int, int]:
+def _link_gains(
+    meter: Meter, pair: Pair, node: int, rival: int, former: int, partner: int
+) -> tuple[int, int]:
     """What the edges between two nodes gain, before and after they swap partners."""
     arc = find_arc(pair.first.nodes[node], pair.first.bundles, rival)
     if arc < 0:

@@ -12,7 +12,6 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Ints
 from graphkin_kernels.compiled import borrowing
 from graphkin_kernels.match.edits.bundles import ORIENTATION_SHIFT, SEVERAL, Graph
-from graphkin_kernels.match.edits.gains import size_at
 from graphkin_kernels.match.edits.gains import (
     Pair,
     Record,
@@ -20,6 +19,7 @@ from graphkin_kernels.match.edits.gains import (
     arc_scratch,
     find_arc,
     node_gain,
+    size_at,
 )
 from graphkin_kernels.runtime.budget import Meter, spend, steps_spent
 
@@ -187,7 +187,9 @@ def _new_edges(meter: Meter, pair: Pair, work: ConnectedWorkspace, node: int, pa
 
 
 @borrowing
-def _reach(meter: Meter, pair: Pair, work: ConnectedWorkspace, size: int, level: Record, deadline: int) -> int:
+def _reach(
+    meter: Meter, pair: Pair, work: ConnectedWorkspace, size: int, level: Record, deadline: int
+) -> int:
     """A bound on the edges that growth can add. Also chooses the level's arc to branch on."""
     first, second, ours, theirs = pair.first, pair.second, work.ours, work.theirs
     spend(meter, 1)  # the count of steps serves as a time stamp

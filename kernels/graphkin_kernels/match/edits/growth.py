@@ -64,7 +64,11 @@ def _seeds(ours: Ints, theirs: Ints, only_one: bool) -> Ints:
         holders = np.zeros(size, np.int64)
         holders[there] = np.arange(len(there))
         better = (pairs > 0) & (pairs <= choices)
-        partners[better], choices[better], levels[better] = holders[here[better]], pairs[better], level
+        partners[better], choices[better], levels[better] = (
+            holders[here[better]],
+            pairs[better],
+            level,
+        )
     if only_one:
         # A rare colour that lasts few rounds is more often a coincidence than a landmark.
         return np.where(np.arange(len(ours)) == np.argmin(choices / 3.0**levels), partners, -1)

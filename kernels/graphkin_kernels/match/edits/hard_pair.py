@@ -33,7 +33,9 @@ _GUIDE_WEIGHT, _RESTARTS = 4.5, 4
 class HardPair:
     """The best matching found, its gain, and a bound on the gain of any."""
 
-    def __init__(self, pair: Pair, image: Ints, best: int, bound: int, needed: int, steps: float) -> None:
+    def __init__(
+        self, pair: Pair, image: Ints, best: int, bound: int, needed: int, steps: float
+    ) -> None:
         self.image, self.best, self.bound = image, best, bound
         self._pair, self._needed, self._steps = pair, needed, steps
         self._account = Account(work="matching these graphs", cure="lower the effort")
@@ -93,7 +95,12 @@ class HardPair:
         self._grow(colours, cautious=True)
         is_far = self._is_open and self.best < (1 - _WIDE_GAP) * self.bound
         fits = len(self._pair.second.nodes) <= _MOST_SPECTRAL_NODES
-        if is_far and fits and self._pair.gains.same_edge and spectral_steps(self._pair) < 0.7 * self._steps_left:
+        if (
+            is_far
+            and fits
+            and self._pair.gains.same_edge
+            and spectral_steps(self._pair) < 0.7 * self._steps_left
+        ):
             image = spectral_matching(self._pair, self._account, 0.7 * self._steps)
             self._anneal(image, _REPAIRING, 0.2 * self._steps_left)
         self._anneal(self.image.copy(), _REPAIRING, 0.35 * self._steps_left)

@@ -66,7 +66,10 @@ def _likeness(ours: _Spectrum, theirs: _Spectrum) -> Floats:
     """Near 1 for nodes with about as many closed walks of each length."""
     largest = max(ours.values[-1], theirs.values[-1], 1)
     walks = np.vstack(
-        [vectors**2 @ (values[:, None] / largest) ** _WALK_LENGTHS for _, values, vectors in (ours, theirs)]
+        [
+            vectors**2 @ (values[:, None] / largest) ** _WALK_LENGTHS
+            for _, values, vectors in (ours, theirs)
+        ]
     )
     walks /= (walks.std(axis=0) + 1e-9) * np.sqrt(len(_WALK_LENGTHS))
     return np.asarray(np.exp(-cdist(*np.split(walks, [len(ours.values)]), "sqeuclidean")))
