@@ -16,6 +16,7 @@ from graphkin_kernels.match.edits.gains import (
     add_edge_gains,
     arc_gain,
     arc_scratch,
+    as_int,
     find_arc,
     matching_gain,
     node_gains,
@@ -131,7 +132,7 @@ def _propose(pair: Pair, image: Ints, node: int, bits: np.uint64, more_bits: np.
         around = pair.second.nodes[anchor]
         if anchor >= 0 and around.stop > around.loops + 1:
             arc = around.loops + 1 + _below(more_bits, around.stop - around.loops - 1)
-            return int(np.int64(pair.second.bundles[arc].head))
+            return as_int(pair.second.bundles[arc].head)
     return _below(more_bits, len(pair.second.nodes))
 
 
@@ -163,8 +164,8 @@ def _link_gains(
 def _move(meter: Meter, pair: Pair, state: _State, node: int, partner: int) -> None:
     former = state.image[node]
     if len(state.table):
-        spend(meter, add_edge_gains(pair, state.table, node, former, np.int64(-1)))
-        spend(meter, add_edge_gains(pair, state.table, node, partner, np.int64(1)))
+        spend(meter, add_edge_gains(pair, state.table, node, former, as_int(-1)))
+        spend(meter, add_edge_gains(pair, state.table, node, partner, as_int(1)))
     if state.owners[former] == node:
         state.owners[former] = -1
     state.image[node], state.owners[partner] = partner, node

@@ -32,7 +32,8 @@ def best_assignment(values: Floats) -> tuple[int, Assignment]:
     """For fractions, which are rounded up to parts of `RESOLUTION`. Losses count as 0."""
     whole = np.ceil(np.maximum(values, 0) * RESOLUTION).astype(np.int64)
     assignment = new_assignment(values.shape[1])
-    return metered(assign, whole, *values.shape, LOWEST, assignment), assignment
+    rows, columns = values.shape
+    return metered(assign, whole, rows, columns, LOWEST, assignment), assignment
 
 
 @borrowing

@@ -9,82 +9,30 @@ The search is depth first, and repeated for a falling target. Every pass that fa
 better bound, so that work cut short is not lost.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Ints
+from graphkin_kernels.arrays import Ints
 from graphkin_kernels.compiled import borrowing
-from graphkin_kernels.hashing import combine
-from graphkin_kernels.match.edits.assignment import Assignment, assign, new_assignment
-from graphkin_kernels.match.edits.bundles import ORIENTATION_SHIFT, Graph
+from graphkin_kernels.match.edits.assignment import assign
 from graphkin_kernels.match.edits.costs import NEVER, Gains
 from graphkin_kernels.match.edits.gains import (
     Pair,
-    add_edge_gains,
-    arc_scratch,
+    as_int,
     matching_gain,
     node_gain,
     size_of,
 )
+from graphkin_kernels.match.edits.search_state import (
+    ORIENTATIONS,
+    UNMATCHED,
+    Workspace,
+    find_twins,
+    start_side,
+    update_neighbours,
+)
 from graphkin_kernels.runtime.budget import Meter, spend, steps_spent
 
-UNBOUNDED = 2**60
-_BAN = 2**50
-_ORIENTATIONS, _CLASSES = 3, 35
-_UNMATCHED, _TRIED = -1, -(2**62)
-
-_LEVEL = np.dtype(
-    [(name, "i8") for name in ("row", "column", "gain", "columns", "children", "bans")]
-)
-
-
-class Side(NamedTuple):
-    """The state of one graph."""
-
-    free: Ints
-    """Its nodes, those without a decision first."""
-    twins: Ints
-    """For each node, the first that an automorphism swaps with it alone."""
-    counts: Ints
-    """For each class of edge and each node, its edges to free nodes."""
-
-
-class Workspace(NamedTuple):
-    rows: Side
-    columns: Side
-    classes: Ints
-    """The keys of the classes of edge that are in use, with their number in place 0."""
-    settled: Ints
-    """For each node and partner, their own gain and that of their edges to matched nodes."""
-    cells: Ints
-    assignment: Assignment
-    levels: Array
-    children: Ints
-    bounds: Ints
-    bans: Ints
-    image: Ints
-    scratch: Ints
-
-
-def new_workspace(rows: int, columns: int) -> Workspace:
-    def ints(*shape: int) -> Ints:
-        return np.empty(shape, np.int64)
-
-    return Workspace(
-        rows=Side(ints(rows), ints(rows), ints(_CLASSES, rows)),
-        columns=Side(ints(columns), ints(columns), ints(_CLASSES, columns)),
-        classes=ints(_CLASSES),
-        settled=ints(rows, columns),
-        cells=ints(rows, columns),
-        assignment=new_assignment(columns),
-        levels=np.zeros(rows + 1, _LEVEL),
-        children=ints(rows + 1, columns + 1),
-        bounds=ints(rows + 1, columns + 1),
-        bans=ints(rows * columns),
-        image=ints(rows),
-        scratch=arc_scratch(columns),
-    )
+_BAN, _TRIED = 2**50, -(2**62)
 
 
 @borrowing
@@ -98,9 +46,9 @@ def branch_and_bound(
     """
     deadline, step = steps_spent(meter) + steps, pair.gains.step
     rows, columns = len(pair.first.nodes), len(pair.second.nodes)
-    work.classes[0] = _ORIENTATIONS
-    _start_side(pair.first, work.rows, work.classes, pair.gains)
-    _start_side(pair.second, work.columns, work.classes, pair.gains)
+    work.classes[0] = ORIENTATIONS
+    start_side(pair.first, work.rows, work.classes, pair.gains)
+    start_side(pair.second, work.columns, work.classes, pair.gains)
     for row in range(rows):
         for column in range(columns):
             work.settled[row, column] = 2 * node_gain(pair, row, column)
@@ -108,8 +56,8 @@ def branch_and_bound(
     root = _bound(meter, work, pair.gains, rows, columns, 2 * needed)
     bound = min(bound, root // (2 * step) * step)
     if bound >= needed and bound > best:
-        _find_twins(pair.first, work.rows.twins)
-        _find_twins(pair.second, work.columns.twins)
+        find_twins(pair.first, work.rows.twins)
+        find_twins(pair.second, work.columns.twins)
     fall, last_pass = step, 0
     while bound >= needed and bound > best and not spend(meter, 0):
         target, start = (
@@ -136,7 +84,7 @@ def _search(
     levels, settled, bans, bounds = work.levels, work.settled, work.bans, work.bounds
     rows = len(pair.first.nodes)
     levels[0].gain, levels[0].columns = 0, len(pair.second.nodes)
-    depth, banned, descending = np.int64(0), np.int64(0), True
+    depth, banned, descending = as_int(0), as_int(0), True
     while depth >= 0:
         level = levels[depth]
         if descending:
@@ -152,8 +100,8 @@ def _search(
                 if depth < rows:
                     banned = _branch(work, pair.gains, depth, rows - depth, rest, needed, banned)
         else:
-            _update_neighbours(meter, pair, work, level.row, level.column, np.int64(-1))
-            if level.column != _UNMATCHED:
+            update_neighbours(meter, pair, work, level.row, level.column, as_int(-1))
+            if level.column != UNMATCHED:
                 banned = _ban_twins(work, depth, rows - depth, banned)
         chosen, highest = -1, 2 * max(target, best + pair.gains.step) - level.gain - 1
         for child in range(level.children):
@@ -165,11 +113,11 @@ def _search(
             level.column = work.image[level.row] = work.children[depth, chosen]
             below = levels[depth + 1]
             below.gain, below.columns = level.gain, level.columns
-            if level.column != _UNMATCHED:
+            if level.column != UNMATCHED:
                 below.gain += settled[level.row, level.column]
                 below.columns -= 1
                 _move_last(work.columns.free, level.column, level.columns)
-            _update_neighbours(meter, pair, work, level.row, level.column, np.int64(1))
+            update_neighbours(meter, pair, work, level.row, level.column, as_int(1))
             depth += 1
         else:
             while banned > level.bans:
@@ -192,18 +140,18 @@ def _bound(
     )
     ours, theirs, passes = work.rows.counts, work.columns.counts, rows
     # With one kind of edge, orientations say nothing more.
-    aligned = gains.other_edge if work.classes[0] > _ORIENTATIONS + 1 else 0
+    aligned = gains.other_edge if work.classes[0] > ORIENTATIONS + 1 else 0
     alike = gains.same_edge - aligned
     for row in range(rows):
         node = free_rows[row]
-        count = ours[_ORIENTATIONS, node]
+        count = ours[ORIENTATIONS, node]
         for column in range(columns):
             partner = np.uint64(free_columns[column])
-            edges = min(count, theirs[_ORIENTATIONS, partner])
+            edges = min(count, theirs[ORIENTATIONS, partner])
             cells[row, column] = settled[node, partner] + alike * edges
-        for group in range(0 if aligned else _ORIENTATIONS + 1, work.classes[0]):
-            count, gain = ours[group, node], aligned if group < _ORIENTATIONS else alike
-            if count and group != _ORIENTATIONS:
+        for group in range(0 if aligned else ORIENTATIONS + 1, work.classes[0]):
+            count, gain = ours[group, node], aligned if group < ORIENTATIONS else alike
+            if count and group != ORIENTATIONS:
                 for column in range(columns):
                     partner = np.uint64(free_columns[column])
                     cells[row, column] += gain * min(count, theirs[group, partner])
@@ -224,7 +172,7 @@ def _try_assignment(
     image, column_of = work.image, work.assignment.column_of
     for row in range(rows):
         wasted = pair.gains.other_node < 0 and work.cells[row, column_of[row]] == 0
-        image[work.rows.free[row]] = _UNMATCHED if wasted else work.columns.free[column_of[row]]
+        image[work.rows.free[row]] = UNMATCHED if wasted else work.columns.free[column_of[row]]
     gain = matching_gain(pair, image, work.scratch)
     spend(meter, 4 * (size_of(pair.first) + size_of(pair.second)))
     if gain > best:
@@ -270,7 +218,7 @@ def _branch(
             work.children[depth, count], work.bounds[depth, count] = partner, rest - loss
             count += 1
     if gains.other_node < 0:
-        work.children[depth, count] = _UNMATCHED
+        work.children[depth, count] = UNMATCHED
         work.bounds[depth, count] = rest - row_prices[chosen]
         count += 1
     level.children = count
@@ -301,75 +249,6 @@ def _ban_twins(work: Workspace, depth: int, rows: int, banned: int) -> int:
                 if is_twin and work.settled[node, partner] > NEVER:
                     banned = _ban(work, node, partner, banned)
     return banned
-
-
-@borrowing
-def _update_neighbours(
-    meter: Meter, pair: Pair, work: Workspace, node: int, partner: int, sign: int
-) -> None:
-    """Decide on a node's partner (`sign` 1), or take the decision back (-1)."""
-    _count_edges(pair.first, node, work.rows.counts, work.classes, pair.gains, -sign)
-    if partner == _UNMATCHED:
-        return
-    _count_edges(pair.second, partner, work.columns.counts, work.classes, pair.gains, -sign)
-    spend(meter, add_edge_gains(pair, work.settled, node, partner, 2 * sign))
-
-
-@borrowing
-def _count_edges(
-    graph: Graph, node: int, counts: Ints, classes: Ints, gains: Gains, change: int
-) -> None:
-    """Change the counts that a node's neighbours keep of their edges to it.
-
-    An edge is in the class of its orientation and in that of its kind. Past the last class, kinds
-    share classes, which weakens the bound and keeps it valid.
-    """
-    record = graph.nodes[node]
-    # Nodes that only match their like make edges to differently labelled nodes differ too.
-    label = record.label if gains.other_node == NEVER else 0
-    for arc in range(record.loops + 1, record.stop):
-        bundle = graph.bundles[arc]
-        for edge in range(bundle.first, bundle.first + bundle.size):
-            if gains.other_edge:
-                counts[graph.kinds[edge] >> ORIENTATION_SHIFT, bundle.head] += change
-            key, group = graph.kinds[edge] ^ label, _ORIENTATIONS
-            while group < classes[0] and classes[group] != key:
-                group += 1
-            if group == _CLASSES:
-                group = _ORIENTATIONS + key % (_CLASSES - _ORIENTATIONS)
-            elif group == classes[0]:
-                classes[0], classes[group] = group + 1, key
-            counts[group, bundle.head] += change
-
-
-@borrowing
-def _start_side(graph: Graph, side: Side, classes: Ints, gains: Gains) -> None:
-    for group in range(_CLASSES):
-        for node in range(len(graph.nodes)):
-            side.counts[group, node] = 0
-    for node in range(len(graph.nodes)):
-        side.free[node] = node
-        _count_edges(graph, node, side.counts, classes, gains, np.int64(1))
-
-
-@borrowing
-def _find_twins(graph: Graph, twins: Ints) -> None:
-    """Twins have equal labels and equal edges to all other nodes, and may be joined."""
-    nodes = graph.nodes
-    for node in range(len(nodes)):
-        ours, twins[node] = nodes[node], node
-        for other in range(node):
-            if (
-                nodes[other].neighbourhood == ours.neighbourhood
-                and nodes[other].label == ours.label
-            ):
-                twins[node] = twins[other]
-        for arc in range(ours.loops + 1, ours.stop):
-            other, kind = np.int64(graph.bundles[arc].head), graph.bundles[arc].kind
-            if other < node and nodes[other].label == ours.label:
-                rest = ours.neighbourhood - combine(other, kind)
-                if rest == nodes[other].neighbourhood - combine(node, kind):
-                    twins[node] = twins[other]
 
 
 @borrowing

@@ -5,69 +5,28 @@ given a partner or ruled out. The bound counts, type by type, the edges that gro
 reach in each graph. Once a node has been tried with every partner, it leaves the graph.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
-from graphkin_kernels.arrays import Array, Ints
+from graphkin_kernels.arrays import Ints
 from graphkin_kernels.compiled import borrowing
-from graphkin_kernels.match.edits.bundles import ORIENTATION_SHIFT, SEVERAL, Graph
+from graphkin_kernels.match.edits.bundles import Graph
+from graphkin_kernels.match.edits.connected_state import (
+    FREE,
+    REMOVED,
+    ConnectedWorkspace,
+    Side,
+    number_types,
+)
 from graphkin_kernels.match.edits.gains import (
     Pair,
     Record,
     arc_gain,
-    arc_scratch,
+    as_int,
     find_arc,
     node_gain,
     size_at,
 )
 from graphkin_kernels.runtime.budget import Meter, spend, steps_spent
 
-_FREE, _REMOVED = -1, -2
-_TYPES = 64
 _RULED_OUT = 2**40
-
-_LEVEL = np.dtype([(name, "i8") for name in ("tail", "arc", "next", "gain", "only")])
-
-
-class _Side(NamedTuple):
-    partners: Ints
-    types: Ints
-    """Of each bundle. Bundles that share an edge have one type, which is -1 if none can."""
-    keys: Ints
-    """Of each arc. Where neither graph has parallel edges, arcs match if their keys are equal."""
-    seen: Ints
-    """For each node, when it was last reached."""
-    queue: Ints
-    reachable: Ints
-    """The number of edges of each type."""
-
-
-class ConnectedWorkspace(NamedTuple):
-    ours: _Side
-    theirs: _Side
-    type_keys: Ints
-    ruled_out: Ints
-    """For each arc of the first graph, whether it must stay unmatched."""
-    counted: Ints
-    """For each arc of the second, when it was last counted."""
-    matched: Ints
-    """The first graph's matched nodes, in the order of their matching."""
-    levels: Array
-    scratch: Ints
-
-
-def new_connected_workspace(nodes: int, bundles: int) -> ConnectedWorkspace:
-    def ints(size: int) -> Ints:
-        return np.zeros(size, np.int64)
-
-    def side() -> _Side:
-        return _Side(*map(ints, (nodes, bundles, bundles, nodes, nodes, _TYPES)))
-
-    lists = map(ints, (_TYPES + 1, bundles, bundles, nodes))
-    return ConnectedWorkspace(
-        side(), side(), *lists, np.zeros(bundles + 1, _LEVEL), arc_scratch(nodes)
-    )
 
 
 @borrowing
@@ -83,7 +42,7 @@ def search_connected(
     """Improve `best_image`, which has `best` edges in common, and the `bound`; return both."""
     deadline, ours, theirs = steps_spent(meter) + steps, work.ours, work.theirs
     rows, columns = len(pair.first.nodes), len(pair.second.nodes)
-    _number_types(meter, pair, work)
+    number_types(meter, pair, work)
     for _ in range(rows):
         node, left = _next_seed(meter, pair, work)
         bound = min(bound, max(best, left))
@@ -100,8 +59,8 @@ def search_connected(
                     best, finished = _grow(meter, pair, work, best_image, best, bound, deadline)
                     if not finished:
                         return best, bound
-                    theirs.partners[partner] = _FREE
-        ours.partners[node] = _REMOVED
+                    theirs.partners[partner] = FREE
+        ours.partners[node] = REMOVED
     return best, best
 
 
@@ -112,7 +71,7 @@ def _grow(
 ) -> tuple[int, bool]:  # fmt: skip
     """Search all matchings that grow from the one pair matched. Says whether it finished."""
     first, second, ours, theirs = pair.first, pair.second, work.ours, work.theirs
-    depth, size, descending = 0, np.int64(1), True
+    depth, size, descending = 0, as_int(1), True
     while depth >= 0:
         level = work.levels[depth]
         if descending:
@@ -135,15 +94,15 @@ def _grow(
             continue
         else:
             size -= 1
-            theirs.partners[ours.partners[work.matched[size]]] = _FREE
-            ours.partners[work.matched[size]] = _FREE
+            theirs.partners[ours.partners[work.matched[size]]] = FREE
+            ours.partners[work.matched[size]] = FREE
             if level.only:
                 depth -= 1
                 continue
-        node, gain = np.int64(first.bundles[level.arc].head), -1
+        node, gain = as_int(first.bundles[level.arc].head), -1
         while gain < 0 and level.next < second.nodes[ours.partners[level.tail]].stop:
-            partner = np.int64(second.bundles[level.next].head)
-            if theirs.partners[partner] == _FREE and _can_match(pair, work, level.arc, level.next):
+            partner = as_int(second.bundles[level.next].head)
+            if theirs.partners[partner] == FREE and _can_match(pair, work, level.arc, level.next):
                 gain = _new_edges(meter, pair, work, node, partner)
             level.next += 1
         if gain >= 0:
@@ -160,7 +119,7 @@ def _grow(
 def _can_match(pair: Pair, work: ConnectedWorkspace, ours: int, theirs: int) -> bool:
     if work.ours.keys[ours] != work.theirs.keys[theirs]:
         return False
-    return bool(work.type_keys[_TYPES] == 0 or arc_gain(pair, ours, theirs) > 0)
+    return bool(not work.summary[0].parallel or arc_gain(pair, ours, theirs) > 0)
 
 
 @borrowing
@@ -193,8 +152,8 @@ def _reach(
     """A bound on the edges that growth can add. Also chooses the level's arc to branch on."""
     first, second, ours, theirs = pair.first, pair.second, work.ours, work.theirs
     spend(meter, 1)  # the count of steps serves as a time stamp
-    now, our_count, their_count = steps_spent(meter), np.int64(0), np.int64(0)
-    types, fewest, level.arc, level.only, leaving, steps = work.type_keys[0], 2**62, -1, 0, 0, 0
+    now, our_count, their_count = steps_spent(meter), as_int(0), as_int(0)
+    types, fewest, level.arc, level.only, leaving, steps = work.summary[0].types, 2**62, -1, 0, 0, 0
     for kind in range(types):
         ours.reachable[kind] = theirs.reachable[kind] = 0
     for place in range(size):
@@ -203,7 +162,7 @@ def _reach(
         our_edges, their_edges = 0, 0
         for arc in range(here.loops + 1, here.stop):
             head = first.bundles[arc].head
-            if ours.partners[head] != _FREE or work.ruled_out[arc]:
+            if ours.partners[head] != FREE or work.ruled_out[arc]:
                 continue
             options, twin = 0, -1
             if spend(meter, 2 * first.bundles[arc].size * size_at(second, ours.partners[node])):
@@ -212,7 +171,7 @@ def _reach(
                 return 0
             for other in range(there.loops + 1, there.stop):
                 target = second.bundles[other].head
-                if theirs.partners[target] == _FREE and _can_match(pair, work, arc, other):
+                if theirs.partners[target] == FREE and _can_match(pair, work, arc, other):
                     options += 1
                     if _is_leaf(first, head) and _is_leaf(second, target):
                         twin = other
@@ -226,7 +185,7 @@ def _reach(
                 ours.reachable[ours.types[arc]] += first.bundles[arc].size
                 our_count = _enqueue(ours, head, now, our_count)
                 # Two leaves can do no better than each other, unless edges are parallel.
-                sure = twin >= 0 and work.type_keys[_TYPES] == 0
+                sure = twin >= 0 and not work.summary[0].parallel
                 rank = 0 if sure else options * 2**20 + place
                 if rank < fewest:
                     fewest, level.tail, level.arc, level.only = rank, node, arc, sure
@@ -250,7 +209,7 @@ def _is_leaf(graph: Graph, node: int) -> bool:
 
 
 @borrowing
-def _enqueue(side: _Side, node: int, now: int, count: int) -> int:
+def _enqueue(side: Side, node: int, now: int, count: int) -> int:
     if side.seen[node] == now:
         return count
     side.seen[node], side.queue[count] = now, node
@@ -258,7 +217,7 @@ def _enqueue(side: _Side, node: int, now: int, count: int) -> int:
 
 
 @borrowing
-def _flood(meter: Meter, graph: Graph, side: _Side, now: int, count: int) -> int:
+def _flood(meter: Meter, graph: Graph, side: Side, now: int, count: int) -> int:
     """Count the edges among the free nodes that those in the queue lead to."""
     place, total, steps = 0, 0, 0
     while place < count:
@@ -268,7 +227,7 @@ def _flood(meter: Meter, graph: Graph, side: _Side, now: int, count: int) -> int
         steps += record.stop - record.loops
         for arc in range(record.loops, record.stop):
             kind, head = side.types[arc], graph.bundles[arc].head
-            if kind >= 0 and (head < 0 or side.partners[head] == _FREE):
+            if kind >= 0 and (head < 0 or side.partners[head] == FREE):
                 if head < node:
                     side.reachable[kind] += graph.bundles[arc].size
                     total += graph.bundles[arc].size
@@ -282,7 +241,7 @@ def _flood(meter: Meter, graph: Graph, side: _Side, now: int, count: int) -> int
 def _next_seed(meter: Meter, pair: Pair, work: ConnectedWorkspace) -> tuple[int, int]:
     """A node in the middle of the component that could share most edges, and that number."""
     first, second, ours, theirs = pair.first, pair.second, work.ours, work.theirs
-    types = work.type_keys[0]
+    types = work.summary[0].types
     for kind in range(types):
         theirs.reachable[kind] = 0
     for node in range(len(second.nodes)):
@@ -292,10 +251,10 @@ def _next_seed(meter: Meter, pair: Pair, work: ConnectedWorkspace) -> tuple[int,
     spend(meter, 2 * len(second.bundles) + len(first.nodes))
     now, most, start = steps_spent(meter), 0, -1
     for node in range(len(first.nodes)):
-        if ours.partners[node] == _FREE and ours.seen[node] != now:
+        if ours.partners[node] == FREE and ours.seen[node] != now:
             for kind in range(types):
                 ours.reachable[kind] = 0
-            _flood(meter, first, ours, now, _enqueue(ours, node, now, np.int64(0)))
+            _flood(meter, first, ours, now, _enqueue(ours, node, now, as_int(0)))
             shared = 0
             for kind in range(types):
                 shared += min(ours.reachable[kind], theirs.reachable[kind])
@@ -310,12 +269,12 @@ def _middle(meter: Meter, graph: Graph, work: ConnectedWorkspace, start: int) ->
     side, parents, sizes = work.ours, work.matched, work.theirs.queue
     spend(meter, 3 * len(graph.bundles))
     now, place = steps_spent(meter), 0
-    count = _enqueue(side, start, now, np.int64(0))
+    count = _enqueue(side, start, now, as_int(0))
     while place < count:
         record, sizes[place] = graph.nodes[side.queue[place]], 1
         for arc in range(record.loops + 1, record.stop):
             head = graph.bundles[arc].head
-            if side.types[arc] >= 0 and side.partners[head] == _FREE and side.seen[head] != now:
+            if side.types[arc] >= 0 and side.partners[head] == FREE and side.seen[head] != now:
                 parents[count] = place
                 count = _enqueue(side, head, now, count)
         place += 1
@@ -324,47 +283,3 @@ def _middle(meter: Meter, graph: Graph, work: ConnectedWorkspace, start: int) ->
         sizes[parents[place]] += sizes[place]
         place -= 1
     return int(side.queue[place])
-
-
-@borrowing
-def _number_types(meter: Meter, pair: Pair, work: ConnectedWorkspace) -> None:
-    """`type_keys` holds the number of types, their keys, and whether any edges are parallel."""
-    parallel = 0
-    for graph in (pair.first, pair.second):
-        for arc in range(len(graph.bundles)):
-            parallel |= graph.bundles[arc].kind == SEVERAL
-    work.type_keys[0], work.type_keys[_TYPES] = 1, parallel
-    in_ours = _type_side(pair.first, work.ours, work.type_keys)
-    in_both = in_ours & _type_side(pair.second, work.theirs, work.type_keys)
-    for arc in range(len(pair.first.bundles)):
-        work.ruled_out[arc] = 0
-        if not in_both >> work.ours.types[arc] & 1:
-            work.ours.types[arc] = -1
-    for arc in range(len(pair.second.bundles)):
-        work.counted[arc] = -1
-        if not in_both >> work.theirs.types[arc] & 1:
-            work.theirs.types[arc] = -1
-    spend(meter, 15 * (len(pair.first.bundles) + len(pair.second.bundles)))
-
-
-@borrowing
-def _type_side(graph: Graph, side: _Side, type_keys: Ints) -> int:
-    """Returns a bit for each type found. Type 0, for no edge, is never among them."""
-    found = 0
-    for node in range(len(graph.nodes)):
-        record, side.partners[node], side.seen[node] = graph.nodes[node], _FREE, -1
-        for arc in range(record.loops, record.stop):
-            bundle = graph.bundles[arc]
-            kind = 0 if type_keys[_TYPES] else bundle.kind
-            label = graph.nodes[bundle.head].label if bundle.head >= 0 else 1
-            side.keys[arc] = kind ^ label
-            key, number = (kind % (1 << ORIENTATION_SHIFT)) ^ (record.label + label), 1
-            while number < type_keys[0] and type_keys[number] != key:
-                number += 1
-            if number == _TYPES:  # sharing a type weakens the bound, and keeps it valid
-                number = 1 + key % (_TYPES - 1)
-            elif number == type_keys[0]:
-                type_keys[0], type_keys[number] = number + 1, key
-            side.types[arc] = number if bundle.size else 0
-            found |= 1 << number if bundle.size else 0
-    return found

@@ -3,7 +3,8 @@
 A matching is an `image`: for each node of the first graph its partner in the second, or -1.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.match.edits.bundles import EMPTY, ORIENTATION_SHIFT, SEVERAL, Graph
 from graphkin_kernels.match.edits.costs import Gains
 
-_WHOLE_KIND, _ORIENTATION = np.int64(0), np.int64(ORIENTATION_SHIFT)
+as_int = cast(Callable[[Any], int], np.int64)
+"""numba compiles a function anew for each literal or narrower integer that it is called with."""
 
 Record = Any
 """A node or a bundle. Unlike an array, a record costs compiled code no counting of references."""
@@ -32,8 +34,8 @@ def bundle_gain(
 ) -> int:
     """The gain of the best matching between two bundles' edges."""
     if ours.kind == SEVERAL or theirs.kind == SEVERAL:
-        same = _count_common(ours, theirs, our_kinds, their_kinds, _WHOLE_KIND)
-        aligned = _count_common(ours, theirs, our_kinds, their_kinds, _ORIENTATION)
+        same = _count_common(ours, theirs, our_kinds, their_kinds, as_int(0))
+        aligned = _count_common(ours, theirs, our_kinds, their_kinds, as_int(ORIENTATION_SHIFT))
         return same * gains.same_edge + (aligned - same) * gains.other_edge
     difference = ours.kind ^ theirs.kind
     gain = gains.other_edge if difference else gains.same_edge

@@ -14,7 +14,7 @@ from graphkin_kernels.arrays import Array, Hashes, Ints
 from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.hashing import combine
 from graphkin_kernels.match.edits.bundles import Graph, tails_of
-from graphkin_kernels.match.edits.gains import Pair, arc_gain, arc_scratch, placement_gain
+from graphkin_kernels.match.edits.gains import Pair, arc_gain, arc_scratch, as_int, placement_gain
 from graphkin_kernels.runtime.budget import Meter, metered, spend
 
 ROUNDS = 8
@@ -114,14 +114,14 @@ def _grow(
             here += 1
             if image[node] >= 0 or order < 0:
                 continue
-        start, stop = second.nodes[partner].loops + 1, np.int64(second.nodes[partner].stop)
+        start, stop = second.nodes[partner].loops + 1, as_int(second.nodes[partner].stop)
         spend(meter, 2 * (stop - start + first.nodes[node].stop - first.nodes[node].loops))
         if placement_gain(pair, node, partner, image, scratch) < 0:
             continue
         image[node], taken[partner], cursor = partner, 1, start
         for place in range(first.nodes[node].loops + 1, first.nodes[node].stop):
             arc = ours.arcs[place]
-            head = np.int64(first.bundles[arc].head)
+            head = as_int(first.bundles[arc].head)
             if image[head] >= 0:
                 continue
             # At a hub, only the neighbours that are nearest in the order of classes get votes.
@@ -133,7 +133,7 @@ def _grow(
             low = max(start, min(cursor - window // 2, stop - window))
             cursor += 1
             for near in range(low, min(low + window, stop)):
-                other = np.int64(second.bundles[theirs.arcs[near]].head)
+                other = as_int(second.bundles[theirs.arcs[near]].head)
                 gain = 0 if taken[other] else arc_gain(pair, arc, theirs.arcs[near])
                 if gain:
                     slot = _slot(head, other, len(votes))

@@ -11,10 +11,11 @@ from graphkin_kernels.arrays import Floats, Hashes, Ints
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.match.edits.annealing import NO_GUIDE, anneal
 from graphkin_kernels.match.edits.bounds import CountIndex
-from graphkin_kernels.match.edits.branch_and_bound import branch_and_bound, new_workspace
+from graphkin_kernels.match.edits.branch_and_bound import branch_and_bound
 from graphkin_kernels.match.edits.gains import Pair
 from graphkin_kernels.match.edits.growth import ROUNDS, grow_matching
 from graphkin_kernels.match.edits.relaxation import Relaxation, sweep_steps
+from graphkin_kernels.match.edits.search_state import new_workspace
 from graphkin_kernels.match.edits.spectral import spectral_matching, spectral_steps
 from graphkin_kernels.runtime.blas import one_blas_thread
 from graphkin_kernels.runtime.budget import Account, metered, require

@@ -82,13 +82,14 @@ class Relaxation:
         prices = self._prices, self._row_prices, self._column_prices
 
         def weights(values: Floats) -> Floats:
-            return np.exp(np.clip(values / temperature, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+            exponents = np.clip(values / temperature, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)
+            return np.asarray(np.exp(exponents))
 
         x = weights(self._values(self._prices) - self._row_prices[:, None] - self._column_prices)
         y = weights(self._uncovered(self._prices))
         before = [weights(price) for price in prices]
         after = [scale.copy() for scale in before]
-        metered(_rescale, self._limits, x, y, *after, sweeps)
+        metered(_rescale, self._limits, x, y, after[0], after[1], after[2], sweeps)
         for price, old, new in zip(prices, before, after, strict=True):
             price += temperature * np.log(new / old)
 

@@ -1,6 +1,7 @@
 """The matchings of greatest gain for a list of pairs, on all threads."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,21 +10,14 @@ from graphkin_kernels.arrays import Flags, Ints, offsets_of
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.errors import InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.match.edits.branch_and_bound import (
-    UNBOUNDED,
-    Workspace,
-    branch_and_bound,
-    new_workspace,
-)
+from graphkin_kernels.match.edits.branch_and_bound import branch_and_bound
 from graphkin_kernels.match.edits.bundles import BundledBatch, Graphs, graph_at
-from graphkin_kernels.match.edits.connected import (
-    ConnectedWorkspace,
-    new_connected_workspace,
-    search_connected,
-)
+from graphkin_kernels.match.edits.connected import search_connected
+from graphkin_kernels.match.edits.connected_state import ConnectedWorkspace, new_connected_workspace
 from graphkin_kernels.match.edits.costs import Gains
 from graphkin_kernels.match.edits.gains import Pair
 from graphkin_kernels.match.edits.hard_pair import HardPair
+from graphkin_kernels.match.edits.search_state import Workspace, new_workspace
 from graphkin_kernels.runtime.budget import Meter, metered, require, spend
 from graphkin_kernels.runtime.threads import map_ranges, map_threads
 
@@ -37,6 +31,20 @@ def steps_for(effort: float) -> float:
         cure = "use a number above 0 and up to a million; 1 is the default"
         raise InvalidParameter("effort", f"{effort} is out of range", cure)
     return STEPS_PER_PAIR * effort
+
+
+class _Flat(NamedTuple):
+    """`Matchings` for compiled loops."""
+
+    left: Graphs
+    right: Graphs
+    pairs: Ints
+    turned: Flags
+    gains: Gains
+    offsets: Ints
+    images: Ints
+    best: Ints
+    bounds: Ints
 
 
 @dataclass
@@ -61,7 +69,7 @@ class Matchings:
         _require_room(len(self.pairs), int(self._offsets[-1]))
         self._images = np.full(self._offsets[-1], -1)
         self.best = np.zeros(len(self.pairs), np.int64)
-        self.bounds = np.full(len(self.pairs), UNBOUNDED)
+        self.bounds = np.full(len(self.pairs), 2**60)
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -103,21 +111,17 @@ class Matchings:
         """Give the small ones of these pairs a share of `steps`, which settles most of them."""
         chosen = chosen[self._columns[chosen] <= _MOST_QUICK_NODES]
         share = int(min(_QUICK_SHARE * steps, _MOST_QUICK_STEPS))
-        graphs = self.left.graphs, self.right.graphs, self.pairs, self._turned, self.gains
-        state = self._offsets, self._images, self.best, self.bounds, needed
 
         def search(start: int, stop: int) -> None:
             some = chosen[start:stop]
             work = new_workspace(self._rows[some].max(), self._columns[some].max())
-            metered(_search_pairs, *graphs, some, work, *state, share)
+            metered(_search_pairs, self._flat(), some, work, needed, share)
 
         if len(chosen):
             map_ranges(search, 200.0 * self._rows[chosen] * self._columns[chosen])
 
     def search_connected(self, chosen: Ints, steps: float) -> None:
         """Search these pairs for connected matchings alone. The gains must count shared edges."""
-        graphs = self.left.graphs, self.right.graphs, self.pairs, self._turned, self.gains
-        state = self._offsets, self._images, self.best, self.bounds
         lefts, rights = self.pairs.T
         edges = np.maximum(self.left.batch.edge_counts[lefts], self.right.batch.edge_counts[rights])
 
@@ -125,7 +129,7 @@ class Matchings:
             some = chosen[start:stop]
             nodes = self._columns[some].max()
             work = new_connected_workspace(nodes, nodes + 2 * edges[some].max())
-            metered(_search_connected_pairs, *graphs, some, work, *state, int(steps))
+            metered(_search_connected_pairs, self._flat(), some, work, int(steps))
 
         if len(chosen):
             map_ranges(search, 1000.0 * self._rows[chosen] * self._columns[chosen])
@@ -138,6 +142,10 @@ class Matchings:
         first, second = graphs[::-1] if self._turned[at] else graphs
         hard.solve(first, second)
         self.image(at)[:], self.best[at], self.bounds[at] = hard.image, hard.best, hard.bound
+
+    def _flat(self) -> _Flat:
+        graphs = self.left.graphs, self.right.graphs, self.pairs, self._turned
+        return _Flat(*graphs, self.gains, self._offsets, self._images, self.best, self.bounds)
 
 
 def _require_room(pairs: int, nodes: int) -> None:
@@ -162,17 +170,20 @@ def checked_pairs(pairs: ArrayLike | None, lefts: int, rights: int) -> Ints:
 
 
 @compiled
+def _pair_and_image(flat: _Flat, at: int) -> tuple[Pair, Ints]:
+    first, second = graph_at(flat.left, flat.pairs[at, 0]), graph_at(flat.right, flat.pairs[at, 1])
+    pair = Pair(second, first, flat.gains) if flat.turned[at] else Pair(first, second, flat.gains)
+    return pair, flat.images[flat.offsets[at] : flat.offsets[at + 1]]
+
+
+@compiled
 def _search_pairs(
-    meter: Meter, left: Graphs, right: Graphs, pairs: Ints, turned: Flags, gains: Gains,
-    chosen: Ints, work: Workspace, offsets: Ints, images: Ints, best: Ints, bounds: Ints,
-    needed: Ints, steps: int,
-) -> None:  # fmt: skip
+    meter: Meter, flat: _Flat, chosen: Ints, work: Workspace, needed: Ints, steps: int
+) -> None:
     for at in chosen:
-        first, second = graph_at(left, pairs[at, 0]), graph_at(right, pairs[at, 1])
-        pair = Pair(second, first, gains) if turned[at] else Pair(first, second, gains)
-        image = images[offsets[at] : offsets[at + 1]]
-        best[at], bounds[at] = branch_and_bound(
-            meter, pair, work, image, best[at], bounds[at], needed[at], steps
+        pair, image = _pair_and_image(flat, at)
+        flat.best[at], flat.bounds[at] = branch_and_bound(
+            meter, pair, work, image, flat.best[at], flat.bounds[at], needed[at], steps
         )
         if spend(meter, 300):
             return
@@ -180,16 +191,12 @@ def _search_pairs(
 
 @compiled
 def _search_connected_pairs(
-    meter: Meter, left: Graphs, right: Graphs, pairs: Ints, turned: Flags, gains: Gains,
-    chosen: Ints, work: ConnectedWorkspace, offsets: Ints, images: Ints, best: Ints, bounds: Ints,
-    steps: int,
-) -> None:  # fmt: skip
+    meter: Meter, flat: _Flat, chosen: Ints, work: ConnectedWorkspace, steps: int
+) -> None:
     for at in chosen:
-        first, second = graph_at(left, pairs[at, 0]), graph_at(right, pairs[at, 1])
-        pair = Pair(second, first, gains) if turned[at] else Pair(first, second, gains)
-        image = images[offsets[at] : offsets[at + 1]]
-        best[at], bounds[at] = search_connected(
-            meter, pair, work, image, best[at], bounds[at], steps
+        pair, image = _pair_and_image(flat, at)
+        flat.best[at], flat.bounds[at] = search_connected(
+            meter, pair, work, image, flat.best[at], flat.bounds[at], steps
         )
         if spend(meter, 300):
             return
