@@ -26,9 +26,9 @@ _SWEEPS_TO_SET_UP, _SWEEPS_TO_BOUND = 25, 6
 _MOST_SPECTRAL_NODES, _WIDE_GAP = 2000, 0.05
 _SMOOTHING = (0.1, 0.05, 0.025, 0.012, 0.006)
 """The temperatures of the relaxation."""
-_REPAIRING, _EXPLORING, _GUIDED = (0.2, 0.1), (0.35, 0.15), (0.45, 0.22)
+_REPAIRING, _EXPLORING, _GUIDED = (0.2, 0.1), (0.35, 0.15), (0.6, 0.3)
 """The first and last temperatures of annealing."""
-_GUIDE_WEIGHT, _RESTARTS = 4.5, 4
+_GUIDE_WEIGHT, _RESTARTS = 14.0, 4
 
 
 class HardPair:
