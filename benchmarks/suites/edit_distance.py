@@ -20,6 +20,7 @@ from rdkit.Chem import rdFMCS
 from benchmarks.harness import datasets, duration, print_header, print_row, timed
 from benchmarks.molecules import hiv
 from graphkin_kernels import GraphBatch
+from graphkin_kernels.errors import TooExpensive
 from graphkin_kernels.match.edits import (
     BundledBatch,
     EditCosts,
@@ -28,10 +29,11 @@ from graphkin_kernels.match.edits import (
     edit_distances,
     edit_script,
 )
+from graphkin_kernels.runtime.budget import Account, limits
 from tests.match.edit_definitions import shuffled
 from tests.match.edit_samples import function, revised
 
-PEER_SECONDS = 2
+PEER_SECONDS, SEARCH_SECONDS = 2, 2
 
 
 def lines(name):
@@ -133,6 +135,7 @@ def search(queries=50):
     print(f"\nThe index of HIV took {duration(building)} to build.")
     print_header(
         "Search",
+        f"Ended within {SEARCH_SECONDS} s",
         "Median",
         "Mean",
         "Longest",
@@ -144,7 +147,11 @@ def search(queries=50):
     for name, options in (("within 3 edits", {"max_distance": 3}), ("top 5", {"k": 5})):
         runs = []
         for query in (batch.take([at]) for at in chosen):
-            ours, hits = once(index.search, query, **options)
+            try:
+                with limits(seconds=SEARCH_SECONDS), Account(work="a search", cure="none"):
+                    ours, hits = once(index.search, query, **options)
+            except TooExpensive:
+                continue
             radius = options.get("max_distance", hits.distances[-1])
             theirs, scan = once(edit_distances, query, index.graphs, max_distance=radius)
             order = np.argsort(scan.distances, kind="stable")
@@ -158,7 +165,14 @@ def search(queries=50):
         ratios = (
             f"{ratio:.1f}x" for ratio in (np.median(theirs / ours), theirs.sum() / ours.sum())
         )
-        print_row(name, *times, f"{proven.mean():.0%}", duration(np.median(theirs)), *ratios)
+        print_row(
+            name,
+            f"{len(runs)} of {queries}",
+            *times,
+            f"{proven.mean():.0%}",
+            duration(np.median(theirs)),
+            *ratios,
+        )
 
 
 def by_element(molecule):
@@ -182,9 +196,7 @@ def common(every=8):
     surplus = ours.result.edge_counts - [found.numBonds for found in theirs]
     assert surplus.min() >= 0
     ratio = seconds / ours.seconds
-    print_header(
-        "Work", "FMCS, a pair", "It timed out", "Ours", "Proven", "Larger", "Speed-up", "Goal"
-    )
+    print_header("Work", "FMCS, a pair", "It timed out", "Ours", "Proven", "Larger", "Speed-up")
     print_row(
         f"connected common subgraphs of {len(rows)} related pairs",
         duration(seconds / len(rows)),
