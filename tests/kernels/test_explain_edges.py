@@ -6,9 +6,9 @@ import pytest
 
 from graphkin import read_graphs
 from graphkin_kernels import GraphBatch, GraphkinWarning, limits
+from graphkin_kernels.algorithms.alignment import align
 from graphkin_kernels.errors import Cancelled
 from graphkin_kernels.explain import explain, explainable_methods
-from graphkin_kernels.explain.alignment import align
 from graphkin_kernels.runtime.budget import Account
 from tests.graphs import arcs, awkward_graphs, renumbered
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from graphkin_kernels.algorithms.alignment import Alignment, align
 from graphkin_kernels.arrays import Flags, Floats, Hashes, Ints
 from graphkin_kernels.compare.base import DistanceComparator
-from graphkin_kernels.explain.alignment import Alignment, align
 from graphkin_kernels.explain.coupling import couple_in_turn
 from graphkin_kernels.explain.findings import Findings, Part
 from graphkin_kernels.explain.wording import Wording

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
+from graphkin_kernels.algorithms.alignment import align
 from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.explain.alignment import align
 from graphkin_kernels.explain.coupling import Coupling, couple
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data

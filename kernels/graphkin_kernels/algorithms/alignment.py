@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphkin_kernels.algorithms.alignment_growth import grow_alignment
+from graphkin_kernels.algorithms.isomorphism import find_isomorphism
 from graphkin_kernels.algorithms.refinement import refine
 from graphkin_kernels.algorithms.simple_graph import SimpleGraph, component_sizes, simple_graph
 from graphkin_kernels.arrays import Array, Ints
-from graphkin_kernels.explain.growth import grow_alignment
-from graphkin_kernels.explain.isomorphism import find_isomorphism
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import Data
 from graphkin_kernels.runtime.budget import require
