@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 
 os.environ.setdefault("GRAPHKIN_THREADS", "1")  # as the peers have
 
@@ -33,7 +34,8 @@ from graphkin_kernels.runtime.budget import Account, limits
 from tests.match.edit_definitions import shuffled
 from tests.match.edit_samples import function, revised
 
-PEER_SECONDS, SEARCH_SECONDS = 2, 2
+PEER_SECONDS, SCAN_SECONDS = 2, 10
+SEARCH_STEPS = 4e9  # as the service allows a query
 
 
 def lines(name):
@@ -126,52 +128,51 @@ def versions():
         )
 
 
+def scan(query, graphs, k=None, max_distance=None):
+    """Without the index: every graph in turn, each solved only as far as the hits so far need."""
+    distances, start, size = np.full(len(graphs), np.inf), 0, k or len(graphs)
+    while start < len(graphs):
+        some = np.arange(start, min(start + size, len(graphs)))
+        pairs = np.column_stack((0 * some, some))
+        distances[some] = edit_distances(query, graphs, pairs, max_distance=max_distance).distances
+        start, size = start + size, min(2 * size, 1024)
+        max_distance = np.partition(distances, k - 1)[k - 1] if k else max_distance
+    order = np.argsort(distances, kind="stable")
+    return order[distances[order] <= max_distance][:k]
+
+
 def search(queries=50):
-    """The scan is told the final radius, and solves every pair only as far as that needs."""
+    """In CPU time. A scan that is stopped counts with the time it had, so ratios are the least."""
     batch = GraphBatch.from_graphs(hiv())
     EditIndex(batch.take([0, 1])).search(batch.take([0]), k=1)
     building, index = once(EditIndex, batch)
-    chosen = np.random.default_rng(0).choice(len(batch), queries, replace=False)
+    chosen = np.random.default_rng(0).choice(len(batch), 50, replace=False)[:queries]
     print(f"\nThe index of HIV took {duration(building)} to build.")
     print_header(
-        "Search",
-        f"Ended within {SEARCH_SECONDS} s",
-        "Median",
-        "Mean",
-        "Longest",
-        "All proven",
-        "Scan, median",
-        "Median speed-up",
-        "In total",
+        *("Search", "Median", "Mean", "Longest", "All proven"),
+        *("Scan, median", f"Scans stopped at {SCAN_SECONDS} s", "Median speed-up", "In total"),
     )
     for name, options in (("within 3 edits", {"max_distance": 3}), ("top 5", {"k": 5})):
         runs = []
         for query in (batch.take([at]) for at in chosen):
-            try:
-                with limits(seconds=SEARCH_SECONDS), Account(work="a search", cure="none"):
-                    ours, hits = once(index.search, query, **options)
-            except TooExpensive:
-                continue
-            radius = options.get("max_distance", hits.distances[-1])
-            theirs, scan = once(edit_distances, query, index.graphs, max_distance=radius)
-            order = np.argsort(scan.distances, kind="stable")
-            expected = order[scan.distances[order] <= radius][: options.get("k")]
+            start, expected = time.process_time(), None
+            hits = index.search(query, most_steps=SEARCH_STEPS, **options)
+            middle = time.process_time()
+            with suppress(TooExpensive), limits(seconds=SCAN_SECONDS), Account(work="", cure=""):
+                expected = scan(query, index.graphs, **options)
             proven = hits.exact.all() and not len(hits.undecided)
-            if proven and scan.exact[hits.positions].all():
+            if proven and expected is not None:
                 np.testing.assert_array_equal(hits.positions, expected)
-            runs.append((ours, theirs, proven))
-        ours, theirs, proven = np.array(runs).T
-        times = map(duration, (np.median(ours), ours.mean(), ours.max()))
-        ratios = (
-            f"{ratio:.1f}x" for ratio in (np.median(theirs / ours), theirs.sum() / ours.sum())
-        )
+            runs.append((middle - start, time.process_time() - middle, proven, expected is None))
+        ours, theirs, proven, stopped = np.array(runs).T
+        ratios = np.median(theirs / ours), theirs.sum() / ours.sum()
         print_row(
             name,
-            f"{len(runs)} of {queries}",
-            *times,
-            f"{proven.mean():.0%}",
+            *map(duration, (np.median(ours), ours.mean(), ours.max())),
+            f"{proven.sum():.0f} of {queries}",
             duration(np.median(theirs)),
-            *ratios,
+            f"{stopped.sum():.0f}",
+            *(f"{ratio:.1f}x" for ratio in ratios),
         )
 
 

@@ -1,6 +1,6 @@
 """Our numba decorators, which hold the compile options."""
 
-from graphkin_kernels.runtime.jit_cache import Function, cached_jit
+from graphkin_kernels.runtime.jit_cache import NO_REFERENCE_COUNTS, Function, cached_jit
 
 
 def compiled(function: Function) -> Function:
@@ -19,7 +19,7 @@ def borrowing(function: Function) -> Function:
     Where tuples of arrays pass from call to call, counting and copying them takes longer than
     the work itself, so these functions are also inlined into their compiled callers.
     """
-    return cached_jit(function, _nrt=False, forceinline=True)
+    return cached_jit(function, **NO_REFERENCE_COUNTS, forceinline=True)
 
 
 def reassociating(function: Function) -> Function:

@@ -17,10 +17,13 @@ import pytest
 from graphkin_kernels import METHOD_NAMES, GraphBatch, limits, make_method
 from graphkin_kernels.algorithms import diffusion
 from graphkin_kernels.errors import Cancelled, InvalidParameter
+from graphkin_kernels.match.edits.solver import STEPS_PER_PAIR
 from graphkin_kernels.methods import base
 from graphkin_kernels.numeric.points import squared_distances
 from graphkin_kernels.runtime import budget
 from tests.kernels.loop_counts import iterations
+
+pytestmark = pytest.mark.filterwarnings("ignore:a pair ran out of effort")
 
 SHAPES = {
     "star": lambda n: [(0, leaf) for leaf in range(1, n)],
@@ -49,11 +52,16 @@ BUFFERED = 80_000  # iterations to fill a buffer of a fixed size, or to finish a
 # A step is a nanosecond, in which a loop may go round a few times, and a vectorised one more.
 ITERATIONS_PER_STEP = defaultdict(lambda: 2.5, wwl=5, graphhopper=5)
 
+EFFORT = 0.002  # for searches, whose work is bounded by their effort and not by an estimate
+
 FORMS = [
-    {"name": name} | ({"mode": mode} if mode else {})
+    {"name": name}
+    | ({"mode": mode} if mode else {})
+    | ({"effort": EFFORT} if "effort" in make_method(name).parameters else {})
     for name in METHOD_NAMES
     for mode in (("explicit", "implicit") if "mode" in make_method(name).parameters else [None])
 ] + [
+    {"name": "common_subgraph", "connected": True, "effort": EFFORT},
     {"name": "wwl", "scheme": "continuous"},
     {"name": "propagation", "distance": "hellinger"},
     {"name": "shortest_path", "lengths": "weights"},
@@ -148,12 +156,13 @@ class Stage:
     def excesses(self, method, batch, held):
         """Beyond a few passes over the graphs, which no estimate needs to name."""
         passes = 10 * (len(batch.node_labels) + len(batch.edges)) + 20_000
+        steps = self.steps + getattr(method, "effort", 0) * STEPS_PER_PAIR
         measures = {
             "iterations": (
                 self.checks[-1] - self.checks[0],
-                ITERATIONS_PER_STEP[method.name] * self.steps + passes,
+                ITERATIONS_PER_STEP[method.name] * steps + passes,
             ),
-            "steps charged": (self.charged, 2 * self.steps + passes),
+            "steps charged": (self.charged, 2 * steps + passes),
             "bytes": (self.peak, 3 * self.memory + 30 * passes),
             # One pass over what is in memory cannot be long, as memory is limited.
             "iterations between checks": (

@@ -13,7 +13,7 @@ from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic
 
-DECORATORS = {"compiled", "inlined", "reassociating"}
+DECORATORS = {"compiled", "inlined", "borrowing", "reassociating"}
 _count = np.zeros(1, np.int64)
 binding.add_symbol("loop_iterations", _count.ctypes.data)
 

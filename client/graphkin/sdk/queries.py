@@ -57,7 +57,8 @@ def similarity(
     body = {"method": method, "model": model, "normalize": normalize}
     answer = _ask(session, "/similarity", body | _pair(a, b, fields))
     score = Score(answer.similarity).described_by(_checked([answer]))
-    score.distance = answer.distance
+    score.distance, score.lower_bound = answer.distance, answer.lower_bound
+    score.common_edges, score.upper_bound = answer.common_edges, answer.upper_bound
     return score
 
 
@@ -188,6 +189,7 @@ def search(
     method: Method = None,
     model: str | None = None,
     min_similarity: float | None = None,
+    max_distance: float | None = None,
     filter: Mapping[str, Any] | None = None,
     exclude_self: bool | None = None,
     exact: bool | None = None,
@@ -200,6 +202,7 @@ def search(
         collection: Where to search; None means the collection that `model` was fitted on.
         k: The most neighbours for each graph.
         min_similarity: Leave out lower scores.
+        max_distance: Under `edit_distance`, leave out graphs that are further away.
         filter: Values, lists or ranges that a neighbour's `target` or metadata must match.
         exclude_self: Leave out the stored graph that is the query itself.
         exact: Never search approximately, whatever that costs.
@@ -211,6 +214,7 @@ def search(
         "method": method,
         "model": model,
         "min_similarity": min_similarity,
+        "max_distance": max_distance,
         "filter": filter,
         "exclude_self": exclude_self,
         "exact": exact,

@@ -46,6 +46,11 @@ class Score(Provenance, float):
 
     distance: float | None
     """Under a method that measures one."""
+    lower_bound: float | None
+    """Under `edit_distance`: the true distance is proven to lie between this and `distance`."""
+    common_edges: int | None
+    upper_bound: int | None
+    """Under `common_subgraph`: the true number lies between `common_edges` and this."""
 
 
 class Results(Provenance, list[Item]):
@@ -69,7 +74,7 @@ class Neighbours(Results["list[Neighbour]"]):
         """A dict for each neighbour of each query."""
         for query, hits in zip(self.ids, self, strict=True):
             for rank, hit in enumerate(hits, start=1):
-                yield {"query": query, "rank": rank, **asdict(hit)}
+                yield {"query": query, "rank": rank, **hit.columns()}
 
 
 class FusedNeighbours(Neighbours):
@@ -78,14 +83,24 @@ class FusedNeighbours(Neighbours):
     def records(self) -> Iterator[Json]:
         """A dict for each neighbour."""
         for rank, hit in enumerate(self[0], start=1):
-            yield {"rank": rank, **asdict(hit)}
+            yield {"rank": rank, **hit.columns()}
 
 
-class Neighbour(Struct, frozen=True):
+class Neighbour(Struct, frozen=True, repr_omit_defaults=True):
     id: str | int | float
     similarity: float
     target: Any = None
     metadata: dict[str, Any] | None = None
+    # As on a `Score`, under `edit_distance` or `common_subgraph`.
+    distance: float | None = None
+    lower_bound: float | None = None
+    common_edges: int | None = None
+    upper_bound: int | None = None
+    exact: bool | None = None
+
+    def columns(self) -> Json:
+        always = "target", "metadata"
+        return {key: it for key, it in asdict(self).items() if it is not None or key in always}
 
 
 class Prediction(Struct, frozen=True):
@@ -126,6 +141,9 @@ class Answer(Struct):
     model_version: Any = None
     similarity: float = 0.0
     distance: float | None = None
+    lower_bound: float | None = None
+    common_edges: int | None = None
+    upper_bound: int | None = None
     fitted_on_request: bool = False
     matrix: Packed = Packed()
     embeddings: list[Packed] = []

@@ -124,6 +124,8 @@ def _grow(meter: Meter, pair: SimpleGraph, growth: _Growth, seeds: Ints, demands
                 counts[other] += 1
                 if partners[other] < 0 and counts[other] <= _MOST_WITNESSES:
                     worth = _best_partner(meter, pair, growth, other)[1]
+                    if spend(meter, 0):
+                        return total
                     turn += 1
                     heappush(heap, (-worth, turn, other))
     return total

@@ -9,7 +9,7 @@ import numpy as np
 from graphkin_kernels.arrays import Floats, all_finite
 from graphkin_kernels.compare.blocks import changed_in_place
 from graphkin_kernels.compiled import compiled, inlined
-from graphkin_kernels.errors import InvalidGraph
+from graphkin_kernels.errors import InvalidGraph, InvalidParameter
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.runtime.budget import checkpoint
 
@@ -65,6 +65,11 @@ class Comparator(ABC, Generic[Rows]):
     def score_pair(self, left: Rows, right: Rows, *, normalize: bool) -> dict[str, Any]:
         """For one row on each side, the `similarity` and any other keys that an answer has."""
         return {"similarity": self.matrix(left, right, normalize=normalize).item()}
+
+    def least_similarity(self, max_distance: float) -> float:
+        """The `min_similarity` of a search for all rows within this distance."""
+        cure = 'use "method": "edit_distance", or `min_similarity`'
+        raise InvalidParameter("max_distance", "this method is not searched by distance", cure)
 
     def check_queries(self, queries: Rows) -> None:
         """Raise if these rows cannot be scored, for searchers that never call `matrix`."""

@@ -11,6 +11,7 @@ from graphkin_kernels.arrays import Floats
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.runtime.budget import remote_for
 from graphkin_kernels.runtime.threads import map_ranges, map_threads
+from graphkin_kernels.runtime.warnings import collect_warnings, warn
 
 Table = Callable[[Any, Any], Floats]
 Block = tuple[slice, slice]
@@ -39,7 +40,8 @@ def tabulate(
     matrix, mirrored = np.empty(shape), right is None and symmetric
     blocks = _blocks(shape, side, mirrored)
     parts = remote.map(partial(_remote_block, table, left, right), blocks)
-    for block, part in zip(blocks, parts, strict=True):
+    for block, (part, warnings) in zip(blocks, parts, strict=True):
+        warn(*warnings)
         _place(matrix, block, part, mirrored)
     return matrix
 
@@ -85,8 +87,9 @@ def _place(matrix: Floats, block: Block, part: Floats, mirrored: bool) -> None:
 
 def _remote_block(
     table: Table, left: Representation, right: Representation | None, block: Block
-) -> Floats:
+) -> tuple[Floats, list[str]]:
     rows, columns = block
-    if right is None and rows == columns:
-        return table(left.take(rows), None)
-    return table(left.take(rows), (left if right is None else right).take(columns))
+    with collect_warnings() as warnings:
+        if right is None and rows == columns:
+            return table(left.take(rows), None), warnings
+        return table(left.take(rows), (left if right is None else right).take(columns)), warnings

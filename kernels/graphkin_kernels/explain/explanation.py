@@ -63,13 +63,44 @@ class Substructure(TypedDict):
     b: Centres
 
 
-class Explanation(TypedDict):
-    """The score, the matched nodes, and the parts that add up to the score."""
+class Edit(TypedDict):
+    operation: Literal[
+        "delete_edge", "delete_node", "relabel_node", "relabel_edge", "insert_node", "insert_edge"
+    ]
+    a: Annotated[Any, Field(description="A node's id in `a`, or an edge's two; null if inserted")]
+    b: Annotated[Any, Field(description="The same in `b`; null if deleted")]
+    a_label: Any
+    b_label: Any
+    cost: float
+    description: Annotated[str, Field(description="Nodes go by their ids in `a`; new ones as b:ID")]
 
+
+class SharedEdge(TypedDict):
+    a: Annotated[list[Any], Field(description="Its ends in `a`")]
+    b: Annotated[list[Any], Field(description="Their partners in `b`")]
+    label: Any
+
+
+class Score(TypedDict):
     similarity: float
     distance: NotRequired[float]
+    lower_bound: NotRequired[
+        Annotated[float, Field(description="edit_distance: no script costs less than this")]
+    ]
+    common_edges: NotRequired[Annotated[int, Field(description="common_subgraph: the most found")]]
+    upper_bound: NotRequired[
+        Annotated[int, Field(description="common_subgraph: no more edges than this are in common")]
+    ]
+
+
+class Explanation(Score):
+    """The score, the matched nodes, and the parts that add up to the score."""
+
     matching: Matching
     substructures: list[Substructure]
+    edits: NotRequired[list[Edit]]
+    edit_count: NotRequired[Annotated[int, Field(description="Of all edits, listed or not")]]
+    shared_edges: NotRequired[list[SharedEdge]]
 
 
 def explain(

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from graphkin_kernels.algorithms.alignment import Alignment, align
 from graphkin_kernels.arrays import Floats, Ints, sizes_of, sum_runs
-from graphkin_kernels.explain.alignment import Alignment, align
 from graphkin_kernels.explain.findings import Findings, Part
 from graphkin_kernels.explain.wording import Wording
 from graphkin_kernels.graphs.batch import GraphBatch

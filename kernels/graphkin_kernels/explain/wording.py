@@ -54,6 +54,15 @@ class Wording:
         ]
         return " ≈ ".join(sides)
 
+    def node_label(self, graph: int, node: int) -> Any:
+        """As the caller gave it; None if there is none, or the method does not read it."""
+        labels = self._graphs[graph].node_labels
+        return labels[node] if labels and "node_labels" in self._batch.carried else None
+
+    def edge_label(self, hashed: int) -> Any:
+        """The label with this hash, since a batch has its edges in another order."""
+        return self._edge_labels.get(hashed)
+
     def _tree(self, node: int, depth: int, entered_by: int) -> str:
         graph = self._first
         label = self._label(0, node) if "node_labels" in graph.carried else "•"
@@ -86,14 +95,18 @@ class Wording:
         labels = self._graphs[graph].node_labels
         if not labels or labels[node] is None:
             return "•"
-        return _as_atom(labels[node]) or _as_text(labels[node])
+        return as_atom(labels[node]) or _as_text(labels[node])
+
+    @lazy
+    def _edge_labels(self) -> dict[int, Any]:
+        first, second = (labels_by_hash(graph.edge_labels or []) for graph in self._graphs)
+        return second | first
 
     @lazy
     def _edge_texts(self) -> dict[int, str]:
-        """By hash, since a batch has its edges in another order."""
-        by_hash = labels_by_hash(self._graphs[0].edge_labels or [])
-        is_molecule = all(map(_as_atom, self._graphs[0].node_labels or [None]))
+        is_molecule = all(map(as_atom, self._graphs[0].node_labels or [None]))
         bonds = _BONDS if is_molecule else {}
+        by_hash = self._edge_labels
         texts = {key: _as_text(label) for key, label in by_hash.items() if label is not None}
         return {key: bonds.get(text, f"[{text}] ") for key, text in texts.items()}
 
@@ -103,7 +116,7 @@ def _tally(texts: Iterable[str]) -> str:
     return ", ".join(text if count == 1 else f"{count}{_TIMES}{text}" for text, count in counts)
 
 
-def _as_atom(label: Any) -> str | None:
+def as_atom(label: Any) -> str | None:
     """A label that the molecule readers made, as CH3, ring NH2+ or, if aromatic, cH."""
     match label:
         case [str(element), int(), int(charge), int(hydrogens), 0 | 1 as aromatic, 0 | 1 as ring]:

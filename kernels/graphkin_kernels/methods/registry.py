@@ -30,6 +30,8 @@ _CLASSES = {
     "sliced_wwl": "wasserstein.sliced_wwl:SlicedWWL",
     "wegl": "wasserstein.wegl:WEGL",
     "gap": "wasserstein.gap:GAP",
+    "edit_distance": "edits.edit_distance:EditDistance",
+    "common_subgraph": "edits.common_subgraph:CommonSubgraph",
     "profile": "statistics.profile:Profile",
     "graphlet": "subgraphs.graphlet:Graphlet",
     "walk": "walks.walk:Walk",

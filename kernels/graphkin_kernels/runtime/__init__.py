@@ -17,12 +17,13 @@ from graphkin_kernels.runtime.budget import (
 from graphkin_kernels.runtime.jit_cache import CACHE_ROOT, remove_unused_code, toolchain
 from graphkin_kernels.runtime.threads import THREADS, map_threads
 from graphkin_kernels.runtime.validation import validated
-from graphkin_kernels.runtime.warnings import collect_warnings, collected_warnings, warn
+from graphkin_kernels.runtime.warnings import UNPROVEN, collect_warnings, collected_warnings, warn
 
 __all__ = [
     "CACHE_ROOT",
     "STEPS_PER_SECOND",
     "THREADS",
+    "UNPROVEN",
     "Account",
     "Budget",
     "Remote",

@@ -34,6 +34,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 CACHE_ROOT = Path(os.environ.get("GRAPHKIN_KERNEL_DIR") or platformdirs.user_cache_dir("graphkin"))
 
+# An option that numba does not document. With `forceinline`, it takes the edit distance of two
+# molecules of ten atoms from 95 to 37 microseconds.
+NO_REFERENCE_COUNTS = {"_nrt": False}
+
 _CHECKSUM_BYTES = 8
 _UNUSED_SECONDS = 30 * 24 * 3600
 _is_ours = re.compile(r"([\w<>]+-)?[0-9a-f]{16,48}\.(code|part)|complete-[0-9a-f]{16}").fullmatch

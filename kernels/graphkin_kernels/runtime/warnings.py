@@ -11,6 +11,12 @@ class GraphkinWarning(UserWarning):
     """A result may not mean what it seems to, as when part of a graph was left unread."""
 
 
+UNPROVEN = (
+    "a pair ran out of effort, so its result is the best found and may not be the best there is; "
+    "raise the method's `effort` to prove more"
+)
+"""Known only once the work is done. An answer with this warning is not `exact`."""
+
 _NOT_THE_CALLER = ("graphkin_kernels", "sklearn.")
 _collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from itertools import product
 from math import ceil
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Flags, Floats, Ints
+from graphkin_kernels.arrays import Array, Flags, Floats, Ints
 from graphkin_kernels.compare.base import Ranking
 from graphkin_kernels.errors import TooExpensive, brief
 from graphkin_kernels.representations import Representation, SparseMaps
@@ -35,6 +35,8 @@ class Hits(NamedTuple):
     segments: Ints
     rows: Ints
     exact: bool = True
+    details: Array | None = None
+    """A dict for each, from searchers that `note` any."""
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -43,7 +45,9 @@ class Hits(NamedTuple):
         none = np.zeros(0, np.int64)
         columns = list(zip(cls(none, np.zeros(0), none, none), *parts, strict=True))
         queries, similarities, segments, rows = map(np.concatenate, columns[:4])
-        return cls(queries, similarities, segments, rows, all(columns[4]))
+        noted = [details for details in columns[5] if details is not None]
+        details = np.concatenate(noted) if noted else None
+        return cls(queries, similarities, segments, rows, all(columns[4]), details)
 
     def fused(self) -> Self:
         """Each row once, as a hit of query 0 with the highest of its similarities; best first."""
@@ -53,8 +57,9 @@ class Hits(NamedTuple):
         return kept._replace(queries=np.zeros_like(kept.queries))
 
     def where(self, kept: Flags | Ints) -> Self:
-        queries, similarities, segments, rows, exact = self
-        return type(self)(queries[kept], similarities[kept], segments[kept], rows[kept], exact)
+        queries, similarities, segments, rows, exact, details = self
+        columns = queries[kept], similarities[kept], segments[kept], rows[kept]
+        return type(self)(*columns, exact, None if details is None else details[kept])
 
 
 class Sweep(NamedTuple):
@@ -82,6 +87,7 @@ class Sweep(NamedTuple):
         wanted = max(min(steps // _SMALLEST_TASK, 4 * THREADS), steps / _LARGEST_TASK, 1)
         each = min(ceil(len(queries) / wanted), _ENTRIES_PER_TASK // (k * len(terms)) + 1)
         shares = int(min(wanted, THREADS, len(terms))) if len(queries) == 1 else 1
+        shares = 1 if self.segments[0].searcher.needs_floor else shares
         by_size = sorted(range(len(terms)), key=lambda number: -self.segments[number].count)
 
         def task(work: tuple[int, int]) -> Hits:
@@ -183,7 +189,9 @@ class Sweep(NamedTuple):
         return TooExpensive(error.field, error.problem, ", or ".join(cures))
 
     def warn_of_misses(self, missed: str) -> None:
-        warn(f"{missed} may have been missed, as {self._approximation()}; set `exact` to score all")
+        """A searcher without an `approximation` gives its own warning."""
+        if reason := self._approximation():
+            warn(f"{missed} may have been missed, as {reason}; set `exact` to score all")
 
     def _approximation(self) -> str | None:
         return next(filter(None, (s.searcher.approximation for s in self.segments)), None)
@@ -193,15 +201,20 @@ class Sweep(NamedTuple):
         scores = np.empty((len(terms), len(queries), k))
         rows = np.full(scores.shape, NO_ROW, np.int32)
         exact = True
+        details: list[dict[tuple[int, int], Any]] = [{} for _ in terms]
         for step, (number, its_terms) in enumerate(terms.items()):
             checkpoint()
-            best = TopKHeap(best.scores, rows[step])
+            best = TopKHeap(best.scores, rows[step], details[step])
             exact &= self.segments[number].searcher.find(queries, its_terms, best)
             scores[step] = best.scores
         kept = (rows != NO_ROW) & (scores >= best.floors[:, None])
         steps, lines, _ = np.nonzero(kept)
         similarities = self.ranking.similarities(scores[kept])
         hits = Hits(lines + start, similarities, np.array(list(terms))[steps], rows[kept], exact)
+        if any(details):
+            places = zip(steps.tolist(), lines.tolist(), hits.rows.tolist(), strict=True)
+            noted = [details[step][line, row] for step, line, row in places]
+            hits = hits._replace(details=np.array(noted, object))
         return hits.where(similarities >= self.min_similarity)
 
 

@@ -37,8 +37,21 @@ class Neighbour(NamedTuple):
     payload: memoryview
 
 
+class BoundedNeighbour(NamedTuple):
+    """A `Neighbour` under a method that proves bounds."""
+
+    id: str
+    similarity: float
+    payload: memoryview
+    details: dict[str, Any]
+    """The keys that `score_pair` adds, such as `distance`, `lower_bound` and `exact`."""
+
+
+_Hit = Neighbour | BoundedNeighbour
+
+
 class Found(NamedTuple):
-    neighbours: list[list[Neighbour]]
+    neighbours: list[list[_Hit]]
     """For each query, or for all if fused: best first, and equal ones in the order of the ids."""
     exact: bool
     """Whether the search was of a kind that misses nothing. If not, a warning says why."""
@@ -72,6 +85,7 @@ class Index:
         k: int | None = 10,
         *,
         min_similarity: float = -np.inf,
+        max_distance: float | None = None,
         where: Filter | None = None,
         exact: bool = False,
         graphs: GraphBatch | None = None,
@@ -85,12 +99,18 @@ class Index:
         here and in `Upserts.of`, through the method's `with_matched_labels`.
         `fuse` gives one list for all queries, by the "max" or the "mean" of a row's similarities.
         Rows with the ids in `exclude` are never found.
+        Under `edit_distance`, `max_distance` is another way to set the threshold.
         """
         if k is not None and k < 1:
             raise ValueError("k must be at least 1")
         if fuse not in (None, *get_args(Fusion)):
             raise InvalidParameter("fuse", "not a valid value", 'use "max" or "mean"')
         check_threshold(min_similarity)
+        if max_distance is not None and fuse == "mean":
+            cure = 'use `min_similarity`, or fuse by "max"'
+            raise InvalidParameter("max_distance", "a mean of similarities has no distance", cure)
+        if max_distance is not None:
+            min_similarity = max(min_similarity, self.comparator.least_similarity(max_distance))
         conditions = [Condition.of(*entry) for entry in (where or {}).items()]
         for condition in conditions:
             check_condition(condition, self.segments)
@@ -104,7 +124,7 @@ class Index:
             cures = ["send fewer queries" if len(queries) > 1 else "send a smaller query"]
             cures += ["search fewer graphs with a filter"] * (not isinstance(queries, SparseMaps))
             raise sweep.cured(error, queries, *cures) from None
-        ranked: list[list[Neighbour]] = [[] for _ in range(1 if fuse else len(queries))]
+        ranked: list[list[_Hit]] = [[] for _ in range(1 if fuse else len(queries))]
         for number in set(hits.segments.tolist()):
             segment, its = self.segments[number], hits.where(hits.segments == number)
             for start in range(0, len(its.rows), _HITS_PER_CHECKPOINT):
@@ -112,7 +132,11 @@ class Index:
                 some = slice(start, start + _HITS_PER_CHECKPOINT)
                 rows, similarities = its.rows[some], its.similarities[some].tolist()
                 ids, payloads = segment.ids.strings(rows), segment.payloads.views(rows)
-                found = map(Neighbour._make, zip(ids, similarities, payloads, strict=True))
+                found: Iterable[_Hit]
+                if its.details is None:
+                    found = map(Neighbour._make, zip(ids, similarities, payloads, strict=True))
+                else:
+                    found = map(BoundedNeighbour, ids, similarities, payloads, its.details[some])
                 for query, hit in zip(its.queries[some].tolist(), found, strict=True):
                     ranked[query].append(hit)
         for best in ranked:
@@ -239,7 +263,7 @@ def _live_bytes(segments: Sequence[Segment]) -> float:
     return sum(segment.nbytes * segment.count / len(segment.alive) for segment in segments)
 
 
-def _warn_of_zeros(ranked: list[list[Neighbour]]) -> None:
+def _warn_of_zeros(ranked: list[list[_Hit]]) -> None:
     """Without their graphs, this is all that shows of queries that are labelled in another way."""
     zeros = [query for query, best in enumerate(ranked) if best and best[0].similarity == 0]
     if zeros:

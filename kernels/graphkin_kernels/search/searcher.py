@@ -32,6 +32,8 @@ class Searcher(ABC, Generic[Rows]):
 
     prunes_by_threshold = False
     """Whether `steps_for_own` falls as its `floor` rises."""
+    needs_floor = False
+    """Whether `find` is far slower without the hits of larger segments, so must wait for them."""
 
     def __init__(self, comparator: Comparator[Any], arrays: Arrays) -> None:
         self.comparator, self.arrays = comparator, arrays

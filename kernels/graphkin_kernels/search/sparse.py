@@ -47,7 +47,8 @@ class SparseSearcher(Searcher[SparseMaps]):
         arguments: tuple[Any, ...] = (
             *(self._layout, self._bounded, queries.offsets, queries.ids, queries.values),
             *(self._by_minimum, self._scaling, terms.allowed, terms.one_way and self._symmetric),
-            *heap,
+            heap.scores,
+            heap.rows,
         )
         if len(queries) == 1:  # at worst it reads the segment once
             scan(UNMETERED, *arguments)

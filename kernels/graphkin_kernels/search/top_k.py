@@ -1,6 +1,7 @@
 """The k best scores of each query so far, which every kind of searcher feeds and prunes by."""
 
-from typing import NamedTuple, Self
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +20,8 @@ class TopKHeap(NamedTuple):
 
     scores: Floats
     rows: Nodes
+    details: dict[tuple[int, int], dict[str, Any]] | None = None
+    """By query and row: what a searcher says of a hit besides its score."""
 
     @classmethod
     def above(cls, floor: float, queries: int, k: int) -> Self:
@@ -39,6 +42,11 @@ class TopKHeap(NamedTuple):
     def offer(self, first_query: int, scores: Floats, rows: Ints) -> None:
         """Consider a matrix with a line per query from `first_query` on, and a column per row."""
         _offer(self.scores, self.rows, first_query, np.ascontiguousarray(scores), rows)
+
+    def note(self, query: int, rows: Ints, details: Iterable[dict[str, Any]]) -> None:
+        """Give these rows' hits more keys, such as `distance`."""
+        if self.details is not None:
+            self.details.update(zip(((query, row) for row in rows.tolist()), details, strict=True))
 
 
 @inlined

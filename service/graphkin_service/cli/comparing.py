@@ -114,6 +114,7 @@ def search(
     ] = None,
     k: Annotated[int, Option("-k", help="Neighbours for each query")] = 10,
     min_similarity: Annotated[float | None, Option(help="Leave out lower scores")] = None,
+    max_distance: Annotated[float | None, Option(help="The same, under edit_distance")] = None,
     where: Annotated[
         list[str] | None,
         Option("--filter", metavar="KEY=VALUE", help="On `target` or metadata; also >= and <="),
@@ -139,6 +140,7 @@ def search(
     arguments = {
         "k": k,
         "min_similarity": min_similarity,
+        "max_distance": max_distance,
         "filter": filter_from(where),
         "exclude_self": bool(stored),
         "exact": exact,
@@ -196,11 +198,9 @@ def explain(
     """Print, as JSON, which nodes of two graphs match and which substructures they share."""
     reading.refuse("an explanation does not use it", "target_column", "metadata_column")
     arguments = choice.arguments()
-    pair = [list(reading.graphs(a, b)), list(reading.graphs(b, a))]
-    if any(len(graphs) != 1 for graphs in pair):
-        raise BadParameter("each file must hold exactly one graph")
+    pair = reading.pair(a, b)
     with connection.client() as client:
-        print_json(client.explain(pair[0][0], pair[1][0], **arguments))
+        print_json(client.explain(*pair, **arguments))
 
 
 @commands.command()

@@ -20,7 +20,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
 def note(message: str) -> None:
-    print(_printable(message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 @dataclass
@@ -121,10 +121,10 @@ def _print_table(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:
     for position, name in enumerate(columns):
         numeric = all(type(row[position]) in (int, float) for row in rows)
         table.add_column(
-            Text(_printable(name)), justify="right" if numeric else "left", overflow="fold"
+            Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
         )
     for row in rows:
-        table.add_row(*(Text(_printable(_terminal_cell(value))) for value in row))
+        table.add_row(*(Text(printable(_terminal_cell(value))) for value in row))
     Console().print(table)
 
 
@@ -136,6 +136,6 @@ def _terminal_cell(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Users' text must not steer the terminal."""
     return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)

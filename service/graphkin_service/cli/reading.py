@@ -78,6 +78,13 @@ class Reading:
             return self._piped()
         return self._read(Path(source)) if names_a_file(source) else iter([self._molecule(source)])
 
+    def pair(self, a: str, b: str) -> tuple[Graph, Graph]:
+        """The only graph of each of two sources."""
+        first, second = list(self.graphs(a, b)), list(self.graphs(b, a))
+        if len(first) != 1 or len(second) != 1:
+            raise BadParameter("each file must hold exactly one graph")
+        return first[0], second[0]
+
     def _molecule(self, smiles: str) -> Graph:
         from graphkin import ConversionError
         from graphkin.convert.molecules import from_smiles

@@ -1,11 +1,11 @@
 """Which method a request asks for, directly or through a model."""
 
 import json
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from graphkin_kernels import DEFAULT_METHOD, GraphBatch, Method, NotFitted, parse_method
 from graphkin_kernels.learn import Model
-from graphkin_kernels.runtime import collected_warnings
+from graphkin_kernels.runtime import UNPROVEN, collected_warnings
 from graphkin_service.api.schemas.common import MethodChoice, Provenance
 from graphkin_service.engine import Engine
 
@@ -19,6 +19,8 @@ class Chosen(NamedTuple):
         """The members of an answer that say how it was computed, and all warnings so far."""
         warnings = list(dict.fromkeys([*warnings, *collected_warnings()]))
         answer: Provenance = {"method": self.method.parameters, "warnings": warnings}
+        if UNPROVEN in warnings:  # here, so that no route can call such a result exact
+            cast(dict[str, Any], answer)["exact"] = False
         if self.model:
             answer["model_version"] = self.model.version
         if self.fitted_on_request:

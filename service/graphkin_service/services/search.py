@@ -1,12 +1,14 @@
 """The use cases that find neighbours and build indexes."""
 
 import re
+from typing import cast
 
 import numpy as np
 
 from graphkin_kernels import GraphBatch, InvalidParameter, Method, TooExpensive
 from graphkin_kernels.graphs import GraphReader, canonical
 from graphkin_kernels.representations import empty_map_warnings
+from graphkin_kernels.search import BoundedNeighbour
 from graphkin_kernels.search import Neighbour as Hit
 from graphkin_service.api.schemas.common import MethodChoice
 from graphkin_service.api.schemas.search import Neighbour, SearchAnswer, SearchRequest
@@ -47,6 +49,7 @@ def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
             rows,
             request.k + drops_own,
             min_similarity=-np.inf if request.min_similarity is None else request.min_similarity,
+            max_distance=request.max_distance,
             where=request.filter,
             exact=request.exact,
             graphs=chosen.method.with_matched_labels(batch),
@@ -119,11 +122,14 @@ def _own_keys(reader: GraphReader, batch: GraphBatch, name: str) -> list[str | N
     return [None if at in foreign else canonical(g.id) for at, g in enumerate(reader.graphs)]
 
 
-def _neighbour(hit: Hit) -> Neighbour:
+def _neighbour(hit: Hit | BoundedNeighbour) -> Neighbour:
     stored = read_payload(hit.payload)
-    return {
+    neighbour: Neighbour = {
         "id": stored.id,
         "similarity": hit.similarity,
         "target": stored.target,
         "metadata": stored.metadata,
     }
+    if isinstance(hit, BoundedNeighbour):
+        neighbour.update(cast(Neighbour, hit.details))
+    return neighbour

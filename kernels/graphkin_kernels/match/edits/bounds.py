@@ -13,7 +13,7 @@ from graphkin_kernels.match.edits.bundles import edge_kinds
 from graphkin_kernels.match.edits.costs import Gains
 
 
-class _Multisets:
+class Multisets:
     """An inverted index of one multiset of keys for each graph."""
 
     def __init__(self, keys: Array, sizes: Ints) -> None:
@@ -26,7 +26,11 @@ class _Multisets:
         self.counts = np.diff(entries, append=len(keys)).astype(np.int32)
         self.starts = np.append(np.flatnonzero(new_key[entries]), len(entries))
 
-    def overlaps(self, single: "_Multisets") -> Ints:
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in (self.keys, self.owners, self.counts, self.starts))
+
+    def overlaps(self, single: "Multisets") -> Ints:
         """The size of each multiset's intersection with the only one of `single`."""
         starts = self.starts[np.searchsorted(self.keys, single.keys, "left")]
         stops = self.starts[np.searchsorted(self.keys, single.keys, "right")]
@@ -44,18 +48,36 @@ def _add_minima(
             totals[owners[entry]] += min(counts[entry], limits[key])
 
 
+def typed_edges(batch: GraphBatch) -> Multisets:
+    """Each graph's edges by their kind and their ends' labels, which common edges agree in."""
+    labels = batch.node_labels[batch_ends(batch)]
+    undirected = ~np.repeat(batch.directed, batch.edge_counts)
+    labels[undirected] = np.sort(labels[undirected], axis=1)
+    keys = labels[:, 0] * np.uint64(3) + labels[:, 1] + edge_kinds(batch).view(np.uint64)
+    return Multisets(keys, batch.edge_counts)
+
+
+def batch_ends(batch: GraphBatch) -> Ints:
+    """The ends of each edge, numbered within the batch."""
+    return np.asarray(batch.edges + np.repeat(batch.node_offsets[:-1], batch.edge_counts)[:, None])
+
+
 class CountIndex:
     """The labels and degrees of a batch's graphs."""
 
     def __init__(self, batch: GraphBatch) -> None:
         self._node_counts = batch.node_counts
-        self._node_labels = _Multisets(batch.node_labels, batch.node_counts)
-        self._edge_kinds = _Multisets(edge_kinds(batch), batch.edge_counts)
-        ends = batch.edges + np.repeat(batch.node_offsets[:-1], batch.edge_counts)[:, None]
+        self._node_labels = Multisets(batch.node_labels, batch.node_counts)
+        self._edge_kinds = Multisets(edge_kinds(batch), batch.edge_counts)
+        ends = batch_ends(batch)
         degrees = np.bincount(ends.ravel(), minlength=len(batch.node_labels))
         # A node of degree d holds the keys 0 to d - 1, so overlaps are sums of smaller degrees.
         ranks = np.arange(ends.size) - np.repeat(np.cumsum(degrees) - degrees, degrees)
-        self._degrees = _Multisets(ranks, 2 * batch.edge_counts)
+        self._degrees = Multisets(ranks, 2 * batch.edge_counts)
+
+    @property
+    def nbytes(self) -> int:
+        return self._node_labels.nbytes + self._edge_kinds.nbytes + self._degrees.nbytes
 
     def gain_bounds(self, single: "CountIndex", gains: Gains) -> Ints:
         """For each graph, the most that a matching with the only graph of `single` can gain."""

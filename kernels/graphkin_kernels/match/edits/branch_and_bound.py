@@ -33,6 +33,7 @@ from graphkin_kernels.match.edits.search_state import (
 from graphkin_kernels.runtime.budget import Meter, spend, steps_spent
 
 _BAN, _TRIED = 2**50, -(2**62)
+_FEW_COLUMNS = 64  # a table of no more is filled before its steps are counted
 
 
 @borrowing
@@ -47,12 +48,12 @@ def branch_and_bound(
     deadline, step = steps_spent(meter) + steps, pair.gains.step
     rows, columns = len(pair.first.nodes), len(pair.second.nodes)
     work.classes[0] = ORIENTATIONS
-    start_side(pair.first, work.rows, work.classes, pair.gains)
-    start_side(pair.second, work.columns, work.classes, pair.gains)
+    start_side(meter, pair.first, work.rows, work.classes, pair.gains)
+    start_side(meter, pair.second, work.columns, work.classes, pair.gains)
     for row in range(rows):
         for column in range(columns):
             work.settled[row, column] = 2 * node_gain(pair, row, column)
-    spend(meter, 3 * rows * columns + 10 * (size_of(pair.first) + size_of(pair.second)))
+    spend(meter, 3 * rows * columns)
     root = _bound(meter, work, pair.gains, rows, columns, 2 * needed)
     bound = min(bound, root // (2 * step) * step)
     if bound >= needed and bound > best:
@@ -160,6 +161,9 @@ def _bound(
         if gains.other_node < 0:
             for column in range(columns):
                 cells[row, column] = max(cells[row, column], 0)
+        if columns > _FEW_COLUMNS:
+            spend(meter, passes * (columns + 4))
+            passes = 0
     spend(meter, (2 * rows + passes) * (columns + 4))
     return assign(meter, cells, rows, columns, needed, work.assignment)
 

@@ -54,6 +54,11 @@ class BundledBatch:
     def __len__(self) -> int:
         return len(self.batch)
 
+    @property
+    def nbytes(self) -> int:
+        """Besides the batch's own."""
+        return sum(array.nbytes for array in self.graphs.joined)
+
     def __getitem__(self, position: int) -> Graph:
         return graph_at(self.graphs, position)
 

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from graphkin_kernels.arrays import Flags, Ints
+from graphkin_kernels.arrays import Array, Flags, Ints
 from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.match.edits.bounds import batch_ends
 from graphkin_kernels.match.edits.bundles import BundledBatch, bundled
 from graphkin_kernels.match.edits.costs import SHARED_EDGES
 from graphkin_kernels.match.edits.script import match_edges
@@ -45,29 +46,52 @@ def common_subgraphs(
     *,
     connected: bool = False,
     effort: float = 1.0,
+    min_edges: Ints | int = 0,
 ) -> CommonSubgraphs:
     """The largest sets of edges that agree in label, direction and the labels of their ends.
 
     `pairs` and `effort` are as for `edit_distances`. If `connected`, the edges must hang
-    together, whatever their direction.
+    together, whatever their direction. Work on a pair may stop once it is proven to have fewer
+    than `min_edges`, which is one number or one for each pair.
     """
     steps, positions = steps_for(effort), checked_pairs(pairs, len(left), len(right))
     found = Matchings(bundled(left), bundled(right), positions, SHARED_EDGES)
+    needed = np.zeros(len(found), np.int64) + min_edges
     if connected:
-        found.search_connected(np.arange(len(found)), 0.5 * steps)
+        # The first bound of the unconnected search is quick, and holds for this one too.
+        found.search_briefly(np.flatnonzero(needed), needed, 0)
+        found.forget_matchings()
+        found.search_connected(np.flatnonzero(found.bounds >= needed), 0.5 * steps)
         map_threads(
-            lambda at: _finish_connected(found, at, 0.5 * steps), found.open_pairs(0).tolist()
+            lambda at: _finish_connected(found, at, 0.5 * steps), found.open_pairs(needed).tolist()
         )
     else:
-        found.solve(np.zeros(len(found), np.int64), steps)
+        found.solve(needed, steps)
 
     def subgraph(at: int) -> CommonSubgraph:
-        return _subgraph(*found.graphs(at), found.matching(at))
+        return subgraph_of(*found.graphs(at), found.matching(at))
 
     return CommonSubgraphs(found.best, found.bounds, found.best == found.bounds, subgraph)
 
 
-def _subgraph(first: GraphBatch, second: GraphBatch, matching: Ints) -> CommonSubgraph:
+def largest_components(batch: GraphBatch) -> Ints:
+    """For each graph, the most edges that hang together."""
+    components = _edge_components(batch_ends(batch), len(batch.node_labels))[1]
+    largest = np.zeros(len(batch), np.int64)
+    owners = np.repeat(np.arange(len(batch)), batch.edge_counts)
+    np.maximum.at(largest, owners, np.bincount(components)[components])
+    return largest
+
+
+def _edge_components(ends: Array, nodes: int) -> tuple[Ints, Ints]:
+    """The number of the connected component of each node, and of each edge."""
+    links = sparse.coo_array((np.ones(len(ends)), ends.T), shape=(nodes, nodes))
+    components = connected_components(links, directed=False)[1]
+    return components, components[ends[:, 0]]
+
+
+def subgraph_of(first: GraphBatch, second: GraphBatch, matching: Ints) -> CommonSubgraph:
+    """What two graphs share under a matching of equally labelled nodes."""
     edges = match_edges(first, second, matching, relabelling=False)
     return CommonSubgraph(matching[np.isin(matching[:, 0], first.edges[edges[:, 0]])], edges)
 
@@ -78,10 +102,8 @@ def _finish_connected(found: Matchings, at: int, steps: float) -> None:
     loose.finish(0, found.best[at] + 1, steps)
     found.bounds[at] = min(found.bounds[at], max(loose.bounds[0], found.best[at]))
     first, second = found.graphs(at)
-    nodes, edges = astuple(_subgraph(first, second, loose.matching(0)))
-    ends, size = first.edges[edges[:, 0]].T, len(first.node_labels)
-    links = sparse.coo_array((np.ones(len(edges)), ends), shape=(size, size))
-    components = connected_components(links, directed=False)[1]
-    counts = np.bincount(components[ends[0]], minlength=1)
+    nodes, edges = astuple(subgraph_of(first, second, loose.matching(0)))
+    components, of_edges = _edge_components(first.edges[edges[:, 0]], len(first.node_labels))
+    counts = np.bincount(of_edges, minlength=1)
     if counts.max() > found.best[at]:
         found.replace(at, nodes[components[nodes[:, 0]] == counts.argmax()], counts.max())

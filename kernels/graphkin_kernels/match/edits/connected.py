@@ -258,6 +258,7 @@ def _next_seed(meter: Meter, pair: Pair, work: ConnectedWorkspace) -> tuple[int,
             shared = 0
             for kind in range(types):
                 shared += min(ours.reachable[kind], theirs.reachable[kind])
+            spend(meter, types)
             if shared > most:
                 most, start = shared, node
     return (_middle(meter, first, work, start) if start >= 0 else start), most

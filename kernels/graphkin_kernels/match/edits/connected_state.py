@@ -78,8 +78,8 @@ def number_types(meter: Meter, pair: Pair, work: ConnectedWorkspace) -> None:
         for arc in range(len(graph.bundles)):
             parallel |= graph.bundles[arc].kind == SEVERAL
     work.summary[0].types, work.summary[0].parallel = 1, parallel
-    in_ours = _type_side(pair.first, work.ours, work.type_keys, work.summary[0])
-    in_both = in_ours & _type_side(pair.second, work.theirs, work.type_keys, work.summary[0])
+    in_ours = _type_side(meter, pair.first, work.ours, work.type_keys, work.summary[0])
+    in_both = in_ours & _type_side(meter, pair.second, work.theirs, work.type_keys, work.summary[0])
     for arc in range(len(pair.first.bundles)):
         work.ruled_out[arc] = 0
         if not in_both >> work.ours.types[arc] & 1:
@@ -88,11 +88,10 @@ def number_types(meter: Meter, pair: Pair, work: ConnectedWorkspace) -> None:
         work.counted[arc] = -1
         if not in_both >> work.theirs.types[arc] & 1:
             work.theirs.types[arc] = -1
-    spend(meter, 15 * (len(pair.first.bundles) + len(pair.second.bundles)))
 
 
 @borrowing
-def _type_side(graph: Graph, side: Side, type_keys: Ints, summary: Record) -> int:
+def _type_side(meter: Meter, graph: Graph, side: Side, type_keys: Ints, summary: Record) -> int:
     """Returns a bit for each type found. Type 0, for no edge, is never among them."""
     found = 0
     for node in range(len(graph.nodes)):
@@ -111,4 +110,5 @@ def _type_side(graph: Graph, side: Side, type_keys: Ints, summary: Record) -> in
                 summary.types, type_keys[number] = number + 1, key
             side.types[arc] = number if bundle.size else 0
             found |= 1 << number if bundle.size else 0
+        spend(meter, 15 * (record.stop - record.loops))
     return found

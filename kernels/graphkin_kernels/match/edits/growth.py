@@ -14,6 +14,7 @@ from graphkin_kernels.arrays import Array, Hashes, Ints
 from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.hashing import combine
 from graphkin_kernels.match.edits.bundles import Graph, tails_of
+from graphkin_kernels.match.edits.costs import NEVER
 from graphkin_kernels.match.edits.gains import Pair, arc_gain, arc_scratch, as_int, placement_gain
 from graphkin_kernels.runtime.budget import Meter, metered, spend
 
@@ -114,6 +115,9 @@ def _grow(
             here += 1
             if image[node] >= 0 or order < 0:
                 continue
+        differ = first.nodes[node].label != second.nodes[partner].label
+        if differ and pair.gains.other_node == NEVER:
+            continue  # before a hub's edges are read for every leaf
         start, stop = second.nodes[partner].loops + 1, as_int(second.nodes[partner].stop)
         spend(meter, 2 * (stop - start + first.nodes[node].stop - first.nodes[node].loops))
         if placement_gain(pair, node, partner, image, scratch) < 0:

@@ -12,9 +12,11 @@ from graphkin_kernels.match.edits.bundles import BundledBatch
 from graphkin_kernels.match.edits.costs import UNIT_COSTS, EditCosts, WholeCosts
 from graphkin_kernels.match.edits.distance import checked_distance
 from graphkin_kernels.match.edits.solver import Matchings, steps_for
+from graphkin_kernels.runtime.budget import Account
 from graphkin_kernels.runtime.threads import map_threads
 
-_HARD_PAIRS_AT_ONCE = 4
+_HARD_PAIRS_AT_ONCE, _EASY_PAIRS_AT_ONCE = 4, 4096
+_IMPROVING_SHARE = 0.002
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class EditIndex:
         self.graphs = BundledBatch(batch)
         self._counts = CountIndex(self.graphs.batch)
 
+    @property
+    def nbytes(self) -> int:
+        """Besides the batch's own."""
+        return self.graphs.nbytes + self._counts.nbytes
+
     def lower_bounds(self, query: GraphBatch, costs: EditCosts = UNIT_COSTS) -> Floats:
         """For each graph, a bound from counts alone on its distance to the one graph of `query`."""
         whole = WholeCosts(costs)
@@ -51,8 +58,12 @@ class EditIndex:
         costs: EditCosts = UNIT_COSTS,
         effort: float = 1.0,
         allowed: Flags | None = None,
+        most_steps: float = np.inf,
     ) -> Nearest:
-        """The `k` graphs nearest to the one of `query`, within `max_distance`, among `allowed`."""
+        """The `k` graphs nearest to the one of `query`, within `max_distance`, among `allowed`.
+
+        After about `most_steps` in all, the graphs that are still in question become `undecided`.
+        """
         if k is not None and k < 1:
             raise InvalidParameter("k", f"{k} is too few", "ask for 1 or more hits")
         whole, steps = WholeCosts(costs), steps_for(effort)
@@ -63,10 +74,7 @@ class EditIndex:
         pairs = np.column_stack((np.zeros_like(positions), positions))
         found = Matchings(BundledBatch(query), self.graphs, pairs, whole.gains)
         found.bounds, totals = bounds[positions], totals[positions]
-        if k is None or k >= len(positions):
-            found.solve(totals - limit, steps)
-        else:
-            _settle_nearest(found, totals, k, limit, steps)
+        _Search(found, totals, k or len(found) + 1, limit, steps).run(most_steps)
         upper, lower = totals - found.best, totals - found.bounds
         hits = np.flatnonzero(upper <= limit)
         hits = hits[_smallest(upper[hits], k or len(hits))]
@@ -85,36 +93,65 @@ class EditIndex:
         return whole.of_all(nodes, edges), self._counts.gain_bounds(CountIndex(query), whole.gains)
 
 
-def _settle_nearest(found: Matchings, totals: Ints, k: int, limit: int, steps: float) -> None:
-    """Widen a radius until it holds `k` graphs, so that no far graph's distance is worked out."""
-    waiting, radius = np.arange(len(found)), -1
-    nearest = waiting[:0]
+class _Search:
+    """Settles the `k` nearest of some pairs, and works out no far graph's distance.
 
-    def tighten(tried: Ints) -> None:
-        nonlocal nearest, limit
-        nearest = np.union1d(nearest, tried)
-        nearest = nearest[_smallest(totals[nearest] - found.best[nearest], k)]
-        if len(nearest) == k:
-            limit = min(limit, int(totals[nearest[-1]] - found.best[nearest[-1]]))
+    `totals` less a pair's gain is its distance, and `limit` the distance of the last hit so far.
+    """
 
-    while True:
-        lower = totals[waiting] - found.bounds[waiting]
-        waiting, lower = waiting[lower <= limit], lower[lower <= limit]
-        if not len(waiting):
-            return
-        radius = min(max(int(lower.min()), radius + radius // 12), limit)
-        inside = waiting[lower <= radius]
-        needed = totals - radius
-        found.search_briefly(inside, needed, steps)
-        tighten(inside)
-        done = inside[found.bounds[inside] >= needed[inside]]
-        hard = done[found.bounds[done] > found.best[done]]
-        hard = hard[np.argsort(totals[hard] - found.bounds[hard], kind="stable")].tolist()
-        for start in range(0, len(hard), _HARD_PAIRS_AT_ONCE):
-            some = hard[start : start + _HARD_PAIRS_AT_ONCE]
-            map_threads(lambda at: found.finish(at, totals[at] - limit, steps), some)
-            tighten(np.array(some))
-        waiting = np.setdiff1d(waiting, done, assume_unique=True)
+    def __init__(self, found: Matchings, totals: Ints, k: int, limit: int, steps: float) -> None:
+        self._found, self._totals, self._k, self._steps = found, totals, k, steps
+        self._limit, self._last, self._nearest = limit, len(found), np.zeros(0, np.int64)
+
+    def run(self, most_steps: float) -> None:
+        """Hard pairs wait until the limit has fallen, since a loose one makes them far harder."""
+        found, waiting, radius = self._found, np.arange(len(self._found)), -1
+        hard = waiting[:0]
+        with Account(work="this search", cure="lower the effort") as account:
+            while len(waiting := self._contenders(waiting)):
+                if account.steps >= most_steps and len(self._nearest) == self._k:
+                    break
+                lower = self._totals[waiting] - found.bounds[waiting]
+                radius = min(max(int(lower.min()), radius + radius // 12), self._limit)
+                radius = self._limit if len(found) <= self._k else radius
+                inside = waiting[lower <= radius][:_EASY_PAIRS_AT_ONCE]
+                needed = np.maximum(self._totals - radius, self._needed(slice(None)))
+                found.search_briefly(inside, needed, self._steps)
+                done = inside[found.bounds[inside] >= needed[inside]]
+                unsettled = done[found.bounds[done] > found.best[done]]
+                found.improve(unsettled, _IMPROVING_SHARE * self._steps)
+                self._tighten(inside)
+                hard = np.append(hard, unsettled)
+                waiting = np.setdiff1d(waiting, done, assume_unique=True)
+            # The hits so far always get their effort, so that their distances are good ones.
+            owed = np.intersect1d(hard, self._nearest)
+            others = np.setdiff1d(hard, owed)
+            others = others[np.argsort((2 * self._totals - found.bounds - found.best)[others])]
+            self._finish(owed)
+            while len(others := self._contenders(others)) and account.steps < most_steps:
+                self._finish(others[:_HARD_PAIRS_AT_ONCE])
+                others = others[_HARD_PAIRS_AT_ONCE:]
+
+    def _needed(self, pairs: Ints | slice) -> Ints:
+        """The gain that makes each a hit. One that comes after the last hit must beat it."""
+        later = np.arange(len(self._totals))[pairs] > self._last
+        return np.asarray(self._totals[pairs] - self._limit + later)
+
+    def _contenders(self, pairs: Ints) -> Ints:
+        return pairs[self._found.bounds[pairs] >= self._needed(pairs)]
+
+    def _finish(self, pairs: Ints) -> None:
+        work = list(zip(pairs.tolist(), self._needed(pairs).tolist(), strict=True))
+        map_threads(lambda each: self._found.finish(*each, self._steps), work)
+        self._tighten(pairs)
+
+    def _tighten(self, tried: Ints) -> None:
+        pairs = np.union1d(self._nearest, tried)
+        distances = self._totals[pairs] - self._found.best[pairs]
+        best = _smallest(distances, self._k)
+        self._nearest = pairs[best]
+        if len(best) == self._k and distances[best[-1]] <= self._limit:
+            self._limit, self._last = int(distances[best[-1]]), int(self._nearest[-1])
 
 
 def _smallest(values: Ints, count: int) -> Ints:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphkin_kernels.arrays import Hashes, Ints
+from graphkin_kernels.arrays import Array, Hashes, Ints
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.match.edits.costs import UNIT_COSTS, EditCosts, WholeCosts
 
@@ -71,14 +71,14 @@ def match_edges(
     found = []
     for keys in (labelled, places) if relabelling else (labelled,):
         ours, theirs = np.flatnonzero(free[:split]), split + np.flatnonzero(free[split:])
-        here, there = _pair_equal_keys(keys[ours], keys[theirs])
+        here, there = pair_equal_keys(keys[ours], keys[theirs])
         free[ours[here]] = free[theirs[there]] = False
         found.append(np.column_stack((ours[here], theirs[there] - split)))
     edges = np.vstack(found)
     return edges[np.argsort(edges[:, 0])]
 
 
-def _pair_equal_keys(ours: Ints, theirs: Ints) -> tuple[Ints, Ints]:
+def pair_equal_keys(ours: Array, theirs: Array) -> tuple[Ints, Ints]:
     """The positions of the first of a key on both sides, of the second, and so on."""
     here, there = np.argsort(ours, kind="stable"), np.argsort(theirs, kind="stable")
     ours, theirs = ours[here], theirs[there]

@@ -15,6 +15,7 @@ from graphkin_kernels.match.edits.gains import (
     add_edge_gains,
     arc_scratch,
     as_int,
+    size_at,
 )
 from graphkin_kernels.runtime.budget import Meter, spend
 
@@ -114,13 +115,14 @@ def _count_edges(
 
 
 @borrowing
-def start_side(graph: Graph, side: Side, classes: Ints, gains: Gains) -> None:
+def start_side(meter: Meter, graph: Graph, side: Side, classes: Ints, gains: Gains) -> None:
     for group in range(_CLASSES):
         for node in range(len(graph.nodes)):
             side.counts[group, node] = 0
     for node in range(len(graph.nodes)):
         side.free[node] = node
         _count_edges(graph, node, side.counts, classes, gains, as_int(1))
+        spend(meter, 10 * size_at(graph, node))
 
 
 @borrowing

@@ -1,5 +1,6 @@
 """The matchings of greatest gain for a list of pairs, on all threads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ from graphkin_kernels.runtime.threads import map_ranges, map_threads
 STEPS_PER_PAIR = 2e8
 """At an effort of 1."""
 _QUICK_SHARE, _MOST_QUICK_STEPS, _MOST_QUICK_NODES = 0.01, 2e6, 256
+
+Plan = Callable[[HardPair, GraphBatch, GraphBatch], None]
 
 
 def steps_for(effort: float) -> float:
@@ -99,6 +102,10 @@ class Matchings:
         self.image(at)[:] = -1
         self.image(at)[nodes], self.best[at] = partners, gain
 
+    def forget_matchings(self) -> None:
+        """Keep only the bounds."""
+        self._images[:], self.best[:] = -1, 0
+
     def open_pairs(self, needed: Ints | int) -> Ints:
         """The pairs that might gain more than they do, and as much as is `needed` of each."""
         return np.flatnonzero((self.bounds > self.best) & (self.bounds >= needed))
@@ -134,13 +141,20 @@ class Matchings:
         if len(chosen):
             map_ranges(search, 1000.0 * self._rows[chosen] * self._columns[chosen])
 
+    def improve(self, chosen: Ints, steps: float) -> None:
+        """Spend `steps` on the matching of each of these pairs, and none on its bound."""
+        map_threads(lambda at: self._advance(at, 0, steps, HardPair.improve), chosen.tolist())
+
     def finish(self, at: int, needed: int, steps: float) -> None:
         """Give one pair all its steps."""
+        self._advance(at, needed, steps, HardPair.solve)
+
+    def _advance(self, at: int, needed: int, steps: float, plan: Plan) -> None:
         state = self.image(at), int(self.best[at]), int(self.bounds[at]), int(needed)
         hard = HardPair(self.pair(at), *state, steps)
         graphs = self.graphs(at)
         first, second = graphs[::-1] if self._turned[at] else graphs
-        hard.solve(first, second)
+        plan(hard, first, second)
         self.image(at)[:], self.best[at], self.bounds[at] = hard.image, hard.best, hard.bound
 
     def _flat(self) -> _Flat:

@@ -1,10 +1,11 @@
 """Similarities, embeddings and predictions."""
 
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from graphkin_kernels.explain import Score
 from graphkin_service.api.schemas.common import (
     ETHANOL,
     PROPANOL,
@@ -21,7 +22,7 @@ from graphkin_service.api.schemas.common import (
 
 
 class Computed(Provenance):
-    exact: Annotated[bool, Field(description="If false, the method's scores are estimates")]
+    exact: Annotated[bool, Field(description="If false, scores are estimates, or unproven")]
 
 
 class SimilarityRequest(MethodChoice, WithGraphs):
@@ -32,9 +33,8 @@ class SimilarityRequest(MethodChoice, WithGraphs):
     normalize: bool = Field(True, description="Scale so that a graph scores 1 with itself")
 
 
-class SimilarityAnswer(Computed):
-    similarity: float
-    distance: NotRequired[float]
+class SimilarityAnswer(Score, Computed):
+    pass
 
 
 class MatrixRequest(MethodChoice, WithGraphs):

@@ -1,13 +1,14 @@
 """Searching a collection."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from pydantic import Field, PlainValidator
 from typing_extensions import TypedDict
 
 from graphkin_kernels import InvalidParameter
 from graphkin_kernels.errors import brief, suggest
+from graphkin_kernels.explain import Score
 from graphkin_kernels.search import Filter, Fusion, Range
 from graphkin_service.api.schemas.common import (
     ETHANOL,
@@ -83,6 +84,7 @@ class SearchRequest(MethodChoice, WithGraphs):
     graphs: ManyGraphs
     k: int = Field(10, ge=1, le=10_000)
     min_similarity: float | None = None
+    max_distance: float | None = Field(None, ge=0, description="Under edit_distance")
     filter: Annotated[
         Filter | None,
         PlainValidator(
@@ -107,9 +109,9 @@ class DuplicatesRequest(MethodChoice):
     exact: Exact = False
 
 
-class Neighbour(TypedDict):
+class Neighbour(Score):
     id: GraphId
-    similarity: float
+    exact: NotRequired[Annotated[bool, Field(description="Whether the score meets its bound")]]
     target: Any
     metadata: dict[str, Any] | None
 

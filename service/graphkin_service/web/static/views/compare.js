@@ -17,6 +17,8 @@ const EXPLAINED = [
   "hgk_wl",
   "wwl",
   "wegl",
+  "edit_distance",
+  "common_subgraph",
 ];
 const LINEAR_METHODS = {
   multiscale: "labels, structure and numbers",

@@ -1,0 +1,1 @@
+"""Methods that search for the best matching of nodes, and prove bounds on it."""
