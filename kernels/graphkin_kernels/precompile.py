@@ -20,7 +20,15 @@ from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.registry import make_method, usable_methods
 from graphkin_kernels.runtime.validation import validated
 from graphkin_kernels.runtime.warnings import collect_warnings
-from graphkin_kernels.search import Deletes, Index, Upserts, find_duplicates
+from graphkin_kernels.search import (
+    Deletes,
+    Index,
+    Relation,
+    Upserts,
+    find_duplicates,
+    find_matches,
+    match_index,
+)
 
 _GRAPHS, _MANY_NODES = 12, 50_000
 _BRIEF_TUNING: dict[str, dict[str, Any]] = {
@@ -54,6 +62,10 @@ def _use_everything(report: Callable[[str], None]) -> None:
         explain(path, other)
     report("edit distances")
     _edit()
+    report("exact matches")
+    index = match_index(batches[-1])
+    for relation in get_args(Relation):
+        find_matches(index, ring, relation=relation)
     report("predictors")
     _predict(batches[-1])
     report("large inputs")

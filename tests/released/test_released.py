@@ -51,6 +51,8 @@ async def replay(app, answered):
                 body["method"] = then["method"]["name"]  # that release's default
             now = await http.request(verb, path, json=body)
             assert not list(differences(now.json(), then, path))
+            if path.endswith("/pairs") and "identical" not in then["pairs"][0]:
+                assert {pair["identical"] for pair in now.json()["pairs"]} == {None}
 
 
 def test_models_keep_their_feature_ids_embeddings_and_predictions(release):

@@ -175,7 +175,8 @@ def test_duplicates_come_in_pages_with_their_clusters(server, name):
             items, cursor = items + page[what], page["next_cursor"]
         return [tuple(item.values()) for item in items]
 
-    assert listing("pairs", 2) == [(1, 2, 1, 0), (1, 3, 1, 0), (2, 3, 1, 0), ("t/1", "t/2", 1, 1)]
+    pairs = [(1, 2, 1, 0), (1, 3, 1, 0), (2, 3, 1, 0), ("t/1", "t/2", 1, 1)]
+    assert listing("pairs", 2) == [(*pair, True) for pair in pairs]
     assert listing("clusters", 1) == [(0, [1, 2, 3]), (1, ["t/1", "t/2"])]
     server.call("GET", f"/collections/other/duplicates/{job['id']}/pairs", status=404)
 

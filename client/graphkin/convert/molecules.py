@@ -62,10 +62,10 @@ _MOST_ATOMS_FOR_SMILES = 500
 
 # Finding rings takes time that grows with the square of a molecule's size, or faster.
 _MOST_CHARACTERS, _MOST_ATOMS, _MOST_RINGS = 50_000, 5_000, 500
-_MOST_ATOMS_TO_STANDARDIZE = 1_000
+_MOST_ATOMS_TO_STANDARDIZE, _MOST_SMARTS_CHARACTERS = 1_000, 4_000
 
 _STEREO_OR_ISOTOPE = re.compile(r"[@/\\|]|\[\d")
-_LOG_PREFIX = re.compile(r"^\[[\d:]+\] (SMILES Parse Error: )?", re.MULTILINE)
+_LOG_PREFIX = re.compile(r"^\[[\d:]+\] (SM(ILE|ART)S Parse Error: )?", re.MULTILINE)
 _LOG_LOCK = threading.RLock()
 
 
@@ -111,6 +111,18 @@ def from_many_smiles(texts: Iterable[str], standardize: bool = False) -> list[Gr
     except ConversionError as error:
         raise BadSmiles(len(graphs), str(error)) from None
     return graphs
+
+
+def query_from_smarts(text: str) -> Any:
+    """RDKit's query for a SMARTS, with plain hydrogens merged into their neighbours."""
+    text = text.strip()
+    if len(text) > _MOST_SMARTS_CHARACTERS:
+        raise ConversionError(f"it is past the limit of {_MOST_SMARTS_CHARACTERS:,} characters")
+    # RDKit would take all after a space for a name.
+    if odd := next((char for char in text if not " " < char <= "~"), None):
+        raise ConversionError(f"{text[:80]!r} is not valid SMARTS: it holds {odd!r}")
+    with quietly():
+        return parsed(partial(Chem.MolFromSmarts, text, mergeHs=True), "valid SMARTS", text)
 
 
 def from_molecule(molecule: Any, standardize: bool = False) -> Graph:

@@ -11,7 +11,7 @@ from typing import Any, Concatenate, Self
 import httpx
 
 from graphkin.sdk import jobs as job_calls
-from graphkin.sdk import queries, resources, upserts
+from graphkin.sdk import matches, queries, resources, upserts
 from graphkin.sdk.clients import Arguments, Call, Connection, Result, in_parts
 from graphkin.sdk.session import Json, Session
 
@@ -58,6 +58,7 @@ class AsyncClient(Connection[httpx.AsyncClient]):
     explain = _method(queries.explain)
     embed = _method(queries.embed)
     search = _method(queries.search)
+    match = _method(matches.match)
     classify = _method(queries.classify)
     predict = _method(queries.predict)
     convert = _method(queries.convert)

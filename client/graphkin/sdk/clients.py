@@ -10,7 +10,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 import httpx
 
 from graphkin.sdk import jobs as job_calls
-from graphkin.sdk import queries, resources, upserts
+from graphkin.sdk import matches, queries, resources, upserts
 from graphkin.sdk.errors import InvalidRequest
 from graphkin.sdk.session import Json, Session
 
@@ -106,6 +106,7 @@ class Client(Connection[httpx.Client]):
     explain = _method(queries.explain)
     embed = _method(queries.embed)
     search = _method(queries.search)
+    match = _method(matches.match)
     classify = _method(queries.classify)
     predict = _method(queries.predict)
     convert = _method(queries.convert)

@@ -61,15 +61,21 @@ def build_index(
 def duplicates(
     session: Session,
     collection: str,
-    min_similarity: float,
+    min_similarity: float | None = None,
     *,
+    identical: bool | None = None,
     method: Method = None,
     model: str | None = None,
     exact: bool | None = None,
+    effort: float | None = None,
 ) -> Json:
-    """All `pairs` of stored graphs that are at least this alike, and the `clusters` they form."""
+    """All `pairs` of stored graphs that are at least this alike, and the `clusters` they form.
+
+    Each pair says whether it is `identical`. With `identical=True` only those are found.
+    """
     path = f"{collection_path(collection)}/duplicates"
     body = {"min_similarity": min_similarity, "method": method, "model": model, "exact": exact}
+    body |= {"identical": identical, "effort": effort}
     job = start(session, "POST", path, body, then_wait=False)
     found = wait_for(session, job["id"])
     for kind in ("pairs", "clusters"):

@@ -37,17 +37,28 @@ class _Partition(NamedTuple):
     touched: Ints
 
 
+class Isomorphism(NamedTuple):
+    partners: Ints | None
+    decided: bool = True
+    """False if the search ran out of effort, so that the graphs may yet be isomorphic."""
+
+
 def find_isomorphism(pair: SimpleGraph, classes: Ints) -> Ints | None:
     """Each first node's counterpart of the same class, or None if none were found in time."""
+    return search_isomorphism(pair, classes, 1.0).partners
+
+
+def search_isomorphism(pair: SimpleGraph, classes: Ints, effort: float) -> Isomorphism:
+    """`find_isomorphism` with its steps multiplied by `effort`, and whether they were enough."""
     starts, nodes, size = pair.starts, pair.neighbours, pair.node_offsets[1]
     if len(classes) != 2 * size or 2 * starts[size] != len(nodes):
-        return None
+        return Isomorphism(None)
     # Refinement is blind to cycles, so in a regular graph every node would have to be tried.
     keys = classes * (_BALL_ARCS + 2) + metered(_ball_sizes, pair)
     ours, theirs = np.argsort(keys[:size], kind="stable"), np.argsort(keys[size:], kind="stable")
     order, sorted_keys = np.append(ours, theirs + size), keys[ours]
     if not np.array_equal(sorted_keys, keys[size:][theirs]):
-        return None
+        return Isomorphism(None)
     partition = _Partition(
         order,
         np.argsort(order),
@@ -58,9 +69,8 @@ def find_isomorphism(pair: SimpleGraph, classes: Ints) -> Ints | None:
         np.empty(2 * size, np.int64),
     )
     visits = _VISITS_FOR_ANY_PAIR + _VISITS_PER_ENTRY * (len(nodes) + len(classes))
-    if not metered(_search, pair, partition, visits * _STEPS_PER_VISIT):
-        return None
-    return np.asarray(order[partition.places[:size] + size])
+    found, decided = metered(_search, pair, partition, int(effort * visits * _STEPS_PER_VISIT))
+    return Isomorphism(order[partition.places[:size] + size] if found else None, decided)
 
 
 @compiled
@@ -89,7 +99,10 @@ def _ball_sizes(meter: Meter, pair: SimpleGraph) -> Ints:
 
 
 @compiled
-def _search(meter: Meter, pair: SimpleGraph, partition: _Partition, most_steps: int) -> bool:
+def _search(
+    meter: Meter, pair: SimpleGraph, partition: _Partition, most_steps: int
+) -> tuple[bool, bool]:
+    """Whether it found an isomorphism, and whether it finished."""
     size, order, ends = pair.node_offsets[1], partition.order, partition.ends
     queue = [cell for cell in range(size) if partition.cells[order[cell]] == cell]
     for cell in queue:
@@ -104,13 +117,13 @@ def _search(meter: Meter, pair: SimpleGraph, partition: _Partition, most_steps: 
             while cell < size and ends[cell] == cell + 1:
                 cell += 1
             if cell == size:
-                return True
+                return True, True
             node, candidate = order[ends[cell] - 1], order[size + ends[cell] - 1]
             trials.append((cell, node, len(made), -1))
         else:
             while True:
                 if not trials or spend(meter, 0) or steps_spent(meter) > most_steps:
-                    return False
+                    return False, len(trials) == 0
                 cell, node, before, first = trials.pop()
                 _merge_back(partition, made, before)
                 if first < 0:

@@ -35,6 +35,7 @@ from graphkin_kernels.graphs.io.flatten import Flattener
 from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS, Fields
 from graphkin_kernels.graphs.io.reader import DEFAULT_PLACES, CompactReader, Places
 from graphkin_kernels.graphs.labels import LabelParts, hash_labels
+from graphkin_kernels.graphs.stereo import Stereo
 from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.runtime.validation import validated
 from graphkin_kernels.runtime.warnings import warn
@@ -67,6 +68,8 @@ class GraphBatch:
     targets: list[Any]
     node_ids: Sequence[list[Any] | None] = ()
     """For each graph, its nodes' ids if it has any. Empty if no graph has."""
+    stereo: Sequence[Stereo | None] = ()
+    """For each graph, what tells it from its stereoisomers. Empty if no graph has any."""
     places: Places = DEFAULT_PLACES
     """Where the caller put each graph, for messages."""
     first_entries: dict[int, int] = field(default_factory=dict)
@@ -185,11 +188,13 @@ class GraphBatch:
                 return self
             picked: slice | Ints = rows
             ids, targets, node_ids = self.ids[rows], self.targets[rows], self.node_ids[rows]
+            stereo = self.stereo[rows]
         else:
             picked = np.asarray(rows, np.int64)
             ids = [self.ids[row] for row in picked.tolist()]
             targets = [self.targets[row] for row in picked.tolist()]
             node_ids = [self.node_ids[row] for row in picked.tolist()] if self.node_ids else ()
+            stereo = [self.stereo[row] for row in picked.tolist()] if self.stereo else ()
         node_offsets, nodes = take_runs(self.node_offsets, picked)
         edge_offsets, edges = take_runs(self.edge_offsets, picked)
         return type(self)(
@@ -207,6 +212,7 @@ class GraphBatch:
             ids,
             targets,
             node_ids,
+            stereo,
             first_entries=self.first_entries,
         )
 
@@ -243,6 +249,7 @@ class GraphBatch:
             [graph_id for part in parts for graph_id in part.ids],
             [target for part in parts for target in part.targets],
             [ids for part in parts for ids in part.node_ids or [None] * len(part)],
+            [each for part in parts for each in part.stereo or [None] * len(part)],
             first_entries={k: v for part in parts for k, v in part.first_entries.items()},
         )
 

@@ -1,29 +1,57 @@
 """Indexes over representations: nearest neighbours and near-duplicates, while the rows change."""
 
+from graphkin_kernels.match.coded_graphs import CodedGraphs
+from graphkin_kernels.match.identity import identity_classes
+from graphkin_kernels.match.outcomes import ABSENT, FOUND, UNDECIDED
+from graphkin_kernels.match.patterns import Pattern
+from graphkin_kernels.search.copies import find_identical
 from graphkin_kernels.search.duplicates import Duplicates, find_duplicates
 from graphkin_kernels.search.fusion import Fusion
 from graphkin_kernels.search.index import BoundedNeighbour, Found, Index, Neighbour
+from graphkin_kernels.search.match_searcher import MATCH
+from graphkin_kernels.search.matches import (
+    MOST_EFFORT,
+    Match,
+    Matches,
+    Relation,
+    find_matches,
+    match_index,
+)
 from graphkin_kernels.search.payload_index import Filter, Range
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Change, Clear, Deletes, Upserts
 from graphkin_kernels.search.string_array import StringArray
 
 __all__ = [
+    "ABSENT",
+    "FOUND",
+    "MATCH",
+    "MOST_EFFORT",
+    "UNDECIDED",
     "Arrays",
     "BoundedNeighbour",
     "Change",
     "Clear",
+    "CodedGraphs",
     "Deletes",
     "Duplicates",
     "Filter",
     "Found",
     "Fusion",
     "Index",
+    "Match",
+    "Matches",
     "Neighbour",
+    "Pattern",
     "Range",
+    "Relation",
     "StringArray",
     "Upserts",
     "find_duplicates",
+    "find_identical",
+    "find_matches",
+    "identity_classes",
+    "match_index",
     "prefixed",
     "under",
 ]

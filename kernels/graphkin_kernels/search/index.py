@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Hashes
+from graphkin_kernels.arrays import Array, Flags, Hashes
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.errors import InvalidParameter, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -111,11 +111,7 @@ class Index:
             raise InvalidParameter("max_distance", "a mean of similarities has no distance", cure)
         if max_distance is not None:
             min_similarity = max(min_similarity, self.comparator.least_similarity(max_distance))
-        conditions = [Condition.of(*entry) for entry in (where or {}).items()]
-        for condition in conditions:
-            check_condition(condition, self.segments)
-        segments = _without(self.segments, exclude) if exclude else self.segments
-        allowed = [segment.filters.matching(conditions, segment.alive) for segment in segments]
+        allowed = self.allowed(where, exclude)
         sweep = Sweep(self.comparator.ranking, self.segments, allowed, min_similarity, exact)
         try:
             with Account(work="this search", cure=""):
@@ -163,6 +159,14 @@ class Index:
             return sweep.every(queries).fused()
         best = sweep.best_by_max if fuse == "max" else sweep.best_by_mean
         return best(queries, min(k or len(self), len(self)))
+
+    def allowed(self, where: Filter | None, exclude: Sequence[str] = ()) -> list[Flags]:
+        """For each segment, which rows are alive, match the filter and are not excluded."""
+        conditions = [Condition.of(*entry) for entry in (where or {}).items()]
+        for condition in conditions:
+            check_condition(condition, self.segments)
+        segments = _without(self.segments, exclude) if exclude else self.segments
+        return [segment.filters.matching(conditions, segment.alive) for segment in segments]
 
     @cached_property
     def _vocabularies(self) -> list[Hashes]:

@@ -11,6 +11,7 @@ from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.compare.transport import Transport
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.labels import LabelParts
+from graphkin_kernels.match.coded_graphs import CodedGraphs
 from graphkin_kernels.representations import Cacheable, DenseVectors, PointSets
 from graphkin_kernels.runtime.budget import STEPS_PER_SECOND, checkpoint, current_budget, require
 from graphkin_kernels.runtime.lazy import lazy
@@ -149,6 +150,8 @@ def _sizes(rows: Any) -> Ints:
 
 def arrays_of(rows: Any) -> Arrays:
     """The arrays that a representation holds, by field name."""
+    if isinstance(rows, CodedGraphs):
+        return rows.arrays()
     if not isinstance(rows, GraphBatch):
         return {field.name: getattr(rows, field.name) for field in fields(rows)}
     label_parts = np.frombuffer(msgspec.json.encode(rows.label_parts), np.uint8)

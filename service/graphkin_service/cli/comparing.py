@@ -17,6 +17,11 @@ commands = typer.Typer()
 
 CollectionName = Annotated[str, Argument(help="A collection's name")]
 Exact = Annotated[bool, Option("--exact", help="Never search approximately")]
+Effort = Annotated[float | None, Option(help="Multiplies the steps allowed for an exact match")]
+Filters = Annotated[
+    list[str] | None,
+    Option("--filter", metavar="KEY=VALUE", help="On `target` or metadata; also >= and <="),
+]
 
 _NUMBERS_PER_NEIGHBOUR = 10
 
@@ -115,10 +120,7 @@ def search(
     k: Annotated[int, Option("-k", help="Neighbours for each query")] = 10,
     min_similarity: Annotated[float | None, Option(help="Leave out lower scores")] = None,
     max_distance: Annotated[float | None, Option(help="The same, under edit_distance")] = None,
-    where: Annotated[
-        list[str] | None,
-        Option("--filter", metavar="KEY=VALUE", help="On `target` or metadata; also >= and <="),
-    ] = None,
+    where: Filters = None,
     exact: Exact = False,
     fuse: Annotated[
         Literal["max", "mean"] | None,
@@ -175,18 +177,20 @@ def search(
 def duplicates(
     collection: CollectionName,
     min_similarity: Annotated[float, Option(help="The least score of a pair")] = 0.9,
+    identical: Annotated[bool, Option("--identical", help="Find only identical graphs")] = False,
     exact: Exact = False,
+    effort: Effort = None,
     *,
     choice: Choice,
     output: Output,
     connection: Connection,
 ) -> None:
     """List the pairs of stored graphs that are nearly alike, and the clusters they form."""
-    arguments = choice.arguments()
+    arguments: dict[str, Any] = choice.arguments() | {"identical": identical, "effort": effort}
     with connection.client() as client:
         found = client.duplicates(collection, min_similarity, exact=exact, **arguments)
     note(f"{len(found['pairs'])} pairs in {len(found['clusters'])} clusters")
-    columns = ("a", "b", "similarity", "cluster")
+    columns = ("a", "b", "similarity", "cluster", "identical")
     output.show(columns, ([pair[key] for key in columns] for pair in found["pairs"]), found)
 
 

@@ -21,7 +21,7 @@ import numpy as np
 import xxhash
 
 from graphkin_kernels import Method, parse_method
-from graphkin_kernels.search import Arrays, Index, prefixed, under
+from graphkin_kernels.search import MATCH, Arrays, Index, prefixed, under
 from graphkin_service.indexing.updater import Indexed
 from graphkin_service.storage.base import Store, listed
 from graphkin_service.storage.records import Collection
@@ -93,7 +93,8 @@ class Snapshots:
                 file.seek(0)
                 with np.load(file) as archive:
                     arrays: Arrays = dict(archive)
-            method = parse_method(about.method).with_state(under("state", arrays))
+            method = MATCH if about.method == MATCH.parameters else parse_method(about.method)
+            method = method.with_state(under("state", arrays))
             if self._path(about.collection, method) != path:
                 raise ValueError("its method has changed")
             return about, method, Index.from_arrays(method.comparator, arrays)

@@ -173,7 +173,7 @@ class IndexUpdater(NamedTuple):
             raise
         warnings.update(method.warnings(batch), () if method.is_exact(batch) else [ESTIMATED])
         payloads = [_encode((graph.id, graph.target, graph.metadata)) for graph in graphs]
-        fields = list(map(_fields_of, graphs))
+        fields = list(map(fields_of, graphs))
         return Upserts.of(keys, rows, fields, payloads, graphs=method.with_matched_labels(batch))
 
     def _require(self, steps: float, graphs: int) -> None:
@@ -200,6 +200,7 @@ def _blamed(key: str, error: GraphkinError) -> GraphkinError:
     return type(error)("collection", problem, cure)
 
 
-def _fields_of(graph: CompactGraph) -> dict[str, Any]:
+def fields_of(graph: CompactGraph) -> dict[str, Any]:
+    """What filters may ask about."""
     metadata = graph.metadata or {}
     return metadata if graph.target is None else metadata | {"target": graph.target}

@@ -10,20 +10,32 @@ from safetensors.numpy import load, save
 
 from graphkin_kernels.arrays import Array, offsets_of
 from graphkin_kernels.errors import brief
-from graphkin_kernels.search import Duplicates, StringArray, find_duplicates
+from graphkin_kernels.search import (
+    ABSENT,
+    FOUND,
+    MATCH,
+    UNDECIDED,
+    Duplicates,
+    StringArray,
+    find_duplicates,
+    find_identical,
+)
 from graphkin_service.api.schemas.search import ClusterPage, DuplicatesRequest, PairPage
 from graphkin_service.engine import Engine
 from graphkin_service.errors import NotFound
 from graphkin_service.indexing.updater import ESTIMATED, read_payload
 from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
+from graphkin_service.services.identity import identity_of_pairs
+from graphkin_service.services.method_choice import Chosen
 from graphkin_service.services.search import choose_for_job
 from graphkin_service.storage.base import Store
 from graphkin_service.storage.records import Job
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _INDEXING_SHARE = 0.5  # of the progress shown
 _IDS_PER_PAGE = 100_000
+_IDENTICAL = {FOUND: True, ABSENT: False, UNDECIDED: None}
 
 
 class _Result(NamedTuple):
@@ -37,6 +49,8 @@ class _Result(NamedTuple):
     """Each member's."""
     cluster_members: Array
     cluster_offsets: Array
+    identical: Array
+    """Each pair's outcome."""
 
     def ids(self, members: Array) -> list[Any]:
         return list(
@@ -47,18 +61,25 @@ class _Result(NamedTuple):
 def submit(engine: Engine, name: str, request: DuplicatesRequest) -> Job:
     """Start a job that finds the near-duplicates in the collection `name`."""
     chosen = choose_for_job(engine, name, request)
+    if request.identical:
+        chosen = Chosen(MATCH)
 
     def work(progress: Progress) -> Outcome:
         indexed = engine.indexes.current(
             name, chosen.method, lambda done: progress(done * _INDEXING_SHARE)
         )
-        found = find_duplicates(
-            indexed.index,
-            request.min_similarity,
-            exact=request.exact,
-            progress=lambda done: progress(_INDEXING_SHARE + done * (1 - _INDEXING_SHARE)),
-        )
-        result = _result_of(found)
+        if request.identical or request.min_similarity is None:
+            found = find_identical(indexed.index, effort=request.effort)
+            identical = np.full(len(found.firsts), FOUND, np.uint8)
+        else:
+            found = find_duplicates(
+                indexed.index,
+                request.min_similarity,
+                exact=request.exact,
+                progress=lambda done: progress(_INDEXING_SHARE + done * (1 - _INDEXING_SHARE)),
+            )
+            identical = identity_of_pairs(engine.store, indexed.collection, found, request.effort)
+        result = _result_of(found, identical)
         summary = {
             "collection": name,
             "revision": indexed.collection.revision,
@@ -81,9 +102,13 @@ def pairs(engine: Engine, name: str, job_id: str, start: int, limit: int) -> Pai
     result, page = _result_for(engine, name, job_id), slice(start, start + limit)
     firsts, seconds = result.pairs[page].T
     scores, clusters = result.similarities[page].tolist(), result.clusters[firsts].tolist()
-    columns = zip(result.ids(firsts), result.ids(seconds), scores, clusters, strict=True)
+    identical = map(_IDENTICAL.get, result.identical[page].tolist())
+    columns = zip(result.ids(firsts), result.ids(seconds), scores, clusters, identical, strict=True)
     return {
-        "pairs": [{"a": a, "b": b, "similarity": s, "cluster": c} for a, b, s, c in columns],
+        "pairs": [
+            {"a": a, "b": b, "similarity": score, "cluster": cluster, "identical": same}
+            for a, b, score, cluster, same in columns
+        ],
         "next_cursor": str(page.stop) if page.stop < len(result.pairs) else None,
     }
 
@@ -101,7 +126,7 @@ def clusters(engine: Engine, name: str, job_id: str, start: int, limit: int) -> 
     return page
 
 
-def _result_of(found: Duplicates) -> _Result:
+def _result_of(found: Duplicates, identical: Array) -> _Result:
     return _Result(
         *StringArray.of([msgspec.json.encode(read_payload(each).id) for each in found.payloads]),
         np.column_stack((found.firsts, found.seconds)).astype(np.int32),
@@ -109,6 +134,7 @@ def _result_of(found: Duplicates) -> _Result:
         found.clusters.astype(np.int32),
         np.argsort(found.clusters, kind="stable").astype(np.int32),
         offsets_of(np.bincount(found.clusters)),
+        identical,
     )
 
 
@@ -128,6 +154,7 @@ def _attached(store: Store, job_id: str) -> _Result:
     if (attachment := store.job_attachment(job_id)) is None:
         raise NotFound("id", "the job's result was removed", "run the job again")
     arrays = load(attachment)
-    if arrays.pop("version").item() != _FORMAT_VERSION:
+    if arrays.pop("version").item() > _FORMAT_VERSION:
         raise NotFound("id", "the result was written by a later Graphkin", "run the job again")
+    arrays.setdefault("identical", np.full(len(arrays["pairs"]), UNDECIDED))  # version 1 has none
     return _Result(**arrays)

@@ -1,6 +1,8 @@
 """The use cases that find neighbours and build indexes."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import cast
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from graphkin_kernels import GraphBatch, InvalidParameter, Method, TooExpensive
 from graphkin_kernels.graphs import GraphReader, canonical
 from graphkin_kernels.representations import empty_map_warnings
-from graphkin_kernels.search import BoundedNeighbour
+from graphkin_kernels.search import MATCH, BoundedNeighbour
 from graphkin_kernels.search import Neighbour as Hit
 from graphkin_service.api.schemas.common import MethodChoice
 from graphkin_service.api.schemas.search import Neighbour, SearchAnswer, SearchRequest
@@ -24,7 +26,7 @@ from graphkin_service.services.reading import read_graphs
 from graphkin_service.storage.base import no_collection
 from graphkin_service.storage.records import Job
 
-_BYTES_PER_NUMBER = 20  # in an answer's JSON
+BYTES_PER_NUMBER = 20  # in an answer's JSON
 _NUMBERS_PER_NEIGHBOUR = 4
 
 
@@ -34,7 +36,7 @@ def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
     chosen = choose(engine, request)
     chosen.require_fitted(batch)
     name = request.collection or _collection_of_model(engine, request.model)
-    indexed = _current_index(engine, name, chosen.method)
+    indexed = current_index(engine, name, chosen.method)
     collection = indexed.collection
     batch.check_widths(collection.widths, "the collection's")
     most_hits = (1 if request.fuse else len(batch)) * min(request.k, collection.count)
@@ -44,7 +46,7 @@ def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
     warnings += [*indexed.warnings, *[ESTIMATED] * (not chosen.method.is_exact(batch))]
     own_keys = _own_keys(reader, batch, name) if request.exclude_self else []
     drops_own = request.exclude_self and not request.fuse
-    try:
+    with filter_errors():
         found, exact = indexed.index.search(
             rows,
             request.k + drops_own,
@@ -56,14 +58,11 @@ def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
             fuse=request.fuse,
             exclude=[key for key in own_keys if key is not None] if request.fuse else (),
         )
-    except InvalidParameter as error:  # the library calls a filter `where`
-        field = re.sub(r"^where\b", "filter", error.field)
-        raise InvalidParameter(field, error.problem, error.cure) from None
     if drops_own:
         pairs = zip(found, own_keys, strict=True)
         found = [[hit for hit in hits if hit.id != own][: request.k] for hits, own in pairs]
     payload_bytes = sum(len(hit.payload) for hits in found for hit in hits)
-    check_answer_size(engine.settings, payload_bytes // _BYTES_PER_NUMBER)
+    check_answer_size(engine.settings, payload_bytes // BYTES_PER_NUMBER)
     return {
         "results": [list(map(_neighbour, hits)) for hits in found],
         "exact": exact and ESTIMATED not in warnings,
@@ -96,13 +95,26 @@ def choose_for_job(engine: Engine, name: str, request: MethodChoice) -> Chosen:
     return chosen
 
 
-def _current_index(engine: Engine, name: str, method: Method) -> Indexed:
+@contextmanager
+def filter_errors() -> Iterator[None]:
+    """The library calls a filter `where`."""
+    try:
+        yield
+    except InvalidParameter as error:
+        field = re.sub(r"^where\b", "filter", error.field)
+        raise InvalidParameter(field, error.problem, error.cure) from None
+
+
+def current_index(engine: Engine, name: str, method: Method) -> Indexed:
+    """The collection's index, or an error that says how to build it if that takes too long."""
     try:
         return engine.indexes.current(name, method)
     except BuildTooLong as error:
         cure, seconds = error.cure, engine.settings.max_job_seconds
         if seconds > engine.settings.max_request_seconds:
             job = f"POST /collections/{name}/indexes, which may take {seconds:g} s"
+            if method is MATCH:
+                job = f'POST /collections/{name}/duplicates and {{"identical": true}}'
             cure = f"build it as a job with {job}, or {cure}"
         raise TooExpensive(error.field, error.problem, cure) from None
 

@@ -40,6 +40,7 @@ class Flattener:
         """The fields of a GraphBatch, with the edges still in the order given."""
         node_ids = self._checked_node_ids()
         self._check_stereo()
+        stereo = [graph.stereo for graph in self.graphs]
         return {
             "node_offsets": offsets_of(self.node_counts),
             "node_labels": self._labels("node_labels", self.node_counts),
@@ -55,6 +56,7 @@ class Flattener:
             "ids": [graph.id for graph in self.graphs],
             "targets": [graph.target for graph in self.graphs],
             "node_ids": node_ids,
+            "stereo": stereo if any(stereo) else (),
             "first_entries": self.first_entries,
         }
 

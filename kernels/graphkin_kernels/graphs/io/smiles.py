@@ -1,6 +1,7 @@
 """The SMILES form, which the SDK's converter turns into the compact form."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import msgspec
@@ -46,3 +47,21 @@ def from_smiles_form(graph: Mapping[str, Any]) -> dict[str, Any]:
         raise InvalidGraph("smiles", "reading SMILES needs RDKit", cure) from None
     own = {key: graph[key] for key in ("id", "target") if key in graph}
     return molecule | own | {"metadata": molecule["metadata"] | (graph.get("metadata") or {})}
+
+
+def parse_smarts(text: str) -> Any:
+    """RDKit's query, with plain hydrogens as counts on their neighbours, since none is a node."""
+    from graphkin import ConversionError
+    from graphkin.convert.molecules import query_from_smarts
+
+    try:
+        return query_from_smarts(text)
+    except ConversionError as error:
+        raise InvalidGraph("pattern.smarts", str(error), "correct it") from None
+
+
+def rdkit_silenced() -> AbstractContextManager[None]:
+    """RDKit's logs belong to the process, so the converter's lock guards them here too."""
+    from graphkin.convert.molecules import quietly
+
+    return quietly()

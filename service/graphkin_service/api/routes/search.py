@@ -2,6 +2,7 @@ from graphkin_service.api.http.routing import QUERY, EngineDep, new_router
 from graphkin_service.api.routes.jobs import job_answer
 from graphkin_service.api.routes.paging import Limit, Position
 from graphkin_service.api.schemas.common import JobAnswer, Name
+from graphkin_service.api.schemas.matches import MatchAnswer, MatchRequest
 from graphkin_service.api.schemas.search import (
     ClusterPage,
     DuplicatesRequest,
@@ -10,7 +11,7 @@ from graphkin_service.api.schemas.search import (
     SearchAnswer,
     SearchRequest,
 )
-from graphkin_service.services import duplicates
+from graphkin_service.services import duplicates, matches
 from graphkin_service.services import search as queries
 
 router = new_router("search")
@@ -22,6 +23,12 @@ def search(engine: EngineDep, body: SearchRequest) -> SearchAnswer:
     return queries.search(engine, body)
 
 
+@router.post("/match", openapi_extra=QUERY)
+def match(engine: EngineDep, body: MatchRequest) -> MatchAnswer:
+    """The graphs that contain a pattern or are identical to it, and the nodes that match."""
+    return matches.match(engine, body)
+
+
 @router.post("/collections/{name}/indexes", status_code=202)
 def build_index(engine: EngineDep, name: Name, body: IndexRequest) -> JobAnswer:
     """Build and save an index as a job, so that the first search need not wait for it."""
@@ -30,7 +37,7 @@ def build_index(engine: EngineDep, name: Name, body: IndexRequest) -> JobAnswer:
 
 @router.post("/collections/{name}/duplicates", status_code=202)
 def find_duplicates(engine: EngineDep, name: Name, body: DuplicatesRequest) -> JobAnswer:
-    """Find all pairs of stored graphs that are at least this alike, as a job."""
+    """Find all pairs of stored graphs that are at least this alike, or identical, as a job."""
     return job_answer(duplicates.submit(engine, name, body))
 
 

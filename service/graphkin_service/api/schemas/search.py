@@ -1,15 +1,15 @@
 """Searching a collection."""
 
 import math
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, Self
 
-from pydantic import Field, PlainValidator
+from pydantic import Field, PlainValidator, model_validator
 from typing_extensions import TypedDict
 
 from graphkin_kernels import InvalidParameter
 from graphkin_kernels.errors import brief, suggest
 from graphkin_kernels.explain import Score
-from graphkin_kernels.search import Filter, Fusion, Range
+from graphkin_kernels.search import MOST_EFFORT, Filter, Fusion, Range
 from graphkin_service.api.schemas.common import (
     ETHANOL,
     ManyGraphs,
@@ -75,6 +75,17 @@ def _parse_values(key: str, wanted: Any) -> list[Any]:
 
 
 Exact = Annotated[bool, Field(description="Never search approximately, whatever that costs")]
+Effort = Annotated[
+    float,
+    Field(gt=0, le=MOST_EFFORT, description="Multiplies the steps allowed for an exact match"),
+]
+GraphFilter = Annotated[
+    Filter | None,
+    PlainValidator(
+        _parse_filter, json_schema_input_type=dict[str, Value | list[Value] | Between] | None
+    ),
+    Field(description="For `target` and metadata keys in use: a value, a list or a range"),
+]
 
 
 class SearchRequest(MethodChoice, WithGraphs):
@@ -85,12 +96,7 @@ class SearchRequest(MethodChoice, WithGraphs):
     k: int = Field(10, ge=1, le=10_000)
     min_similarity: float | None = None
     max_distance: float | None = Field(None, ge=0, description="Under edit_distance")
-    filter: Annotated[
-        Filter | None,
-        PlainValidator(
-            _parse_filter, json_schema_input_type=dict[str, Value | list[Value] | Between] | None
-        ),
-    ] = Field(None, description="For `target` and metadata keys in use: a value, a list or a range")
+    filter: GraphFilter = None
     exclude_self: bool = Field(False, description="Leave out the stored graph with a query's id")
     exact: Exact = False
     fuse: Fusion | None = Field(
@@ -105,8 +111,20 @@ class IndexRequest(MethodChoice):
 class DuplicatesRequest(MethodChoice):
     model_config = example({"min_similarity": 0.8})
 
-    min_similarity: float = Field(gt=0, le=1)
+    min_similarity: float | None = Field(None, gt=0, le=1, description="Needed unless `identical`")
+    identical: bool = Field(False, description="Find only identical graphs, without a method")
     exact: Exact = False
+    effort: Effort = 1.0
+
+    @model_validator(mode="after")
+    def _alike_or_identical(self) -> Self:
+        if self.min_similarity is None and not self.identical:
+            cure = "give the least score of a pair, such as 0.9, or set `identical`"
+            raise InvalidParameter("min_similarity", "missing", cure)
+        if self.identical and (self.method or self.model):
+            field = "method" if self.method else "model"
+            raise InvalidParameter(field, "it has no effect with `identical`", "leave it out")
+        return self
 
 
 class Neighbour(Score):
@@ -129,6 +147,7 @@ class Pair(TypedDict):
     b: GraphId
     similarity: float
     cluster: int
+    identical: Annotated[bool | None, Field(description="Null if that is undecided")]
 
 
 class PairPage(Page):
