@@ -15,7 +15,7 @@ _MIB = 2**20
 _PREFIX = "GRAPHKIN_"
 # Read by the kernels, the SDK, the compose file and the tests.
 _OTHER_VARIABLES = {
-    *("THREADS", "KERNEL_DIR", "URL", "DATASETS"),
+    *("THREADS", "KERNEL_DIR", "URL", "MIRROR", "DATASETS"),
     *("BIND", "NO_AUTH_WITHDRAWN", "STORE_MEMORY", "CACHE_MEMORY", "WORKER_MEMORY"),
 }
 # What Kubernetes sets in every pod for a Service called graphkin, graphkin-store or the like.

@@ -120,7 +120,7 @@ def test_every_route_asks_for_the_key_that_it_should(strict):
                 queries.add(template.removeprefix("/"))
     assert open_paths == {"/healthz", "/readyz"}
     computing = {"similarity", "similarity/matrix", "embed", "search", "classify", "predict"}
-    assert queries == computing | {"explain", "layout", "map", "convert"}
+    assert queries == computing | {"explain", "layout", "map", "convert", "match"}
     for path in ("/docs", "/openapi.json", "/static-offline-docs/favicon.png"):
         assert status("GET", path, "") == 200
     assert status("GET", "/static/%2e%2e/info", "") == 404

@@ -80,8 +80,8 @@ for graph in ("CCO", {"smiles": "CCO"}):
 def test_transformers_give_tables(transformer):
     plain = clone(transformer).fit(SMILES).transform(SMILES[2:])
     fitted = clone(clone(transformer).set_output(transform="pandas"))
-    assert list(fitted.fit_transform(SMILES).index) == list("abcd")
-    table = fitted.transform(SMILES[2:])
+    assert list(fitted.fit_transform(SMILES.to_frame()).index) == list("abcd")
+    table = fitted.transform(SMILES[2:].to_frame())
     assert list(table.index) == ["c", "d"]
     assert list(table.columns) == list(fitted.get_feature_names_out())
     np.testing.assert_array_equal(table, plain.toarray() if sparse.issparse(plain) else plain)

@@ -117,16 +117,16 @@ def test_wl_cannot_tell_a_six_cycle_from_two_triangles():
     assert gram([SIX_CYCLE, TWO_TRIANGLES], "wl", normalize=True)[0, 1] == 1
 
 
-def test_the_default_is_wl_on_labels_alone_even_beside_graphs_with_numbers():
+def test_wl_attributed_is_wl_on_labels_alone_even_beside_graphs_with_numbers():
     plain = make_method("wl").embed(GraphBatch.from_graphs(GRAPHS))
     numbers = random_graphs(1, 1, attributes=2, edge_attributes=1, weights=True, nodes=(6, 6))
     for company in ([], numbers):
-        maps = make_method().embed(GraphBatch.from_graphs(GRAPHS + company))
+        maps = make_method("wl_attributed").embed(GraphBatch.from_graphs(GRAPHS + company))
         np.testing.assert_equal(vars(maps.take(slice(len(GRAPHS)))), vars(plain))
 
 
 @pytest.mark.parametrize("key", ["edge_weights", "edge_attributes", "node_attributes"])
-def test_the_default_sees_numbers_on_a_logarithmic_scale(key):
+def test_wl_attributed_sees_numbers_on_a_logarithmic_scale(key):
     def score(first, second):
         count = 3 if key == "node_attributes" else 2
         graphs = [PATH_ABA | {key: [value] * count} for value in (first, second)]

@@ -16,7 +16,7 @@ def test_a_string_is_a_molecule(client, name):
     assert client.upsert(name, ["CCO", "c1ccccc1.Cl"]).upserted == 2
     ((hit,),) = client.search(name, "OCC", k=1)
     assert (hit.similarity, hit.metadata) == (1, {"smiles": "CCO"})
-    with pytest.raises(InvalidGraph, match=r"graphs\[1\].smiles: .*ring"):
+    with pytest.raises(InvalidGraph, match=r"graphs\[1\].smiles: 'C1CC' is not valid SMILES"):
         client.embed(["CCO", "C1CC"])
     with pytest.raises(ConversionError, match="read_graphs"):
         client.embed("molecules.csv")

@@ -32,7 +32,7 @@ def failover(primary):
         replica.client.replicaof("127.0.0.1", primary.port)
         wait_until(lambda: replica.client.info().get("master_link_status") == "up", 30)
         replica.client.config_set("masterauth", "cut off")
-        primary.client.client_kill_filter(_type="replica")
+        primary.client.client_kill_filter(_type="slave")
         yield
         primary.kill()
         replica.client.replicaof("NO", "ONE")

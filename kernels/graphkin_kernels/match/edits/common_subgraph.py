@@ -5,8 +5,6 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from graphkin_kernels.arrays import Array, Flags, Ints
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -85,7 +83,10 @@ def largest_components(batch: GraphBatch) -> Ints:
 
 def _edge_components(ends: Array, nodes: int) -> tuple[Ints, Ints]:
     """The number of the connected component of each node, and of each edge."""
-    links = sparse.coo_array((np.ones(len(ends)), ends.T), shape=(nodes, nodes))
+    from scipy.sparse import coo_array  # here, as SciPy is slow to import
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(ends)), ends.T), shape=(nodes, nodes))
     components = connected_components(links, directed=False)[1]
     return components, components[ends[:, 0]]
 

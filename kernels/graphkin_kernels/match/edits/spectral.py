@@ -8,7 +8,6 @@ of closed walks at a node.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.match.edits.assignment import best_assignment
@@ -72,4 +71,6 @@ def _likeness(ours: _Spectrum, theirs: _Spectrum) -> Floats:
         ]
     )
     walks /= (walks.std(axis=0) + 1e-9) * np.sqrt(len(_WALK_LENGTHS))
+    from scipy.spatial.distance import cdist  # here, as it is slow to import
+
     return np.asarray(np.exp(-cdist(*np.split(walks, [len(ours.values)]), "sqeuclidean")))
