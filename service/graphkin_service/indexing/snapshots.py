@@ -92,7 +92,7 @@ class Snapshots:
                 about = _about(file)
                 file.seek(0)
                 with np.load(file) as archive:
-                    arrays: Arrays = dict(archive)
+                    arrays: Arrays = {name: archive[name] for name in archive if name != _ABOUT}
             method = MATCH if about.method == MATCH.parameters else parse_method(about.method)
             method = method.with_state(under("state", arrays))
             if self._path(about.collection, method) != path:
