@@ -50,7 +50,9 @@ def test_warnings_are_raised_and_kept_on_the_result(client, name, monkeypatch):
     ):
         with pytest.warns(graphkin.ServiceWarning, match="edge_weights") as caught:
             result = call()
-        assert said(result, "warnings") == [str(each.message) for each in caught]
+        # The garbage collector may warn of another test's socket at any moment.
+        ours = [each for each in caught if each.category is not ResourceWarning]
+        assert said(result, "warnings") == [str(each.message) for each in ours]
 
 
 def test_estimates_are_marked(client, name, monkeypatch):
