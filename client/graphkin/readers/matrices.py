@@ -46,7 +46,7 @@ def read_matrix_market(source: Source, options: Options) -> Iterator[Graph]:
             raise source.error(f"an adjacency matrix must be square, not {rows} by {columns}")
         if not 0 < rows < 2**31 or entries > len(data) or b"\0" in data:
             raise ValueError("its size line does not fit its entries")
-        matrix = mmread(io.BytesIO(data))
+        matrix = mmread(io.BytesIO(data), spmatrix=False)
         if field == "pattern":
             matrix = matrix.astype(bool)  # or an entry that is listed twice would weigh 2
         yield from_adjacency(matrix, options.directed and symmetry == "general")
