@@ -4,8 +4,9 @@ import gzip
 import sqlite3
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -189,10 +190,12 @@ def test_a_damaged_file_is_refused_before_the_store_is_opened(file):
     whole = file.read_bytes()
     plain = gzip.decompress(whole)
     damaged = [whole[:length] for length in range(0, len(whole), 7)]
-    damaged += [
-        whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :]
-        for at in range(20, len(whole) - 9, 7)
-    ]
+    for at in range(20, len(whole) - 9, 7):
+        flipped = whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :]
+        with suppress(OSError, EOFError, zlib.error):
+            if gzip.decompress(flipped) == plain:  # a flip can point at an equal run of bytes
+                continue
+        damaged.append(flipped)
     damaged += [gzip.compress(plain[:length]) for length in range(0, len(plain), 7)]
     last = len(msgpack.encode(records(file)[-1])) + 4
     damaged += [whole[:-1], gzip.compress(plain[:-last])]
