@@ -9,8 +9,10 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import httpx
 
+from graphkin.sdk import analyses, matches, queries, resources, upserts
+from graphkin.sdk import collections as collection_calls
 from graphkin.sdk import jobs as job_calls
-from graphkin.sdk import matches, queries, resources, upserts
+from graphkin.sdk import models as model_calls
 from graphkin.sdk.errors import InvalidRequest
 from graphkin.sdk.session import Json, Session
 
@@ -113,21 +115,21 @@ class Client(Connection[httpx.Client]):
     layout = _method(queries.layout)
     collection_map = _method(queries.collection_map)
     upsert = _method(upserts.upsert)
-    collection = _method(resources.collection)
-    collections = _method(resources.collections)
-    delete_collection = _method(resources.delete_collection)
-    graph = _method(resources.graph)
-    graph_page = _method(resources.graph_page)
-    delete_graph = _method(resources.delete_graph)
-    build_index = _method(resources.build_index)
-    duplicates = _method(resources.duplicates)
-    fit = _method(resources.fit)
-    evaluate = _method(resources.evaluate)
-    model = _method(resources.model)
-    models = _method(resources.models)
-    delete_model = _method(resources.delete_model)
-    export_model = _method(resources.export_model)
-    import_model = _method(resources.import_model)
+    collection = _method(collection_calls.collection)
+    collections = _method(collection_calls.collections)
+    delete_collection = _method(collection_calls.delete_collection)
+    graph = _method(collection_calls.graph)
+    graph_page = _method(collection_calls.graph_page)
+    delete_graph = _method(collection_calls.delete_graph)
+    build_index = _method(collection_calls.build_index)
+    duplicates = _method(analyses.duplicates)
+    fit = _method(model_calls.fit)
+    evaluate = _method(model_calls.evaluate)
+    model = _method(model_calls.model)
+    models = _method(model_calls.models)
+    delete_model = _method(model_calls.delete_model)
+    export_model = _method(model_calls.export_model)
+    import_model = _method(model_calls.import_model)
     jobs = _method(resources.jobs)
     job = _method(job_calls.job)
     wait = _method(job_calls.wait)

@@ -143,3 +143,22 @@ def _depth_of_caller() -> int:
     while frame and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
         frame, depth = frame.f_back, depth + 1
     return depth
+
+
+def get(session: Session, path: str, **query: Any) -> Json:
+    return call(session, "GET", path, query=query)
+
+
+def delete(session: Session, path: str) -> None:
+    # A second try after a lost answer would report that there was nothing to delete.
+    exchange(session, "DELETE", path, repeatable=False)
+
+
+def listing(session: Session, kind: str, parent: str = "") -> list[Json]:
+    """All pages of the list at `parent`/`kind`."""
+    items, cursor = [], ""
+    while cursor is not None:
+        found = get(session, f"{parent}/{kind}", cursor=cursor, limit=1000)
+        items += found[kind]
+        cursor = found["next_cursor"]
+    return items
