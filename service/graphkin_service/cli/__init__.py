@@ -6,7 +6,15 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from graphkin_service.cli import comparing, diffing, learning, matching, operations, server
+from graphkin_service.cli import (
+    comparing,
+    diffing,
+    learning,
+    matching,
+    operations,
+    predicting,
+    server,
+)
 from graphkin_service.cli import data as keeping
 
 
@@ -32,5 +40,5 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (server, keeping, comparing, matching, diffing, learning, operations):
+for group in (server, keeping, comparing, matching, diffing, learning, predicting, operations):
     app.add_typer(group.commands)

@@ -1,19 +1,16 @@
-"""The commands that fit, score and use models."""
+"""The commands that fit, score and move models."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, BadParameter, Option
 
-from graphkin_service.cli.batches import answered
 from graphkin_service.cli.connection import Connection
 from graphkin_service.cli.options import command, method_from, settings_from, stop
-from graphkin_service.cli.output import Output, Record, note
-from graphkin_service.cli.reading import GraphFile, OptionalFile, Reading
+from graphkin_service.cli.output import Output, note
+from graphkin_service.cli.reading import OptionalFile, Reading
 
 if TYPE_CHECKING:
     from graphkin import Client
@@ -120,30 +117,6 @@ def evaluate(
         result = _finish(client, client.evaluate(wait=False, **arguments))
     rows = ((name, score["mean"], score["std"]) for name, score in result["scores"].items())
     output.show(("score", "mean", "std"), rows, result)
-
-
-@commands.command()
-@command
-def classify(
-    model: ModelName, file: GraphFile, *, output: Output, connection: Connection, reading: Reading
-) -> None:
-    """Print each graph's class and the probabilities, or its value, beside its own columns."""
-    graphs = reading.graphs(file)
-
-    def classes(client: "Client") -> Iterator[Record]:
-        for results in answered(graphs, partial(client.classify, model)):
-            yield from (record | {"exact": results.exact} for record in results.records())
-
-    def values(client: "Client") -> Iterator[Record]:
-        for results in answered(graphs, partial(client.predict, model)):
-            for graph, value in zip(results.inputs, results.tolist(), strict=True):
-                yield {"id": graph["id"], "value": value, **graph, "exact": results.exact}
-
-    with connection.client() as client:
-        if client.model(model)["task"] == "regression":
-            output.show_records(("id", "value"), values(client), has_metadata=True)
-        else:
-            output.show_records(("id", "label", "probability"), classes(client), has_metadata=True)
 
 
 @commands.command("export")
