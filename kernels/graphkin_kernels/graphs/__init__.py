@@ -1,6 +1,12 @@
 """The JSON forms of a graph, their validation, and GraphBatch."""
 
 from graphkin_kernels.graphs.batch import GraphBatch, GraphReader
+from graphkin_kernels.graphs.documents import (
+    Documents,
+    read_documents,
+    read_headers,
+    read_if_compact,
+)
 from graphkin_kernels.graphs.io.compact import (
     Attributes,
     CompactGraph,
@@ -17,6 +23,7 @@ __all__ = [
     "DEFAULT_FIELDS",
     "Attributes",
     "CompactGraph",
+    "Documents",
     "Fields",
     "GraphBatch",
     "GraphId",
@@ -27,4 +34,7 @@ __all__ = [
     "canonical",
     "labels_by_hash",
     "parse_fallback",
+    "read_documents",
+    "read_headers",
+    "read_if_compact",
 ]

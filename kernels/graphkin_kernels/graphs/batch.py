@@ -321,8 +321,11 @@ class GraphReader(CompactReader):
 
     def batch(self) -> GraphBatch:
         """All the graphs added so far, checked."""
-        flattener = Flattener(self.graphs, self.locate)
-        batch, conflict = GraphBatch(**flattener.columns(), places=self.places).coalesced()
-        if conflict >= 0:
-            raise flattener.conflict(conflict)
-        return batch
+        return flattened(Flattener(self.graphs, self.locate), self.places)
+
+
+def flattened(flattener: Flattener, places: Places) -> GraphBatch:
+    batch, conflict = GraphBatch(**flattener.columns(), places=places).coalesced()
+    if conflict >= 0:
+        raise flattener.conflict(conflict)
+    return batch

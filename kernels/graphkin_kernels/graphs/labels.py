@@ -16,6 +16,7 @@ from graphkin_kernels.graphs.json_text import item_bounds
 from graphkin_kernels.hashing import hash_text, mix
 
 NO_LABEL = np.uint64(0)
+PADDING = bytes(8)
 
 LabelParts = dict[int, tuple[int, ...]]
 """For the hash of each label that is a list, a hash of each of its entries with its position."""
@@ -63,7 +64,7 @@ def hash_labels(
     except UnicodeEncodeError:  # half of a surrogate pair, as in an undecodable file name
         text = json.dumps(labels).encode()
     bounds = item_bounds(text, len(labels))
-    numbers, firsts = _number_items(np.frombuffer(text, np.uint8), bounds)
+    numbers, firsts = number_items(np.frombuffer(text + PADDING, np.uint8), bounds)
     hashes, places = [], bounds.data
     for first in gradually(firsts.tolist()):
         label, key = labels[first], text[places[first] + 1 : places[first + 1]]
@@ -96,16 +97,22 @@ def _hash_anew(label: Any, key: bytes) -> _Hashed:
 
 
 @compiled
-def _number_items(text: Array, bounds: Ints) -> tuple[Ints, Ints]:
-    """A number for each item, shared by equal ones, and the first item with each number."""
+def number_items(text: Array, bounds: Ints) -> tuple[Ints, Ints]:
+    """A number for each item, shared by equal ones, and the first item with each number.
+
+    The text is read eight bytes at a time, so it must end in `PADDING`.
+    """
     count, distinct = len(bounds) - 1, 0
     numbers, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
     # Probing never wraps round: it spills into the room after the last home slot.
     table, keys = np.zeros(3 * count, np.int32), np.empty(count + 1, np.uint64)
     for item in range(count):
-        key = np.uint64(0)
-        for at in range(bounds[item] + 1, bounds[item + 1]):
-            key = mix(key + np.uint64(text[np.uint64(at)]))
+        key, stop = np.uint64(0), bounds[item + 1]
+        for at in range(bounds[item] + 1, stop, 8):
+            word = np.uint64(0)
+            for byte in range(8):
+                word |= np.uint64(text[np.uint64(at + byte)]) << np.uint64(8 * byte)
+            key = mix(key + (word << np.uint64(8 * max(at + 8 - stop, 0))))
         slot = np.int64(key >> np.uint64(33)) * 2 * count >> 31
         while table[slot] and keys[table[slot]] != key:
             slot += 1

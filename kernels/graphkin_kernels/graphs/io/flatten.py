@@ -35,12 +35,14 @@ class Flattener:
         self.edge_offsets, self.edges, implied_nodes = listed
         self.edge_counts: list[int] = sizes_of(self.edge_offsets).tolist()
         self.node_counts = self._count_nodes(implied_nodes.tolist())
+        self._admit_nodes(self.node_counts)
 
     def columns(self) -> dict[str, Any]:
         """The fields of a GraphBatch, with the edges still in the order given."""
         node_ids = self._checked_node_ids()
-        self._check_stereo()
         stereo = [graph.stereo for graph in self.graphs]
+        if has_stereo := any(stereo):
+            self._check_stereo()
         return {
             "node_offsets": offsets_of(self.node_counts),
             "node_labels": self._labels("node_labels", self.node_counts),
@@ -56,7 +58,7 @@ class Flattener:
             "ids": [graph.id for graph in self.graphs],
             "targets": [graph.target for graph in self.graphs],
             "node_ids": node_ids,
-            "stereo": stereo if any(stereo) else (),
+            "stereo": stereo if has_stereo else (),
             "first_entries": self.first_entries,
         }
 
@@ -106,6 +108,9 @@ class Flattener:
                     f"use node numbers 0 to {count - 1}, or add the missing nodes",
                 )
             counts[position] = count
+        return counts
+
+    def _admit_nodes(self, counts: list[int]) -> None:
         if sum(counts) > current_budget().nodes:
             raise TooExpensive(
                 self.locate(counts.index(max(counts)), "num_nodes"),
@@ -113,7 +118,6 @@ class Flattener:
                 "send fewer or smaller graphs, with nodes numbered from 0 without gaps",
             )
         current_budget().admit(_SECONDS_PER_NODE * sum(counts), 0.0)
-        return counts
 
     def _column(self, key: str, counts: list[int]) -> list[Any]:
         """Each graph's list under `key`, or None; the lengths are checked."""

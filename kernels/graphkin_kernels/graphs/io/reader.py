@@ -35,7 +35,7 @@ from graphkin_kernels.runtime.budget import checkpoint
 
 _one_compact = msgspec.json.Decoder(CompactGraph).decode
 _all_compact = msgspec.json.Decoder(list[CompactGraph]).decode
-_LARGE_BYTES = 4 * PIECE_BYTES
+LARGE_BYTES = 4 * PIECE_BYTES
 
 
 class Places(NamedTuple):
@@ -89,7 +89,7 @@ class CompactReader:
             if len(graphs) > PIECE_BYTES and (split := split_list(memoryview(graphs))):
                 self._admit(start + split.items)
                 for run in split.pieces:
-                    if len(run) > _LARGE_BYTES:
+                    if len(run) > LARGE_BYTES:
                         self._read(msgspec.Raw(run))
                     else:
                         self._read_all(_decode(enclosed(run, b"[]"), _all_compact, path))
@@ -141,7 +141,7 @@ class CompactReader:
     def _compact(self, graph: Any) -> CompactGraph:
         if isinstance(graph, msgspec.Raw):
             graph = (
-                _decode(graph, _one_compact) if len(graph) <= _LARGE_BYTES else _decode_large(graph)
+                _decode(graph, _one_compact) if len(graph) <= LARGE_BYTES else _decode_large(graph)
             )
         if isinstance(graph, CompactGraph):
             return graph
