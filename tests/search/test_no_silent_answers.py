@@ -42,15 +42,15 @@ def filtered(where, deleted="2"):
         ({"molwt": Range(1, 2)}, "did you mean 'MolWt'?"),
         ({"gone": [1]}, "no graph has the key 'gone'"),
         ({"xyz": [1]}, "use one of 'MolWt', 'build', 'note', 'tags', 'target', 'tool'"),
-        ({"build!": ["O0"]}, 'list the values to keep: {"build": ["a", "b"]}'),
-        ({"target>": [1]}, '{"target": {"gte": 1}}'),
-        ({"target <": [1]}, '{"target": {"lte": 1}}'),
+        ({"build!": ["O0"]}, 'to leave out a value, write {"build": {"ne": "value"}}'),
+        ({"target>": [1]}, '{"target": {"gt": 1}}'),
+        ({"target <": [1]}, '{"target": {"lt": 1}}'),
         ({"metadata.build": ["O2"]}, "write 'build' alone"),
-        ({"tool.name": ["gcc"]}, "filters do not look inside objects"),
+        ({"tool.nmae": ["gcc"]}, "did you mean 'tool.name'?"),
         ({"tool": ["gcc"]}, "'tool' holds only nested values"),
         ({"build": Range(gte=1)}, "no graph has a number under 'build'"),
         ({"target": Range(2, 1)}, "no number is at least 2 and at most 1"),
-        ({"target": {"gte": 1}}, "give a value, a list of values or a Range"),
+        ({"tool": {"name": "gcc"}}, "for a nested key write 'tool.name'"),
     ],
 )
 def test_a_filter_that_cannot_be_meant_is_refused(where, complaint):
@@ -82,10 +82,10 @@ def test_filters_are_refused_over_http(server, name):
     server.upsert(name, [PATH_ABA | {"target": 1, "metadata": {"build": "O2"}}])
     for wanted, complaint in [
         ({"biuld": "O2"}, "filter.biuld: no graph has the key 'biuld'; did you mean 'build'?"),
-        ({"build!": "O0"}, "filter.build!: no graph has the key 'build!'; a filter cannot exclude"),
+        ({"build!": "O0"}, "filter.build!: no graph has the key 'build!'; to leave out a value"),
         ({"target>": 1}, "filter.target>: no graph has the key 'target>'; write a range"),
         ({"build": {"gte": 1}}, "filter.build: no graph has a number"),
-        ({"build": {"ne": "O0"}}, "filter.build.ne: unknown key; a filter cannot exclude"),
+        ({"build": {"not": "O0"}}, "filter.build.not: unknown key; use ne"),
     ]:
         body = {"collection": name, "graphs": [PATH_ABA], "filter": wanted}
         assert server.post("/search", **body, status=422)["detail"].startswith(complaint)

@@ -135,10 +135,10 @@ def test_filters_thresholds_and_leaving_out_the_query(server, name):
     ("wanted", "complaint"),
     [
         ([1], "filter: not an object"),
-        ({"mass": {"gt": 1}}, "filter.mass.gt: unknown key; did you mean 'gte'?"),
+        ({"mass": {"ge": 1}}, "filter.mass.ge: unknown key; did you mean 'gte'?"),
         ({"mass": {}}, "filter.mass: an empty range"),
         ({"day": {"lte": "2020"}}, "filter.day.lte: '2020' is not a finite number"),
-        ({"mass": {"lte": 10**400}}, "filter.mass.lte: 1000"),
+        ({"mass": {"lte": True}}, "filter.mass.lte: True is not a finite number"),
         ({"mass": [[1]]}, "filter.mass: [1] cannot be matched"),
     ],
 )

@@ -102,17 +102,10 @@ def test_a_filter_takes_ranges_and_refuses_other_signs(run, server, name):
     search = ("search", name, "path.json", "--filter")
     assert [row["id"] for row in run(*search, "target>=1")] == ["1", "2", "3"]
     assert [row["id"] for row in run(*search, "target >= 1", "--filter", "target<=2")] == ["1", "2"]
-    for condition in (
-        "target!=0",
-        "target>1",
-        "target<1",
-        "target==1",
-        "target=>1",
-        "target",
-        "=1",
-    ):
+    assert [row["id"] for row in run(*search, "target>0", "--filter", "target!=2")] == ["1", "3"]
+    for condition in ("target==1", "target=>1", "target", "=1"):
         assert "KEY>=NUMBER" in run(*search, condition, code=2)
-    assert "not a number" in run(*search, "target>=high", code=2)
+    assert "not a finite number" in run(*search, "target>=high", code=2)
     assert "twice" in run(*search, "target>=1", "--filter", "target=2", code=2)
 
 

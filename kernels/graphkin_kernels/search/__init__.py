@@ -6,6 +6,8 @@ from graphkin_kernels.match.outcomes import ABSENT, FOUND, UNDECIDED
 from graphkin_kernels.match.patterns import Pattern
 from graphkin_kernels.search.copies import find_identical
 from graphkin_kernels.search.duplicates import Duplicates, find_duplicates
+from graphkin_kernels.search.filter_language import Filter, FilterLimits, Range, parse_filter
+from graphkin_kernels.search.filters import filter_records
 from graphkin_kernels.search.fusion import Fusion
 from graphkin_kernels.search.index import BoundedNeighbour, Found, Index, Neighbour
 from graphkin_kernels.search.match_searcher import MATCH
@@ -17,7 +19,8 @@ from graphkin_kernels.search.matches import (
     find_matches,
     match_index,
 )
-from graphkin_kernels.search.payload_index import Filter, Range
+from graphkin_kernels.search.no_features import NO_FEATURES
+from graphkin_kernels.search.payload_index import PayloadIndex
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Change, Clear, Deletes, Upserts
 from graphkin_kernels.search.string_array import StringArray
@@ -27,6 +30,7 @@ __all__ = [
     "FOUND",
     "MATCH",
     "MOST_EFFORT",
+    "NO_FEATURES",
     "UNDECIDED",
     "Arrays",
     "BoundedNeighbour",
@@ -36,6 +40,7 @@ __all__ = [
     "Deletes",
     "Duplicates",
     "Filter",
+    "FilterLimits",
     "Found",
     "Fusion",
     "Index",
@@ -43,15 +48,18 @@ __all__ = [
     "Matches",
     "Neighbour",
     "Pattern",
+    "PayloadIndex",
     "Range",
     "Relation",
     "StringArray",
     "Upserts",
+    "filter_records",
     "find_duplicates",
     "find_identical",
     "find_matches",
     "identity_classes",
     "match_index",
+    "parse_filter",
     "prefixed",
     "under",
 ]

@@ -15,16 +15,16 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.representations import Representation, SparseMaps
 from graphkin_kernels.runtime.budget import Account, checkpoint
 from graphkin_kernels.runtime.warnings import warn
-from graphkin_kernels.search.filter_checks import check_condition
+from graphkin_kernels.search.filter_language import Filter
+from graphkin_kernels.search.filters import rows_matching
 from graphkin_kernels.search.fusion import Fusion
 from graphkin_kernels.search.hits import Hits, Sweep
 from graphkin_kernels.search.labels import warn_of_labels_outside
-from graphkin_kernels.search.payload_index import Condition, Filter
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Change, Clear, Deletes, Pending, Segment
 from graphkin_kernels.search.string_array import hash_ids
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Of `to_arrays`. Raise it when any searcher's arrays change their meaning."""
 _HITS_PER_CHECKPOINT = 50_000
 _HEADROOM = 0.98  # sizes in bytes are estimates, and a merge must not spill over
@@ -162,11 +162,11 @@ class Index:
 
     def allowed(self, where: Filter | None, exclude: Sequence[str] = ()) -> list[Flags]:
         """For each segment, which rows are alive, match the filter and are not excluded."""
-        conditions = [Condition.of(*entry) for entry in (where or {}).items()]
-        for condition in conditions:
-            check_condition(condition, self.segments)
-        segments = _without(self.segments, exclude) if exclude else self.segments
-        return [segment.filters.matching(conditions, segment.alive) for segment in segments]
+        allowed = rows_matching(where, [(each.filters, each.alive) for each in self.segments])
+        if exclude:
+            others = _without(self.segments, exclude)
+            return [rows & each.alive for rows, each in zip(allowed, others, strict=True)]
+        return allowed
 
     @cached_property
     def _vocabularies(self) -> list[Hashes]:

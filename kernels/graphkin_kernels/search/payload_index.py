@@ -1,187 +1,198 @@
-"""What filters are matched against: the plain values of each row's fields, held by field."""
+"""What filters are matched against: the values of each row's fields, held by key and kind."""
 
-import sys
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from heapq import nsmallest
+from itertools import chain, compress, count
+from operator import methodcaller
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes, offsets_of, sizes_of
-from graphkin_kernels.errors import InvalidParameter, brief
+from graphkin_kernels.arrays import Array, Flags, Ints, Nodes, offsets_of, sizes_of
 from graphkin_kernels.graphs.labels import canonical
-from graphkin_kernels.hashing import hash_text
+from graphkin_kernels.search.payload_values import Kind, coded, kind_of, text_codes
 from graphkin_kernels.search.string_array import Bytes, StringArray
 
-
-class Range(NamedTuple):
-    """Matches numbers from `gte` to `lte`."""
-
-    gte: float = -np.inf
-    lte: float = np.inf
+LONGEST_PATH = 256
+"""In characters. Each path repeats those above it, so without a limit they outgrow their data."""
+_KIND_BITS = 7
 
 
-Filter = Mapping[str, Range | Sequence[Any] | float | None]
-"""For each field, a range, or the value or values that match; None matches an absent field."""
-
-WORDS, NUMBERS, OBJECTS, NOTHING = range(4)
-_WHOLE_IN_FLOAT = 2**53  # from here on, a number is matched by its text and ranged by its float
-_LARGEST = sys.float_info.max
+class KeyCount(NamedTuple):
+    key: str
+    rows: int
+    by_kind: dict[Kind, int]
+    """The rows with such a value under the key, or in a list under it."""
 
 
 class PayloadIndex(NamedTuple):
-    """A field has a column for each kind of value. Numbers and the hashes of words are matched;
-    nested values and nulls only show that the field exists.
+    """A key has a column for each kind of value, sorted by the values' codes.
 
-    Values are the same if they are as labels. Each entry of a list counts as a value of its row.
+    Nested values stand under their dotted paths, and each entry of a list is a value of its row.
     """
 
     columns: Ints
-    """Rising hashes."""
+    """Rising: the hash of a key, with the kind in its lowest bits."""
     offsets: Ints
     rows: Nodes
     values: Ints
-    """A hash, or the bits of a float64."""
     name_text: Array
     name_offsets: Ints
-    """With `name_text`, the name of each column's field."""
+    """With `name_text`, each column's key."""
 
     @classmethod
     def of(cls, records: Iterable[Mapping[str, Any]]) -> Self:
-        rows: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
-        values: defaultdict[tuple[str, int], list[Any]] = defaultdict(list)
-        for row, record in enumerate(records):
-            for field, held in record.items():
-                for value in (held or (None,)) if isinstance(held, list | tuple) else (held,):
-                    value = value.item() if isinstance(value, np.generic) else value
-                    for kind in _kinds_of(value):
-                        rows[field, kind].append(row)
-                        values[field, kind].append(value)
-        coded = [_coded(kind, held) for (_, kind), held in values.items()]
-        columns = np.array([_column(*key) for key in rows], np.int64)
-        return cls._grouped(
-            np.repeat(columns, list(map(len, coded))),
-            np.array([row for column in rows.values() for row in column], np.int32),
-            np.concatenate([np.zeros(0, np.int64), *coded]),
-            dict(zip(columns.tolist(), (_name(field) for field, _ in rows), strict=True)),
-        )
+        none = np.zeros(0, np.int64)
+        parts: list[tuple[Ints, Ints, Ints]] = [(none, none, none)]
+        names: dict[int, Bytes] = {}
+        for rows, keys, values, kinds in _levels(list(records)):
+            numbers = dict(zip(dict.fromkeys(keys), count()))
+            texts = list(map(canonical, numbers))
+            hashes = text_codes(texts) & ~_KIND_BITS
+            encoded = (text.encode(errors="replace") for text in texts)
+            names.update(zip(hashes.tolist(), encoded, strict=True))
+            columns = hashes[np.fromiter(map(numbers.__getitem__, keys), np.int64, len(keys))]
+            for given in np.flatnonzero(np.bincount(kinds)).tolist():
+                some = np.flatnonzero(kinds == given)
+                for kind, at, codes in coded(Kind(given), values[some]):
+                    parts.append((columns[some[at]] | kind, rows[some[at]], codes))
+        columns, rows, codes = map(np.concatenate, zip(*parts, strict=True))
+        distinct = np.unique(columns)
+        return cls._grouped(distinct, distinct.searchsorted(columns), rows, codes, names)
 
     @classmethod
     def gather(cls, parts: Sequence[Self], new_rows: Sequence[Ints]) -> Self:
         """One index from several parts, given the new number of each part's rows, or -1."""
-        columns = np.concatenate(
-            [np.repeat(part.columns, sizes_of(part.offsets)) for part in parts]
+        distinct = np.unique(np.concatenate([part.columns for part in parts]))
+        places = np.concatenate(
+            [np.repeat(distinct.searchsorted(p.columns), sizes_of(p.offsets)) for p in parts]
         )
         rows = np.concatenate([new[part.rows] for part, new in zip(parts, new_rows, strict=True)])
         values, kept = np.concatenate([part.values for part in parts]), rows >= 0
         names: dict[int, Bytes] = {}
         for part in parts:
-            its = StringArray(part.name_text, part.name_offsets).views(np.arange(len(part.columns)))
-            names.update(zip(part.columns.tolist(), its, strict=True))
-        return cls._grouped(columns[kept], rows[kept].astype(np.int32), values[kept], names)
+            its = part._names.views(np.arange(len(part.columns)))
+            names.update(zip((part.columns & ~_KIND_BITS).tolist(), its, strict=True))
+        return cls._grouped(distinct, places[kept], rows[kept], values[kept], names)
 
     @classmethod
-    def _grouped(cls, columns: Ints, rows: Nodes, values: Ints, names: Mapping[int, Bytes]) -> Self:
-        order = np.argsort(columns, kind="stable")
-        distinct, counts = np.unique(columns, return_counts=True)
-        texts = StringArray.of([names[column] for column in distinct.tolist()])
-        return cls(distinct, offsets_of(counts), rows[order], values[order], *texts)
+    def _grouped(
+        cls, columns: Ints, places: Ints, rows: Ints, values: Ints, names: Mapping[int, Bytes]
+    ) -> Self:
+        """`places` says which of the rising `columns` each value belongs to."""
+        order = np.argsort(values)
+        narrow = places.astype(np.min_scalar_type(len(columns)))  # which NumPy sorts by radix
+        order = order[np.argsort(narrow[order], kind="stable")]
+        counts = np.bincount(places, minlength=len(columns))
+        columns, offsets = columns[counts > 0], offsets_of(counts[counts > 0])
+        texts = StringArray.of([names[key] for key in (columns & ~_KIND_BITS).tolist()])
+        return cls(columns, offsets, rows[order].astype(np.int32), values[order], *texts)
 
-    def holds(self, field: str, kind: int, among: Flags) -> bool:
-        """Whether one of these rows has a value of this kind in the field."""
-        rows = self._column(_column(field, kind))[0]
+    def column(self, key: str, kind: Kind) -> tuple[Nodes, Ints]:
+        """The rows with such a value under `key`, and the values' codes, which rise."""
+        column = _hash_of(key) | kind
+        at = int(self.columns.searchsorted(column))
+        found = at < len(self.columns) and self.columns[at] == column
+        entries = slice(self.offsets[at], self.offsets[at + bool(found)])
+        return self.rows[entries], self.values[entries]
+
+    def holds(self, key: str, kind: Kind, among: Flags) -> bool:
+        """Whether one of these rows has a value of this kind under `key`."""
+        rows = self.column(key, kind)[0]
         return len(rows) > 0 and bool(among[rows[0]] or among[rows].any())
 
     def keys(self, among: Flags, most: int) -> list[str]:
-        """The fields that these rows have; of more than `most` columns, the fullest."""
+        """The keys that these rows have; of more than `most` columns, the fullest."""
         counts = sizes_of(offsets_of(among[self.rows])[self.offsets])
         fullest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), most)]
-        return StringArray(self.name_text, self.name_offsets).strings(fullest)
+        return self._names.strings(fullest)
 
-    def matching(self, conditions: Sequence["Condition"], among: Flags) -> Flags:
-        for condition in conditions:
-            matches = np.full(len(among), condition.absent)
-            for column in condition.wanted if condition.absent else ():
-                matches[self._column(column)[0]] = False
-            for column, wanted in condition.wanted.items():
-                rows, values = self._column(column)
-                if isinstance(wanted, Range):
-                    numbers: Floats = values.view(np.float64)
-                    matches[rows[(numbers >= wanted.gte) & (numbers <= wanted.lte)]] = True
-                else:
-                    matches[rows[np.isin(values, wanted)]] = True
-            among = among & matches
-        return among
+    def key_counts(self, among: Flags, after: str | None, most: int) -> Iterator[KeyCount]:
+        """The first keys past `after` that these rows have, with how many of them have each."""
+        by_column = self._rows_in(np.arange(len(self.columns)), among)
+        firsts = self.columns.searchsorted(self.columns & ~_KIND_BITS)  # of each column's key
+        by_key = self._rows_in(firsts, among)
+        held = np.flatnonzero(by_key)
+        named = zip(self._names.strings(held), held.tolist(), strict=True)
+        for key, first in nsmallest(most, (n for n in named if after is None or n[0] > after)):
+            its = slice(first, firsts.searchsorted(first, "right"))
+            kinds = map(Kind, (self.columns[its] & _KIND_BITS).tolist())
+            counts = zip(kinds, by_column[its].tolist(), strict=True)
+            by_kind = {kind: rows for kind, rows in counts if rows and kind != Kind.SPELLING}
+            yield KeyCount(key, int(by_key[first]), by_kind)
 
-    def _column(self, column: int) -> tuple[Nodes, Ints]:
-        first, last = self.columns.searchsorted(column), self.columns.searchsorted(column, "right")
-        entries = slice(self.offsets[first], self.offsets[last])
-        return self.rows[entries], self.values[entries]
-
-
-class Condition(NamedTuple):
-    """One entry of a filter, in the terms of the columns."""
-
-    key: str
-    wanted: dict[int, Range | Ints]
-    absent: bool = False
+    def _rows_in(self, groups: Ints, among: Flags) -> Ints:
+        """Given a group for each column, how many different rows each group has."""
+        pairs = np.repeat(groups << 32, sizes_of(self.offsets)) | self.rows
+        pairs = np.sort(pairs[among[self.rows]])
+        return np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] >> 32, minlength=len(groups))
 
     @property
-    def is_range(self) -> bool:
-        return len(self.wanted) == 1
-
-    @classmethod
-    def of(cls, field: str, wanted: Any) -> Self:
-        if isinstance(wanted, Range):
-            if not wanted.gte <= wanted.lte:
-                problem = f"no number is at least {wanted.gte:g} and at most {wanted.lte:g}"
-                raise InvalidParameter(f"where.{field[:60]}", problem, "make gte the lower end")
-            return cls(field, {_column(field, NUMBERS): wanted})
-        if isinstance(wanted, Mapping):
-            cure = "give a value, a list of values or a Range"
-            raise InvalidParameter(f"where.{field[:60]}", f"{brief(wanted)} is a mapping", cure)
-        if isinstance(wanted, str) or not isinstance(wanted, Iterable):
-            wanted = [wanted]
-        values = [value for value in wanted if value is not None]
-        numbers = []
-        for text in map(canonical, values):  # "1" matches 1, but "01" does not
-            with suppress(ValueError):
-                if canonical(float(text)) == text and abs(float(text)) < _WHOLE_IN_FLOAT:
-                    numbers.append(float(text))
-        columns = _column(field, WORDS), _column(field, NUMBERS)
-        coded = _words(values), _numbers(numbers)
-        return cls(field, dict(zip(columns, coded, strict=True)), absent=len(values) < len(wanted))
-
-
-def _kinds_of(value: Any) -> tuple[int, ...]:
-    if isinstance(value, str | bool):
-        return (WORDS,)
-    if isinstance(value, int | float):
-        return (NUMBERS,) if abs(value) < _WHOLE_IN_FLOAT else (WORDS, NUMBERS)
-    return (NOTHING,) if value is None else (OBJECTS,)
-
-
-def _name(field: str) -> bytes:
-    return canonical(field).encode(errors="replace")
-
-
-def _coded(kind: int, values: Sequence[Any]) -> Ints:
-    if kind in (OBJECTS, NOTHING):
-        return np.zeros(len(values), np.int64)
-    return _numbers(values) if kind == NUMBERS else _words(values)
+    def _names(self) -> StringArray:
+        return StringArray(self.name_text, self.name_offsets)
 
 
 @lru_cache(maxsize=1024)
-def _column(field: str, kind: int) -> int:
-    return int(hash_text(f"{kind}{canonical(field)}").view(np.int64))
+def _hash_of(key: str) -> int:
+    return int(text_codes([canonical(key)])[0]) & ~_KIND_BITS
 
 
-def _words(values: Sequence[Any]) -> Ints:
-    return np.array([hash_text(canonical(value)) for value in values], np.uint64).view(np.int64)
+class _Level(NamedTuple):
+    """Values from one depth of the records, as arrays, so that no Python runs for each."""
+
+    rows: Ints
+    keys: Array
+    values: Array
+    kinds: Ints
+
+    @classmethod
+    def of(cls, rows: Ints, keys: Array, values: Iterable[Any]) -> Self:
+        held = list(values)
+        kinds = {each: int(kind_of(each)) for each in set(map(type, held))}
+        codes = np.fromiter(map(kinds.__getitem__, map(type, held)), np.int64, len(held))
+        return cls(rows, keys, np.fromiter(held, object, len(held)), codes)
+
+    @classmethod
+    def of_members(cls, rows: Ints, objects: Sequence[Mapping[str, Any]]) -> Self:
+        sizes = np.fromiter(map(len, objects), np.int64, len(objects))
+        keys = np.fromiter(chain.from_iterable(objects), object)
+        values = chain.from_iterable(map(methodcaller("values"), objects))
+        return cls.of(np.repeat(rows, sizes), keys, values)
+
+    def where(self, kept: Flags) -> Self:
+        return type(self)(*(array[kept] for array in self))
+
+    def entries(self) -> Self:
+        """Those of its lists, each under its list's key."""
+        rows, keys, lists, _ = self.where(self.kinds == Kind.LIST)
+        sizes = np.fromiter(map(len, lists), np.int64, len(lists))
+        return self.of(np.repeat(rows, sizes), np.repeat(keys, sizes), chain.from_iterable(lists))
+
+    def members(self) -> Self:
+        """Those of its objects, under their paths."""
+        some = self.where(self.kinds == Kind.OBJECT)
+        opened = [
+            isinstance(value, Mapping) and len(str(key)) < LONGEST_PATH
+            for key, value in zip(some.keys, some.values, strict=True)
+        ]
+        keys, objects = compress(some.keys, opened), list(compress(some.values, opened))
+        paths = [f"{key}.{name}" for key, held in zip(keys, objects, strict=True) for name in held]
+        level = self.of_members(some.rows[np.array(opened, np.bool_)], objects)
+        short = np.fromiter(map(len, paths), np.int64, len(paths)) <= LONGEST_PATH
+        return level._replace(keys=np.array(paths, object)).where(short)
 
 
-def _numbers(values: Sequence[float]) -> Ints:
-    within = [min(max(value, -_LARGEST), _LARGEST) for value in values]
-    return (np.array(within, np.float64) + 0.0).view(np.int64)  # adding 0 turns -0 into 0
+def _levels(records: Sequence[Mapping[str, Any]]) -> Iterator[_Level]:
+    """Every value that filters can reach. A record's own key "a.b" hides its path a.b."""
+    top = _Level.of_members(np.arange(len(records)), records)
+    waiting = [top]
+    while waiting:
+        level = waiting.pop()
+        for part in (level, level.entries()):
+            if len(part.rows):
+                yield part
+                nested = part.members()
+                places = zip(nested.rows.tolist(), nested.keys, strict=True)
+                shown = [key not in records[row] for row, key in places]
+                waiting += [nested.where(np.array(shown))] if shown else []

@@ -15,7 +15,16 @@ from graphkin_service.api.http.routing import QUERY, add_route
 from graphkin_service.api.monitor import Monitor
 from graphkin_service.api.openapi import openapi_document
 from graphkin_service.api.quick_pairs import SimilarityShortcut, similarity, warm_up
-from graphkin_service.api.routes import about, collections, compute, explain, jobs, models, search
+from graphkin_service.api.routes import (
+    about,
+    collections,
+    compute,
+    explain,
+    jobs,
+    listing,
+    models,
+    search,
+)
 from graphkin_service.api.routes import drawings as page
 from graphkin_service.api.schemas.compute import SimilarityAnswer
 from graphkin_service.engine import Engine
@@ -63,7 +72,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
     described = {"tags": ["compute"], "response_model": SimilarityAnswer, "openapi_extra": QUERY}
     pairs = add_route(app, "POST", "/similarity", similarity, **described)
     app.add_middleware(SimilarityShortcut, pairs)
-    for module in (compute, search, explain, collections):
+    for module in (compute, search, explain, collections, listing):
         app.include_router(module.router)
     collections.add_graph_routes(app)
     for router in (models.router, jobs.router, page.router, about.router, about.probes):

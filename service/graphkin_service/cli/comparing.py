@@ -9,7 +9,8 @@ from typer import Argument, BadParameter, Option
 
 from graphkin_service.cli.batches import answered
 from graphkin_service.cli.connection import Connection
-from graphkin_service.cli.options import Choice, command, filter_from
+from graphkin_service.cli.filtering import Filters, filter_from
+from graphkin_service.cli.options import Choice, command
 from graphkin_service.cli.output import Output, Record, note, print_json
 from graphkin_service.cli.reading import GraphFile, OptionalFile, Reading
 
@@ -18,10 +19,6 @@ commands = typer.Typer()
 CollectionName = Annotated[str, Argument(help="A collection's name")]
 Exact = Annotated[bool, Option("--exact", help="Never search approximately")]
 Effort = Annotated[float | None, Option(help="Multiplies the steps allowed for an exact match")]
-Filters = Annotated[
-    list[str] | None,
-    Option("--filter", metavar="KEY=VALUE", help="On `target` or metadata; also >= and <="),
-]
 
 _NUMBERS_PER_NEIGHBOUR = 10
 

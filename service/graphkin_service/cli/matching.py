@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, BadParameter, Option
 
-from graphkin_service.cli.comparing import Effort, Filters
+from graphkin_service.cli.comparing import Effort
 from graphkin_service.cli.connection import Connection
-from graphkin_service.cli.options import command, filter_from
+from graphkin_service.cli.filtering import Filters, filter_from
+from graphkin_service.cli.options import command
 from graphkin_service.cli.output import Output, note, print_json
 from graphkin_service.cli.reading import Reading
 

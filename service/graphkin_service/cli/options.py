@@ -2,9 +2,7 @@
 
 import inspect
 import json
-import math
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -18,9 +16,6 @@ from typer import BadParameter, Option
 from graphkin_service.cli.output import note
 
 FAILED, BAD_INPUT, NOT_FOUND, UNAVAILABLE, UNAUTHORIZED = 1, 2, 3, 4, 5
-
-_CONDITION = re.compile(r"(.*?)(>=|<=|!=|==|=>|=<|<>|=|[<>](?!.*=))(.*)", re.DOTALL)
-_RANGE_ENDS = {">=": "gte", "<=": "lte"}
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -124,38 +119,6 @@ def _value(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         return text
-
-
-def filter_from(conditions: list[str] | None) -> dict[str, Any] | None:
-    """KEY=VALUE, KEY>=NUMBER and KEY<=NUMBER, all of which must hold."""
-
-    def refuse(problem: str) -> NoReturn:
-        raise BadParameter(problem, param_hint="--filter")
-
-    values: dict[str, Any] = {}
-    ranges: dict[str, dict[str, float]] = {}
-    for condition in conditions or ():
-        parts = _CONDITION.fullmatch(condition)
-        if not parts or not parts[1] or parts[2] not in ("=", *_RANGE_ENDS):
-            refuse(
-                f"{condition!r} is not KEY=VALUE, KEY>=NUMBER or KEY<=NUMBER; to leave a value "
-                """out, list those to keep, as in 'build=["O1","O2"]'"""
-            )
-        key, sign, text = parts.groups()
-        value, end = _value(text), _RANGE_ENDS.get(sign)
-        key = key.strip() if end else key
-        if key in values or (key in ranges and (end is None or end in ranges[key])):
-            refuse(f"{key!r} is given twice; give it once, or once with >= and once with <=")
-        if end is not None:
-            if type(value) not in (int, float):
-                refuse(f"{text!r} is not a number, and {sign} compares only numbers")
-            ranges.setdefault(key, {})[end] = value
-        elif isinstance(value, int | float):
-            # What is typed as 1.10 or true may be stored as that text, or as its meaning in JSON.
-            values[key] = [value, text] if abs(value) < math.inf else text
-        else:
-            values[key] = value
-    return values | ranges or None
 
 
 def method_from(text: str) -> Any:

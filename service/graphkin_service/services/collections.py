@@ -1,19 +1,17 @@
 """The use cases that write and read collections."""
 
 import math
-import re
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 import xxhash
 
-from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter
+from graphkin_kernels import GraphBatch, InvalidGraph
 from graphkin_kernels.errors import brief
 from graphkin_kernels.graphs import CompactGraph, GraphReader, canonical
 from graphkin_service.api.schemas.collections import (
     CollectionAnswer,
-    GraphPage,
     UpsertAnswer,
     UpsertRequest,
 )
@@ -21,12 +19,11 @@ from graphkin_service.engine import Engine
 from graphkin_service.errors import IdTaken, TooLarge
 from graphkin_service.services.reading import no_graph, read_graphs
 from graphkin_service.storage.base import KeyTaken, no_collection
-from graphkin_service.storage.records import Collection, Version
+from graphkin_service.storage.records import Collection
 
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _LONGEST_ID = 2048
-_LARGEST_PAGE_BYTES = 32 * 2**20
 
 
 def upsert(
@@ -109,41 +106,6 @@ def delete_graph(engine: Engine, name: str, graph_id: str) -> None:
     """Delete one graph of the collection `name`."""
     if not engine.store.delete_graph(name, canonical(graph_id)):
         raise no_graph(engine.store, name, graph_id)
-
-
-def list_graphs(engine: Engine, name: str, cursor: str, limit: int) -> GraphPage:
-    """Up to `limit` graphs after `cursor`, by last change: a replaced one may come twice."""
-    graphs: list[msgspec.Raw] = []
-    size, (position, since) = 0, _read_cursor(cursor)
-    while True:
-        page = engine.store.changes(name, position, min(limit + 1, 256), since)
-        if page is None:
-            raise no_collection(name)
-        if page.restart and since:
-            problem = "the collection was replaced, restored or long written to since it was given"
-            raise InvalidParameter("cursor", problem, "list the graphs again from the start")
-        if not page.changes:
-            return {"graphs": graphs, "next_cursor": None}
-        since = page.collection.version
-        for number, _, graph in page.changes:
-            if graph is not None:
-                if len(graphs) == limit or size > _LARGEST_PAGE_BYTES:
-                    next_cursor = f"{position}-{since.writes}-{since.stamp}"
-                    return {"graphs": graphs, "next_cursor": next_cursor}
-                graphs.append(msgspec.Raw(graph))
-                size += len(graph)
-            position = number
-
-
-def _read_cursor(cursor: str) -> tuple[int, Version | None]:
-    """A position in the log, and the state of the collection in which it has its meaning."""
-    if not cursor:
-        return 0, None
-    if parts := re.fullmatch("([0-9]{1,15})-([0-9]{1,15})-([0-9a-z]+)", cursor):
-        return int(parts[1]), Version(int(parts[2]), parts[3])
-    raise InvalidParameter(
-        "cursor", "not one of this listing", "send the last `next_cursor` as it is"
-    )
 
 
 def derive_missing_ids(graphs: list[CompactGraph], batch: GraphBatch) -> set[int]:

@@ -1,17 +1,16 @@
 """The use case that finds the graphs which contain a pattern, or are identical to it."""
 
-from base64 import b64decode, urlsafe_b64encode
 from typing import Any
 
 import msgspec
 
-from graphkin_kernels import InvalidParameter
 from graphkin_kernels.graphs import GraphReader, parse_fallback
 from graphkin_kernels.runtime import collected_warnings
 from graphkin_kernels.search import MATCH, Index, Pattern, find_matches, match_index
 from graphkin_service.api.schemas.matches import MatchAnswer, MatchRequest
 from graphkin_service.engine import Engine
 from graphkin_service.indexing.updater import Payload, fields_of, read_payload
+from graphkin_service.services.cursors import cursor_after, last_before
 from graphkin_service.services.encoding import check_answer_size
 from graphkin_service.services.reading import new_reader
 from graphkin_service.services.search import BYTES_PER_NUMBER, current_index, filter_errors
@@ -23,7 +22,7 @@ def match(engine: Engine, request: MatchRequest) -> MatchAnswer:
     """A page of the matches, in the order of the stored ids or of the request's graphs."""
     reader = new_reader(engine, request.fields)
     pattern = Pattern.read_with(reader, _smarts_or_graph(request.pattern))
-    after, inline, revision = _after(request.cursor), list[Payload](), None
+    after, inline, revision = last_before(request.cursor), list[Payload](), None
     if request.collection is None:
         index, inline = _index_of_graphs(reader, request)
     else:
@@ -54,7 +53,7 @@ def match(engine: Engine, request: MatchRequest) -> MatchAnswer:
         ],
         "count": found.total,
         "undecided": [graph.id for graph in undecided],
-        "next_cursor": None if last is None else urlsafe_b64encode(b">" + last.encode()).decode(),
+        "next_cursor": None if last is None else cursor_after(last),
         "warnings": list(dict.fromkeys([*reader.warnings(), *collected_warnings()])),
     }
     if revision is not None:
@@ -66,19 +65,6 @@ def _smarts_or_graph(given: Any) -> Any:
     """A graph stays as JSON, which its reader decodes fastest."""
     is_short = isinstance(given, msgspec.Raw) and len(given) <= _LARGEST_SMARTS_BYTES
     return parse_fallback(given, "pattern") if is_short and b'"smarts"' in bytes(given) else given
-
-
-def _after(cursor: str | None) -> str | None:
-    """The last id of the page before. Writes in between then move no match to another page."""
-    if not cursor:
-        return None
-    try:
-        text = b64decode(cursor, b"-_", validate=True).decode()
-    except ValueError:
-        text = ""
-    if not text.startswith(">"):
-        raise InvalidParameter("cursor", "not a valid value", "pass an answer's `next_cursor`")
-    return text[1:]
 
 
 def _index_of_graphs(reader: GraphReader, request: MatchRequest) -> tuple[Index, list[Payload]]:

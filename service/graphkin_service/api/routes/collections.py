@@ -11,7 +11,6 @@ from graphkin_service.api.routes.paging import Cursor, Limit, next_cursor
 from graphkin_service.api.schemas.collections import (
     CollectionAnswer,
     CollectionPage,
-    GraphPage,
     UpsertAnswer,
     UpsertRequest,
 )
@@ -83,14 +82,6 @@ def upsert_graphs(
     if reading:
         return files.upload(engine, name, body.graphs, reading, replace=body.replace)
     return collections.upsert(engine, name, body)
-
-
-@router.get("/collections/{name}/graphs")
-def list_graphs(
-    engine: EngineDep, name: Name, cursor: Cursor = "", limit: Limit = 100
-) -> GraphPage:
-    """Graphs in the compact form, in the order of their last change."""
-    return collections.list_graphs(engine, name, cursor, limit)
 
 
 def get_graph(engine: EngineDep, name: Name, id: str) -> Any:

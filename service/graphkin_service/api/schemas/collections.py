@@ -1,6 +1,6 @@
 """Collections and their graphs."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -48,7 +48,3 @@ class CollectionAnswer(TypedDict):
 
 class CollectionPage(Page):
     collections: list[CollectionAnswer]
-
-
-class GraphPage(Page):
-    graphs: list[Any]

@@ -8,7 +8,8 @@ from typing_extensions import TypedDict
 from graphkin_kernels import InvalidParameter
 from graphkin_kernels.search import Relation
 from graphkin_service.api.schemas.common import Graph, ManyGraphs, Name, Page, WithGraphs, example
-from graphkin_service.api.schemas.search import Effort, GraphFilter, GraphId
+from graphkin_service.api.schemas.filters import GraphFilter
+from graphkin_service.api.schemas.search import Effort, GraphId
 
 
 class Smarts(BaseModel):

@@ -1,15 +1,13 @@
 """Searching a collection."""
 
-import math
 from typing import Annotated, Any, NotRequired, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
 from graphkin_kernels import InvalidParameter
-from graphkin_kernels.errors import brief, suggest
 from graphkin_kernels.explain import Score
-from graphkin_kernels.search import MOST_EFFORT, Filter, Fusion, Range
+from graphkin_kernels.search import MOST_EFFORT, Fusion
 from graphkin_service.api.schemas.common import (
     ETHANOL,
     ManyGraphs,
@@ -20,71 +18,13 @@ from graphkin_service.api.schemas.common import (
     WithGraphs,
     example,
 )
+from graphkin_service.api.schemas.filters import GraphFilter
 
-_MOST_KEYS, _MOST_VALUES = 64, 10_000
-
-Value = str | float | bool | None
 GraphId = str | int | float
-
-
-class Between(TypedDict, total=False):
-    gte: float
-    lte: float
-
-
-def _parse_filter(given: Any) -> Filter | None:
-    if given is None:
-        return None
-    if not isinstance(given, dict) or len(given) > _MOST_KEYS:
-        problem = f"not an object with at most {_MOST_KEYS} keys"
-        raise InvalidParameter("", problem, 'write for example {"target": 1, "mass": {"lte": 500}}')
-    return {
-        key: _parse_range(key[:60], wanted)
-        if isinstance(wanted, dict)
-        else _parse_values(key[:60], wanted)
-        for key, wanted in given.items()
-    }
-
-
-def _parse_range(key: str, ends: dict[str, Any]) -> Range:
-    if not ends:
-        raise InvalidParameter(key, "an empty range", "give gte, lte or both")
-    for name, end in ends.items():
-        if name not in Range._fields:
-            cure = suggest(name, Range._fields)
-            if name.lstrip("$") in ("ne", "not", "nin", "neq"):
-                cure = "a filter cannot exclude, so list the values to keep"
-            elif name.lstrip("$") in ("eq", "in"):
-                cure = "give the value, or a list of values, in place of this object"
-            raise InvalidParameter(f"{key}.{name[:60]}", "unknown key", cure)
-        if type(end) not in (int, float) or not abs(end) < 1e308:
-            problem = f"{brief(end)} is not a finite number"
-            raise InvalidParameter(f"{key}.{name}", problem, "ranges apply to numbers only")
-    return Range(**{name: float(end) for name, end in ends.items()})
-
-
-def _parse_values(key: str, wanted: Any) -> list[Any]:
-    values = wanted if isinstance(wanted, list) else [wanted]
-    if len(values) > _MOST_VALUES:
-        raise InvalidParameter(key, f"more than {_MOST_VALUES} values", "use fewer, or a range")
-    for value in values:
-        if isinstance(value, list | dict) or (type(value) is float and not math.isfinite(value)):
-            cure = "use strings, finite numbers, booleans or null"
-            raise InvalidParameter(key, f"{brief(value)} cannot be matched", cure)
-    return values
-
-
 Exact = Annotated[bool, Field(description="Never search approximately, whatever that costs")]
 Effort = Annotated[
     float,
     Field(gt=0, le=MOST_EFFORT, description="Multiplies the steps allowed for an exact match"),
-]
-GraphFilter = Annotated[
-    Filter | None,
-    PlainValidator(
-        _parse_filter, json_schema_input_type=dict[str, Value | list[Value] | Between] | None
-    ),
-    Field(description="For `target` and metadata keys in use: a value, a list or a range"),
 ]
 
 
