@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from graphkin_kernels.drawing.stress import stress_layout
 from graphkin_kernels.errors import GraphkinError, InvalidParameter
 from graphkin_kernels.explain import explain
 from graphkin_kernels.graphs.batch import GraphBatch
@@ -60,6 +61,8 @@ def _use_everything(report: Callable[[str], None]) -> None:
     path, ring = {"edges": [[0, 1], [1, 2]]}, {"edges": [[0, 1], [1, 2], [2, 0]]}
     for other in (path, ring):  # with an isomorphism and without
         explain(path, other)
+    report("drawings")
+    stress_layout(5, batches[0].take([0]).edges)
     report("edit distances")
     _edit()
     report("exact matches")

@@ -6,8 +6,12 @@ from contextlib import closing
 import networkx as nx
 import numpy as np
 import pytest
+from rdkit import Chem
+from scipy.spatial import procrustes
 from scipy.spatial.distance import pdist, squareform
 
+from graphkin_kernels.drawing.formulas import molecule_of
+from graphkin_kernels.graphs import DEFAULT_FIELDS, GraphReader
 from graphkin_service.api.schemas.drawings import MapRequest
 from graphkin_service.engine import Engine
 from graphkin_service.services.drawings import collection_map
@@ -33,7 +37,9 @@ def test_a_ring_is_drawn_as_a_regular_polygon_in_the_callers_terms(server):
 def test_no_two_nodes_of_an_awkward_graph_coincide(server):
     bare = [{"edges": [], "num_nodes": count} for count in (1, 2, 9)]
     star = {"edges": list(nx.star_graph(12).edges)}
-    for drawing in server.post("/layout", graphs=[*awkward_graphs(1), *bare, star])["drawings"]:
+    tree = {"edges": list(nx.balanced_tree(3, 4).edges)}
+    graphs = [*awkward_graphs(1), *bare, star, tree]
+    for drawing in server.post("/layout", graphs=graphs)["drawings"]:
         assert pdist(positions(drawing["nodes"])).min(initial=1) > 0.25
 
 
@@ -45,6 +51,44 @@ def test_of_a_large_graph_the_part_around_its_hub_is_drawn(server):
     assert (len(part["edges"]), part["num_nodes"], part["num_edges"]) == (3, 1000, 1000)
     (thinned,) = server.post("/layout", graphs=[dense], max_nodes=40)["drawings"]
     assert len(thinned["edges"]) == 400
+
+
+def test_a_graph_of_thousands_of_nodes_is_drawn_whole_and_unfolded(server):
+    grid = nx.grid_2d_graph(30, 50)
+    edges = list(nx.convert_node_labels_to_integers(grid).edges)
+    (drawing,) = server.post("/layout", graphs=[{"edges": edges}], max_nodes=3000)["drawings"]
+    *_, disparity = procrustes(np.array(grid.nodes, float), positions(drawing["nodes"]))
+    assert disparity < 0.01
+
+
+@pytest.mark.parametrize(
+    "smiles",
+    [
+        "C[C@@H](N)C(=O)[O-].[Na+]",
+        r"C/C=C\c1c[nH]c(/C=C/Cl)c1",
+        "[2H][C@H](C)O",
+        r"[2H]/C=C\C",
+        "C[S@](=O)C[13CH2]",
+        "C[C@H]1CC[C@@H]2CCCC[C@H]2C1",
+    ],
+)
+def test_a_formula_is_drawn_from_the_very_molecule(smiles):
+    reader = GraphReader(DEFAULT_FIELDS)
+    reader.add({"smiles": smiles}, "graph")
+    molecule = molecule_of(reader.graphs[0], reader.batch())
+    read_back = Chem.MolFromMolBlock(Chem.MolToMolBlock(molecule))  # from positions and wedges
+    assert Chem.MolToSmiles(read_back) == Chem.CanonSmiles(smiles)
+
+
+def test_only_molecules_get_a_formula_and_their_bonds_are_one_long(server):
+    acid = {"node_labels": ["C", "O", "O"], "edges": [[0, 1], [0, 2]]}
+    bonded = [acid | {"edge_labels": [label, None]} for label in ("double", "triple", "calls")]
+    graphs = [{"smiles": "CC(=O)Nc1ccccc1"}, *bonded, acid]
+    drawings = server.post("/layout", graphs=graphs)["drawings"]
+    assert ["formula" in drawing for drawing in drawings] == [True, True, False, False, False]
+    points = positions(drawings[0]["nodes"])
+    bonds = [points[edge["source"]] - points[edge["target"]] for edge in drawings[0]["edges"]]
+    np.testing.assert_allclose(np.linalg.norm(bonds, axis=1), 1, atol=0.1)
 
 
 def test_a_map_puts_each_graph_beside_its_own_kind(server, name):

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from graphkin_kernels.drawing import MAX_NODES, Drawing
 from graphkin_service.api.schemas.common import (
     ETHANOL,
     ManyGraphs,
@@ -21,36 +22,8 @@ class LayoutRequest(WithGraphs):
 
     graphs: ManyGraphs
     max_nodes: int = Field(
-        150, ge=1, le=500, description="Of a larger graph, the part around its hub is drawn"
+        150, ge=1, le=MAX_NODES, description="Of a larger graph, the part around its hub is drawn"
     )
-
-
-class DrawnNode(TypedDict):
-    id: Any
-    label: Any
-    x: float
-    y: float
-
-
-class DrawnEdge(TypedDict):
-    """Its ends are positions in `nodes`."""
-
-    source: int
-    target: int
-    label: Any
-    weight: float | None
-
-
-class Drawing(TypedDict):
-    """`num_nodes` and `num_edges` count the whole graph, drawn or not."""
-
-    id: Any
-    target: Any
-    directed: bool
-    num_nodes: int
-    num_edges: int
-    nodes: list[DrawnNode]
-    edges: list[DrawnEdge]
 
 
 class LayoutAnswer(TypedDict):
