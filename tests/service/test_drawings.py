@@ -104,6 +104,8 @@ def test_a_map_puts_each_graph_beside_its_own_kind(server, name):
     targets = np.array([point["target"] for point in answer["points"]])
     nearest = (squareform(pdist(positions(answer["points"]))) + 9 * np.eye(40)).argmin(axis=1)
     assert (targets[nearest] == targets).all()
+    stars = server.post("/map", collection=name, max_graphs=5, filter={"target": "star_graph"})
+    assert (stars["count"], {point["target"] for point in stars["points"]}) == (20, {"star_graph"})
 
 
 def test_a_map_holds_its_sample_and_not_the_collection(tmp_path, monkeypatch):

@@ -326,11 +326,12 @@ def collection_map(
     *,
     method: Method = None,
     model: str | None = None,
+    filter: Mapping[str, Any] | None = None,
     max_graphs: int | None = None,
 ) -> Json:
     """A collection, or a sample of it, as `points` on a plane where similar graphs lie close."""
     body = {"collection": collection, "method": method, "model": model, "max_graphs": max_graphs}
-    return call(session, "POST", "/map", body)
+    return call(session, "POST", "/map", body | {"filter": filter})
 
 
 def _pair(a: Graph, b: Graph, fields: Fields) -> Json:

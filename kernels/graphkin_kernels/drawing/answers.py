@@ -10,6 +10,7 @@ BOND_LENGTH = 40
 
 class DrawnNode(TypedDict):
     id: Any
+    number: Annotated[int, Field(description="Its place among all of the graph's nodes, from 0")]
     label: Any
     x: float
     y: float

@@ -49,6 +49,7 @@ def draw(graph: CompactGraph, batch: GraphBatch, max_nodes: int) -> Drawing:
         "nodes": [
             {
                 "id": graph.node_ids[node] if graph.node_ids else node,
+                "number": node,
                 "label": graph.node_labels[node] if graph.node_labels else None,
                 "x": x,
                 "y": y,

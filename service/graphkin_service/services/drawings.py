@@ -8,7 +8,7 @@ import xxhash
 from graphkin_kernels.drawing import draw, drawing_cost
 from graphkin_kernels.graphs import DEFAULT_FIELDS
 from graphkin_kernels.representations import empty_map_warnings
-from graphkin_kernels.runtime import checkpoint, require
+from graphkin_kernels.runtime import require
 from graphkin_service.api.schemas.drawings import (
     LayoutAnswer,
     LayoutRequest,
@@ -20,8 +20,7 @@ from graphkin_service.services.features import represent
 from graphkin_service.services.method_choice import choose, choose_fitting
 from graphkin_service.services.placing import place_graphs
 from graphkin_service.services.reading import new_reader, read_graphs
-from graphkin_service.storage.base import Store
-from graphkin_service.storage.records import Collection
+from graphkin_service.services.selection import select
 
 
 def layout(engine: Engine, request: LayoutRequest) -> LayoutAnswer:
@@ -37,7 +36,7 @@ def layout(engine: Engine, request: LayoutRequest) -> LayoutAnswer:
 
 def collection_map(engine: Engine, request: MapRequest) -> MapAnswer:
     """A point on a plane for each graph in a sample of the request's collection."""
-    collection, sample = _sample(engine.store, request.collection, request.max_graphs)
+    count, sample = _sample(engine, request)
     reader = new_reader(engine, DEFAULT_FIELDS)
     reader.extend(list(map(msgspec.Raw, sample)), "collection")
     batch, warnings = reader.batch(), reader.warnings()
@@ -51,23 +50,20 @@ def collection_map(engine: Engine, request: MapRequest) -> MapAnswer:
         require(5e6 * len(sample), 0, work="placing these graphs", cure="lower max_graphs")
         places = place_graphs(similarities).round(4).tolist()
     return {
-        "count": collection.count,
+        "count": count,
         "points": [
-            {"id": graph.id, "target": graph.target, "x": x, "y": y}
+            {"id": graph.id, "target": graph.target, "metadata": graph.metadata, "x": x, "y": y}
             for graph, (x, y) in zip(reader.graphs, places, strict=True)
         ],
         **chosen.provenance(warnings),
     }
 
 
-def _sample(store: Store, name: str, size: int) -> tuple[Collection, list[bytes]]:
-    """The graphs whose ids hash lowest. Of the others, only the ids are held."""
-    live: set[str] = set()
-    for page in store.follow(name):
-        checkpoint()
-        if page.restart:
-            live.clear()
-        for _, key, graph in page.changes:
-            (live.discard if graph is None else live.add)(key)
-    keys = heapq.nsmallest(size, live, lambda key: xxhash.xxh3_64_digest(key.encode()))
-    return page.collection, [graph for graph in store.graphs(name, keys) if graph is not None]
+def _sample(engine: Engine, request: MapRequest) -> tuple[int, list[bytes]]:
+    """How many graphs match, and those of them whose ids hash lowest."""
+    selection = select(engine, request.collection, request.filter)
+    keys = heapq.nsmallest(
+        request.max_graphs, selection.keys(), lambda key: xxhash.xxh3_64_digest(key.encode())
+    )
+    graphs = engine.store.graphs(request.collection, keys)
+    return selection.count, [graph for graph in graphs if graph is not None]

@@ -15,6 +15,7 @@ from graphkin_service.api.schemas.common import (
     WithGraphs,
     example,
 )
+from graphkin_service.api.schemas.filters import GraphFilter
 
 
 class LayoutRequest(WithGraphs):
@@ -35,16 +36,18 @@ class MapRequest(MethodChoice):
     model_config = example({"collection": "compounds", "max_graphs": 3})
 
     collection: Name
+    filter: GraphFilter = None
     max_graphs: int = Field(500, ge=1, le=2000, description="A larger collection is sampled")
 
 
 class MapPoint(TypedDict):
     id: Any
     target: Any
+    metadata: dict[str, Any] | None
     x: float
     y: float
 
 
 class MapAnswer(Provenance):
-    count: Annotated[int, Field(description="Of all graphs in the collection")]
+    count: Annotated[int, Field(description="Of all graphs that match the filter, placed or not")]
     points: list[MapPoint]

@@ -13,18 +13,14 @@ const MARKED = "#ffd666";
 const [RAISES, LOWERS] = ["#f5803e", "#5b9bf0"];
 const LONGEST_LEGEND = 12;
 
-/**
- * `marked` are the ids of nodes to pick out. `contributions` has a number for each node of the
- * whole graph, and is drawn only if all nodes are.
- */
+/** `marked` are the numbers of nodes to pick out. `contributions` has a value for each node. */
 export function graphFigure(drawing, { thumbnail = false, marked, contributions } = {}) {
   const scene = sceneOf(drawing);
-  const marks =
-    contributions?.length === drawing.nodes.length
-      ? byContribution(contributions)
-      : marked
-        ? byMembership(drawing, marked)
-        : byLabel(drawing);
+  const marks = contributions
+    ? byContribution(drawing.nodes.map(({ number }) => contributions[number]))
+    : marked
+      ? byMembership(drawing, new Set(marked))
+      : byLabel(drawing);
   if (!thumbnail) return framed(scene, marks).figure;
   return html("span", { class: "thumbnail" }, picture(scene, marks, THUMBNAIL_SIZE));
 }
@@ -75,14 +71,13 @@ function byLabel({ nodes, formula }) {
   };
 }
 
-function byMembership(drawing, ids) {
-  const positions = positionsById(drawing);
-  const members = new Set(ids.map((id) => positions.get(textOf(id))));
-  const within = [...drawing.edges.entries()].filter(
-    ([, { source, target }]) => members.has(source) && members.has(target),
+function byMembership({ nodes, edges }, numbers) {
+  const isMember = (at) => numbers.has(nodes[at].number);
+  const within = [...edges.entries()].filter(
+    ([, { source, target }]) => isMember(source) && isMember(target),
   );
   return {
-    fillOf: (at) => (members.has(at) ? MARKED : null),
+    fillOf: (at) => (isMember(at) ? MARKED : null),
     edgeColours: within.map(([at]) => [at, MARKED]),
   };
 }
