@@ -22,7 +22,7 @@ from benchmarks.harness import (
 from benchmarks.suites.accuracy import load
 from graphkin_kernels import GraphBatch, make_method
 from graphkin_kernels.learn import Evaluation, Fit, evaluate, fit_model
-from graphkin_kernels.learn.targets import read_targets
+from graphkin_kernels.learn.target_reading import read_targets
 from tests.graphs import to_grakel
 
 DEPTHS, COSTS = [1, 3, 5], [0.1, 1, 10, 100]
@@ -56,7 +56,11 @@ def grakel_with_scikit_learn(graphs, targets):
     from grakel import WeisfeilerLehmanOptimalAssignment
 
     kernels = [WeisfeilerLehmanOptimalAssignment(n_iter=h, normalize=True) for h in DEPTHS]
-    grams, classes, scores = [k.fit_transform(graphs) for k in kernels], targets.values, []
+    grams, classes, scores = (
+        [k.fit_transform(graphs) for k in kernels],
+        targets.columns[0].values,
+        [],
+    )
     for train, test in targets.folds(10, seed=0):
         searches = [
             GridSearchCV(

@@ -8,7 +8,7 @@ import pytest
 
 from graphkin_kernels import GraphBatch, InvalidParameter
 from graphkin_kernels.learn import Evaluation, check_fit, evaluate, fit_model
-from graphkin_kernels.learn.targets import read_targets
+from graphkin_kernels.learn.target_reading import read_targets
 from tests.graphs import tu_graphs
 from tests.learn.samples import batch_of, graphs_of, outputs, quick, with_targets
 
@@ -25,7 +25,7 @@ def test_folds_are_stratified_and_test_each_graph_once():
     folds = targets.folds(5, seed=3)
     assert sorted(np.concatenate([held for _, held in folds])) == list(range(50))
     for kept, held in folds:
-        assert np.bincount(targets.values[held]).tolist() == [8, 2]
+        assert np.bincount(targets.columns[0].values[held]).tolist() == [8, 2]
         assert sorted([*kept, *held]) == list(range(51))
 
 
@@ -58,7 +58,8 @@ def test_a_fold_learns_exactly_what_a_fit_without_the_test_graphs_does(search):
     model, test = fit_model(batch.take(slice(60)), quick(**search)), batch.take(slice(60, 90))
     assert fold["choice"] == model.report["choice"]
     assert fold["kernel_weights"] == model.report["kernel_weights"]
-    assert fold["scores"] == read_targets(test.targets, quick())[0].scores(outputs(model, test))
+    (targets,) = read_targets(test.targets, quick())[0].columns
+    assert fold["scores"] == targets.scores(outputs(model, test))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from graphkin_kernels import InvalidGraph, InvalidParameter
 from graphkin_kernels.learn import Evaluation, Fit, check_targets, fit_model
-from graphkin_kernels.learn.targets import read_targets
+from graphkin_kernels.learn.target_reading import read_targets
 from graphkin_kernels.runtime.validation import validated
 from tests.learn.samples import batch_of, quick
 
@@ -75,7 +75,7 @@ def test_ambiguous_targets_are_refused_until_the_task_is_named(targets):
     with pytest.raises(InvalidParameter) as refusal:
         read_targets(targets, Fit())
     assert refusal.value.field == "task"
-    classes = read_targets(targets, Fit(task="classification"))[0].classes
+    classes = read_targets(targets, Fit(task="classification"))[0].tasks[0].classes
     assert len(classes) == len(set(map(str, targets)))
 
 
@@ -90,7 +90,7 @@ def test_ambiguous_targets_are_refused_until_the_task_is_named(targets):
     ],
 )
 def test_clear_targets_need_no_task(targets, task):
-    assert read_targets(targets, Fit())[0].task == task
+    assert read_targets(targets, Fit())[0].tasks[0].name == task
 
 
 def test_measurements_never_become_classes_because_most_are_missing():

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from graphkin_kernels import DenseVectors, make_method
 from graphkin_kernels.learn import Fit
-from graphkin_kernels.learn.blending import blend, probabilities_of
+from graphkin_kernels.learn.blending import blend
 from graphkin_kernels.learn.outer_kernel import kernel_of
 from graphkin_kernels.learn.predictors.base import neighbours_vote
 from graphkin_kernels.learn.predictors.candidates import Candidate
@@ -23,8 +23,9 @@ from graphkin_kernels.learn.predictors.sklearn_trees import flatten_boosted, fla
 from graphkin_kernels.learn.predictors.smo import SMOSolver
 from graphkin_kernels.learn.predictors.trees import join
 from graphkin_kernels.learn.settings import Tuning
-from graphkin_kernels.learn.targets import read_targets
-from graphkin_kernels.learn.tasks import Targets
+from graphkin_kernels.learn.target_reading import read_targets
+from graphkin_kernels.learn.targets import Targets
+from graphkin_kernels.learn.tasks import Classification, probabilities_of
 from graphkin_kernels.learn.training import Training, Workspace
 from tests.learn.samples import batch_of
 
@@ -87,7 +88,7 @@ def test_easymkl_weights_each_kernel_by_its_margin():
     training, ridge = training_of(3), Tuning().mkl_ridge
     methods = tuple(make_method("wl", iterations=2).blocks())
     kernels = Kernels(training, Candidate(methods, "svm", Tuning(), easymkl=True))
-    (weights,) = kernels.easymkl([training.rows])
+    (weights,) = kernels.easymkl(training.targets.encoded, [training.rows])
     grams = [method.gram(training.batch) for method in methods]
     for targets, ours in zip(training.targets.encoded.T, weights, strict=True):
         direction = komd(
@@ -102,7 +103,8 @@ def test_easymkl_weights_each_kernel_by_its_margin():
 def test_easymkl_gives_equal_kernels_equal_weights():
     training = training_of(2)
     twins = make_method("vertex_histogram"), make_method("wl", iterations=0)
-    weights = Kernels(training, Candidate(twins, "svm", Tuning())).easymkl([training.rows])
+    kernels = Kernels(training, Candidate(twins, "svm", Tuning()))
+    weights = kernels.easymkl(training.targets.encoded, [training.rows])
     np.testing.assert_allclose(weights, 0.5)
 
 
@@ -121,7 +123,7 @@ def test_neighbours_vote_as_in_scikit_learn():
 
 def test_a_served_linear_model_equals_scikit_learn():
     training, method = training_of(3), make_method("wl", iterations=1)
-    (trial,) = linear_trials(training, Candidate((method,), "linear", Tuning(C=[10])))
+    ((trial,),) = linear_trials(training, Candidate((method,), "linear", Tuning(C=[10])))
     ours = trial.finish().scorer(None)(lambda each: each.represent(training.batch))
     table = method.embed(training.batch, normalize=True).to_scipy()
     theirs = LogisticRegression(C=10).fit(table, training.targets.values).decision_function(table)
@@ -151,26 +153,6 @@ def test_boosted_trees_are_walked_as_in_scikit_learn(targets):
     np.testing.assert_allclose(walked(*flatten_boosted(model), POINTS), theirs.reshape(120, -1))
 
 
-def test_scores_equal_scikit_learns():
-    chances = probabilities_of(np.round(POINTS[:, :3].astype(float)))
-    labels = chances.argmax(axis=1)
-    assert Targets("classification", "accuracy", (0, 1, 2), CLASSES).scores(
-        chances
-    ) == pytest.approx(
-        {
-            "accuracy": metrics.accuracy_score(CLASSES, labels),
-            "balanced_accuracy": metrics.balanced_accuracy_score(CLASSES, labels),
-            "roc_auc": metrics.roc_auc_score(CLASSES, chances, multi_class="ovr"),
-        }
-    )
-    assert Targets("regression", "rmse", (), VALUES).scores(SIGNS) == pytest.approx(
-        {
-            "rmse": metrics.root_mean_squared_error(VALUES, SIGNS),
-            "r2": metrics.r2_score(VALUES, SIGNS),
-        }
-    )
-
-
 @pytest.mark.parametrize("classes", [2, 3])
 def test_blending_recovers_true_probabilities_and_ignores_noise(classes):
     rng = np.random.default_rng(1)
@@ -178,7 +160,7 @@ def test_blending_recovers_true_probabilities_and_ignores_noise(classes):
     truth = probabilities_of(logits)
     drawn = (rng.random((5000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
     scores = np.array([7 * logits + 3, rng.normal(size=logits.shape)])
-    targets = Targets("classification", "accuracy", tuple(range(classes)), drawn)
+    targets = Targets(Classification(None, tuple(range(classes))), "accuracy", drawn, drawn >= 0)
     found = blend(scores, targets)
     assert abs(found.predictions(scores, targets) - truth).mean() < 0.015
     assert found.shares[1] < 0.05

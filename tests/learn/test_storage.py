@@ -112,12 +112,13 @@ def test_indexes_out_of_range_are_refused(predictor, key, place, value):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(format_version=3), "upgrade Graphkin"),
+        (lambda manifest: manifest.update(format_version=4), "upgrade Graphkin"),
         (lambda manifest: manifest["methods"][0].update(version=0), "version 0 of wl"),
         (lambda manifest: manifest["methods"][0]["parameters"].update(name="x"), "inconsistent"),
         (lambda manifest: manifest["methods"][0].update(parameters={"name": "profile"}), "fit"),
         (lambda manifest: manifest["parts"][0].update(methods=[4]), "inconsistent"),
-        (lambda manifest: manifest["classes"].append("c"), "inconsistent"),
+        (lambda manifest: manifest["tasks"][0]["classes"].append("c"), "inconsistent"),
+        (lambda manifest: manifest["parts"][0].update(columns=[1]), "inconsistent"),
     ],
 )
 def test_a_manifest_that_does_not_suit_is_refused(change, message):

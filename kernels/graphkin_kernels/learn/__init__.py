@@ -5,6 +5,7 @@ from graphkin_kernels.learn.evaluation import check_fit, check_targets, evaluate
 from graphkin_kernels.learn.model import Model
 from graphkin_kernels.learn.settings import Evaluation, Fit
 from graphkin_kernels.learn.storage import file_holds_graphs
+from graphkin_kernels.learn.target_reading import require_key
 
 __all__ = [
     "Evaluation",
@@ -16,4 +17,5 @@ __all__ = [
     "file_holds_graphs",
     "fit_model",
     "refuse_unused",
+    "require_key",
 ]

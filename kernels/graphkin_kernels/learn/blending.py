@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats
-from graphkin_kernels.learn.tasks import Targets
+from graphkin_kernels.learn.targets import Targets
 
 # Gaussian priors, in units of one graph's log-likelihood, on scores scaled to unit spread.
 _TOTAL_PRIOR = 0.25  # the weights sum to about 1, which keeps separable data finite
@@ -29,20 +29,15 @@ class Blend(NamedTuple):
 
     def predictions(self, scores: Floats, targets: Targets) -> Floats:
         sums: Floats = np.tensordot(self.weights, scores, 1) + self.bias
-        return probabilities_of(sums) if targets.task == "classification" else sums[:, 0]
-
-
-def probabilities_of(sums: Floats) -> Floats:
-    if sums.shape[1] == 1:
-        sums = sums * [-0.5, 0.5]
-    powers = np.exp(sums - sums.max(axis=1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+        return targets.task.predictions(sums)
 
 
 def blend(scores: Floats, targets: Targets) -> Blend:
     """The best blend of `scores`, whose axes are predictors, graphs and outputs."""
     from scipy.optimize import minimize
 
+    if not targets.known.all():
+        scores, targets = scores[:, targets.known], targets.take(targets.known)
     count, graphs, outputs = scores.shape
     centres = scores.mean(axis=1, keepdims=True)
     spreads = np.sqrt(((scores - centres) ** 2).mean(axis=(1, 2)))
@@ -52,22 +47,12 @@ def blend(scores: Floats, targets: Targets) -> Blend:
     encoded = np.ascontiguousarray(targets.encoded.T)
     importance = targets.weights(balanced=targets.scoring == "balanced_accuracy")
 
-    def losses(sums: Floats) -> tuple[Floats, Floats]:
-        """Each graph's loss, and its slope in each output."""
-        if targets.task == "regression":
-            return (sums - encoded)[0] ** 2 / 2, sums - encoded
-        top = sums.max(axis=0) if outputs > 1 else np.maximum(sums[0], 0)
-        powers = np.exp(sums - top)
-        total = powers.sum(axis=0) + (np.exp(-top) if outputs == 1 else 0)
-        is_true = encoded > 0
-        return np.log(total) + top - (sums * is_true).sum(axis=0), powers / total - is_true
-
     def sums_at(point: Floats) -> Floats:
         return np.asarray((point[:count] @ scaled).reshape(outputs, graphs) + point[count:, None])
 
     def objective(point: Floats) -> tuple[float, Floats]:
         weights, bias = point[:count], point[count:]
-        loss, slopes = losses(sums_at(point))
+        loss, slopes = targets.task.losses(sums_at(point), encoded)
         slopes *= importance
         total = max(weights.sum(), _LEAST_TOTAL)
         excess, uneven = total - 1, (weights - weights.mean()) / total
@@ -83,9 +68,7 @@ def blend(scores: Floats, targets: Targets) -> Blend:
     best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     weights = best[:count] / spreads
     bias = best[count:] - weights @ centres[:, 0]
-    loss = float(losses(sums_at(best))[0] @ importance / graphs)
+    loss = float(targets.task.losses(sums_at(best), encoded)[0] @ importance / graphs)
     shares = best[:count] / best[:count].sum() if best[:count].any() else start[:count]
-    if targets.task == "regression":
-        mean, spread = targets.scale
-        return Blend(weights * spread, bias * spread + mean, loss, shares)
-    return Blend(weights, bias, loss, shares)
+    mean, spread = targets.scale
+    return Blend(weights * spread, bias * spread + mean, loss, shares)

@@ -21,10 +21,10 @@ from graphkin_kernels.graphs.vocabulary import (
     with_first_entries,
 )
 from graphkin_kernels.learn import storage
-from graphkin_kernels.learn.blending import probabilities_of
 from graphkin_kernels.learn.predictors.base import Represent, Scorer, ensure
-from graphkin_kernels.learn.settings import Task
+from graphkin_kernels.learn.settings import TaskName
 from graphkin_kernels.learn.support import support_needed
+from graphkin_kernels.learn.tasks import joint_name, output_slices
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import DenseVectors, Representation
 from graphkin_kernels.runtime.lazy import lazy
@@ -39,7 +39,7 @@ _MOST_PER_CHUNK = 2048
 class Model(storage.ModelData):
     """A fitted model, made by `fit_model` or `from_bytes`. Threads can share it.
 
-    Its fields, such as `method`, `classes` and `report`, are described in `ModelData`.
+    Its fields, such as `method`, `tasks` and `report`, are described in `ModelData`.
     """
 
     def __repr__(self) -> str:
@@ -52,6 +52,21 @@ class Model(storage.ModelData):
     def version(self) -> str:
         """A checksum of the whole model in hexadecimal: the `model_version` of answers."""
         return storage.checksum_in(self.to_bytes())
+
+    @property
+    def task(self) -> str | None:
+        """`classification`, `regression`, `mixed` for targets of both kinds, or None."""
+        return joint_name(self.tasks)
+
+    @property
+    def targets(self) -> list[str]:
+        """The metadata keys that it predicts, if it was fitted with `targets`."""
+        return [task.key for task in self.tasks if task.key is not None]
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The classes of `target`, as they were sent. Those of `targets` are in `tasks`."""
+        return next((task.classes for task in self.tasks if task.key is None), ())
 
     @property
     def holds_graphs(self) -> bool:
@@ -84,16 +99,29 @@ class Model(storage.ModelData):
         graph and a column for each of `classes`.
         """
         self._require_task("classification")
-        probabilities = probabilities_of(self._sums(batch))
-        warn(*self.warnings(batch))
-        return [self.classes[at] for at in probabilities.argmax(axis=1).tolist()], probabilities
+        labels, probabilities = self.tasks[0].answers(self.predictions(batch)[0])
+        return labels, probabilities
 
     def predict(self, batch: GraphBatch) -> Floats:
         """The predicted number for each graph of `batch`, from a regression model."""
         self._require_task("regression")
-        values = self._sums(batch)[:, 0]
+        return self.predictions(batch)[0]
+
+    def predict_targets(self, batch: GraphBatch) -> dict[str, Any]:
+        """For each of `targets`, what `classify` or `predict` would give for that key alone."""
+        if not self.targets:
+            problem = "it was not fitted with `targets`"
+            raise InvalidParameter("model", problem, "use classify or predict")
+        found = zip(self.targets, self.tasks, self.predictions(batch), strict=True)
+        return {key: task.answers(predictions) for key, task, predictions in found}
+
+    def predictions(self, batch: GraphBatch) -> list[Floats]:
+        """For each of `tasks`, the class probabilities or the numbers of the graphs of `batch`."""
+        sums, slices = self._sums(batch), output_slices(self.tasks)
         warn(*self.warnings(batch))
-        return values
+        return [
+            task.predictions(sums[:, own]) for task, own in zip(self.tasks, slices, strict=True)
+        ]
 
     def is_exact(self, batch: GraphBatch) -> bool:
         """Whether all its methods give exact scores, not estimates, for the graphs of `batch`."""
@@ -142,10 +170,12 @@ class Model(storage.ModelData):
                 ensure(kept.values.shape[1] == width, "its vectors have the wrong width")
         self._sums(probe)
 
-    def _require_task(self, task: Task) -> None:
+    def _require_task(self, task: TaskName) -> None:
         if self.task is None:
             problem = "it was fitted without a predictor"
             raise InvalidParameter("model", problem, "fit one on graphs that have targets")
+        if self.targets:
+            raise InvalidParameter("model", "it was fitted with `targets`", "use predict_targets")
         if self.task != task:
             cure = "use predict" if self.task == "regression" else "use classify"
             raise InvalidParameter("model", f"it was fitted for {self.task}", cure)
@@ -161,8 +191,8 @@ class Model(storage.ModelData):
 
         def add_up(start: int) -> None:
             new = _representing(batch.take(slice(start, start + size)))
-            for weight, scorer in zip(self.weights.tolist(), scorers, strict=True):
-                sums[start : start + size] += weight * scorer(new)
+            for weights, columns, scorer in zip(self.weights, self.columns, scorers, strict=True):
+                sums[start : start + size, columns] += weights[columns] * scorer(new)
 
         map_threads(add_up, range(0, len(batch), size))
         if not all_finite(sums):

@@ -19,21 +19,21 @@ from pydantic import (
     model_validator,
 )
 
-from graphkin_kernels.errors import InvalidParameter
+from graphkin_kernels.errors import InvalidParameter, brief
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.parameters import Seed
 from graphkin_kernels.methods.registry import parse_method
 
-Task = Literal["classification", "regression"]
-Scoring = Literal["accuracy", "balanced_accuracy", "roc_auc", "rmse", "r2"]
+TaskName = Literal["classification", "regression"]
+Scoring = Literal["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "rmse", "r2"]
 PredictorName = Literal["svm", "linear", "random_forest", "gradient_boosting", "knn", "komd"]
 
-SCORINGS: dict[Task, tuple[Scoring, ...]] = {
-    "classification": ("accuracy", "balanced_accuracy", "roc_auc"),
+SCORINGS: dict[TaskName, tuple[Scoring, ...]] = {
+    "classification": ("accuracy", "balanced_accuracy", "roc_auc", "average_precision"),
     "regression": ("rmse", "r2"),
 }
 ON_EMBEDDINGS = ("linear", "random_forest", "gradient_boosting")
-MOST_METHODS = 1000
+MOST_METHODS = MOST_TARGETS = 1000
 INNER_FOLDS, OUTER_FOLDS = 5, 10
 GraphId = StrictStr | StrictInt | StrictFloat | StrictBool
 
@@ -116,8 +116,16 @@ class Fit(_Settings):
     predictor: Literal["auto", PredictorName, "none"] = Field(
         "auto", description="`none` fits the method alone, to embed and search, without targets"
     )
-    task: Literal["auto", Task] = Field(
-        "auto", description="`auto` goes by the targets, and refuses those that could be either"
+    targets: list[StrictStr] | None = Field(
+        None,
+        min_length=1,
+        max_length=MOST_TARGETS,
+        description="Metadata keys to learn in place of `target`. Any graph may lack any of them",
+    )
+    task: Literal["auto", TaskName] | dict[str, TaskName] = Field(
+        "auto",
+        description="`auto` goes by the values, and refuses those that could be either. "
+        "An object names the task of some of the `targets`",
     )
     scoring: Scoring | None = Field(
         None, description="What to optimise; by default `accuracy`, or `rmse` for regression"
@@ -147,11 +155,33 @@ class Fit(_Settings):
         _expand_all(value)
         return value
 
+    @field_validator("task", mode="before")
+    @classmethod
+    def _check_task(cls, value: Any) -> Any:
+        """Pydantic would give an error for each side of the union."""
+        names = value.values() if isinstance(value, Mapping) else [] if value == "auto" else [value]
+        for name in names:
+            if name not in tuple(SCORINGS):
+                cure = 'use "classification" or "regression", or leave it out'
+                raise InvalidParameter("", f"{brief(name)} is not a task", cure)
+        return value
+
     @model_validator(mode="after")
-    def _check_combination(self) -> Self:
-        if self.task != "auto" and self.scoring not in (None, *SCORINGS[self.task]):
+    def _check_targets(self) -> Self:
+        keys = self.targets or []
+        for at, key in enumerate(keys):
+            if key in keys[:at]:
+                raise InvalidParameter(f"targets[{at}]", f"{brief(key)} is repeated", "drop it")
+        if isinstance(self.task, dict):
+            for key in sorted(self.task.keys() - set(keys)):
+                raise InvalidParameter("task", f"{brief(key)} is not in `targets`", "add it there")
+        elif self.task != "auto" and self.scoring not in (None, *SCORINGS[self.task]):
             cure = f"use one of {', '.join(SCORINGS[self.task])}"
             raise InvalidParameter("scoring", f"does not suit {self.task}", cure)
+        return self
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
         if self.combine == "easymkl" and self.predictor not in ("auto", "svm", "komd"):
             problem = f"easymkl weights kernels for a margin, which {self.predictor} does not have"
             raise InvalidParameter("combine", problem, "use the predictor svm or komd")
@@ -172,6 +202,17 @@ class Fit(_Settings):
     def makes_one_kernel(self) -> bool:
         """Whether several methods, or a method's depths, are added up into one kernel."""
         return self.combine in ("mean", "easymkl") or self.orthogonalize
+
+    @property
+    def metadata_keys(self) -> list[str]:
+        """The keys of the graphs' metadata that it reads."""
+        return self.targets or []
+
+    def task_of(self, key: str | None) -> TaskName | None:
+        """The task that was named for one of the targets."""
+        if isinstance(self.task, dict):
+            return self.task.get(key or "")
+        return None if self.task == "auto" else self.task
 
     def methods(self) -> list[Method]:
         """The unfitted methods named, one for each grid point; an empty list for `auto`."""

@@ -14,7 +14,7 @@ import safetensors.numpy
 import xxhash
 from safetensors import SafetensorError
 
-from graphkin_kernels.arrays import Array, Floats, Hashes, all_finite
+from graphkin_kernels.arrays import Array, Floats, Hashes, Ints, all_finite
 from graphkin_kernels.errors import GraphkinError, InvalidModel, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, ATTRIBUTE_KINDS, Data
@@ -26,15 +26,15 @@ from graphkin_kernels.learn.packing import (
     unpack_graphs,
 )
 from graphkin_kernels.learn.predictors.base import KINDS, Predictor, ensure
-from graphkin_kernels.learn.settings import Task
+from graphkin_kernels.learn.settings import TaskName
 from graphkin_kernels.learn.support import Support, SupportEmbeddings, support_needed
-from graphkin_kernels.learn.tasks import outputs_for
+from graphkin_kernels.learn.tasks import TASKS, Task
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.parameters import expect
 from graphkin_kernels.methods.registry import stored_method
 
-FORMAT_VERSION = 2
-"""Format 1 kept graphs for every kernel predictor, and no vocabulary."""
+FORMAT_VERSION = 3
+"""Format 1 kept graphs for every kernel predictor, and no vocabulary. Format 2 had one task."""
 CURE = "export the model again, or fit it again"
 
 _CHECKSUM = "checksum"
@@ -49,8 +49,8 @@ class ModelData:
 
     method: Method
     """The fitted method with the most weight, by which the model embeds and searches."""
-    task: Task | None
-    classes: tuple[Any, ...]
+    tasks: tuple[Task, ...]
+    """What it predicts. Their outputs lie side by side."""
     report: dict[str, Any]
     """The fit's validation `score`, what it `tried`, its `choice` and its `warnings`."""
     carried: frozenset[Data]
@@ -60,8 +60,11 @@ class ModelData:
     """The hashes of the training graphs' node labels; empty if the model learnt none."""
     support: Support
     predictors: tuple[Predictor, ...] = ()
-    weights: Floats = field(default_factory=lambda: np.zeros(0))
-    bias: Floats = field(default_factory=lambda: np.zeros(1))
+    columns: tuple[Ints, ...] = ()
+    """For each predictor, the model's outputs that its own are added to."""
+    weights: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    """A row for each predictor and a column for each of the model's outputs."""
+    bias: Floats = field(default_factory=lambda: np.zeros(0))
 
 
 class _Versioned(msgspec.Struct):
@@ -76,14 +79,20 @@ class _SavedMethod(msgspec.Struct):
 class _SavedPredictor(msgspec.Struct):
     kind: str
     methods: list[int]
+    columns: list[int]
+
+
+class _SavedTask(msgspec.Struct):
+    name: TaskName
+    key: str | None
+    classes: list[Any]
 
 
 class _Manifest(_Versioned):
     methods: list[_SavedMethod]
     """The first is the model's own."""
     parts: list[_SavedPredictor]
-    task: Task | None
-    classes: list[Any]
+    tasks: list[_SavedTask]
     report: dict[str, Any]
     carried: list[Data]
     widths: dict[str, int]
@@ -102,11 +111,10 @@ def write(model: ModelData) -> bytes:
         FORMAT_VERSION,
         [_SavedMethod(method.parameters, method.version) for method in number],
         [
-            _SavedPredictor(kind_of[type(p)], [number[m] for m in p.methods])
-            for p in model.predictors
+            _SavedPredictor(kind_of[type(p)], [number[m] for m in p.methods], columns.tolist())
+            for p, columns in zip(model.predictors, model.columns, strict=True)
         ],
-        model.task,
-        list(model.classes),
+        [_SavedTask(task.name, task.key, list(task.classes)) for task in model.tasks],
         model.report,
         [kind for kind in ALL_DATA if kind in model.carried],
         dict(model.widths),
@@ -172,11 +180,24 @@ def read(data: bytes) -> dict[str, Any]:
     if _CHECKSUM not in arrays or arrays[_CHECKSUM].tobytes() != _digest(arrays):
         raise InvalidModel("model", "it is damaged: the checksum differs", CURE)
     try:
+        if version < 3:
+            text = _with_listed_task(text, arrays)
         return _assemble(msgspec.json.decode(text, type=_Manifest), arrays)
     except (InvalidModel, TooExpensive):
         raise
     except (GraphkinError, ValueError, KeyError, IndexError, TypeError, OverflowError) as error:
         raise InvalidModel("model", f"it is inconsistent ({error})", CURE) from error
+
+
+def _with_listed_task(text: bytes, arrays: dict[str, Array]) -> bytes:
+    """The manifest of a file with at most one task, as format 3 has it. This changes `arrays`."""
+    manifest = msgspec.json.decode(text)
+    task = {"name": manifest["task"], "key": None, "classes": manifest["classes"]}
+    outputs = len(arrays["blend/bias"]) if task["name"] else 0
+    arrays["blend/weights"] = np.repeat(arrays["blend/weights"][:, None], outputs, axis=1)
+    arrays["blend/bias"] = arrays["blend/bias"][:outputs]
+    parts = [part | {"columns": list(range(outputs))} for part in manifest["parts"]]
+    return msgspec.json.encode(manifest | {"tasks": [task] if outputs else [], "parts": parts})
 
 
 def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
@@ -192,18 +213,19 @@ def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
     widths = [manifest.widths[kind] for kind in ATTRIBUTE_KINDS]
     ensure(all(0 <= width <= _WIDEST for width in widths), "attribute widths are out of range")
     graphs = unpack_graphs(groups["graphs"], manifest.widths, manifest.label_parts)
-    outputs = outputs_for(len(manifest.classes))
-    classifies = manifest.task == "classification"
-    ensure(len(manifest.classes) > 1 if classifies else not manifest.classes, "wrong classes")
-    ensure(bool(manifest.parts) == (manifest.task is not None), "the task and predictors differ")
-    expect(groups["blend"], "weights", np.float64, len(manifest.parts))
+    tasks = _tasks(manifest.tasks)
+    outputs = sum(task.outputs for task in tasks)
+    ensure(bool(manifest.parts) == bool(tasks), "the tasks and predictors differ")
+    expect(groups["blend"], "weights", np.float64, len(manifest.parts), outputs)
     expect(groups["blend"], "bias", np.float64, outputs)
     predictors = []
     for at, saved in enumerate(manifest.parts):
         ensure(saved.methods and min(saved.methods) >= 0, "a predictor has no method")
         own = _renamed(groups[f"part{at}"], _FIELDS_OF_KEYS)
         predictor = KINDS[saved.kind](tuple(methods[m] for m in saved.methods), **own)
-        predictor.check(outputs)
+        columns = saved.columns
+        ensure(columns and all(0 <= at < outputs for at in columns), "an output is missing")
+        predictor.check(len(columns))
         predictors.append(predictor)
     if manifest.format_version == 1:
         vocabulary = label_vocabulary(graphs)
@@ -213,17 +235,26 @@ def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
         vocabulary, support = groups["labels"]["vocabulary"], _support(predictors, graphs, groups)
     return {
         "method": methods[0],
-        "task": manifest.task,
-        "classes": tuple(manifest.classes),
+        "tasks": tasks,
         "report": manifest.report,
         "carried": frozenset(manifest.carried),
         "widths": manifest.widths,
         "vocabulary": vocabulary,
         "support": support,
         "predictors": tuple(predictors),
+        "columns": tuple(np.array(saved.columns, np.int64) for saved in manifest.parts),
         "weights": groups["blend"]["weights"],
         "bias": groups["blend"]["bias"],
     }
+
+
+def _tasks(saved: list[_SavedTask]) -> tuple[Task, ...]:
+    for each in saved:
+        classifies = each.name == "classification"
+        ensure(len(each.classes) > 1 if classifies else not each.classes, "wrong classes")
+    keys = {each.key for each in saved}
+    ensure(len(saved) == 1 or len(keys - {None}) == len(saved), "the targets' keys are wrong")
+    return tuple(TASKS[each.name](each.key, tuple(each.classes)) for each in saved)
 
 
 def _support(

@@ -1,104 +1,128 @@
-"""Reading the targets that graphs were sent with, and telling which task they call for."""
+"""What a fit learns: the values of one target, and the table of all its targets."""
 
-from collections import Counter
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Ints
-from graphkin_kernels.errors import InvalidGraph, InvalidParameter, brief
-from graphkin_kernels.graphs.labels import canonical
-from graphkin_kernels.learn.settings import SCORINGS, Fit, Task
-from graphkin_kernels.learn.tasks import Targets
+from graphkin_kernels.arrays import Array, Flags, Floats, Ints
+from graphkin_kernels.learn.folds import stratified_folds
+from graphkin_kernels.learn.metrics import weighted_scores
+from graphkin_kernels.learn.settings import SCORINGS, Scoring
+from graphkin_kernels.learn.tasks import Task
+from graphkin_kernels.runtime.lazy import lazy
 
-_FEW_CLASSES = 20
-_LARGEST_TARGET = 1e100
-
-
-def read_targets(sent: list[Any], fit: Fit) -> tuple[Targets, Ints, list[str]]:
-    """The targets of the graphs that have one, those graphs' rows, and warnings."""
-    rows = np.flatnonzero([target is not None for target in sent])
-    if len(rows) < 2:
-        problem = f"{len(rows)} of the {len(sent)} graphs have a target, too few to learn from"
-        cure = 'give the graphs a `target`, or set "predictor": "none" to embed and search only'
-        raise InvalidGraph("target", problem, cure)
-    warnings = []
-    if len(rows) < len(sent):
-        warnings.append(f"{len(sent) - len(rows)} graphs have no target and were left out")
-    given = [sent[row] for row in rows.tolist()]
-    given = [target.tolist() if hasattr(target, "tolist") else target for target in given]
-    task = _task_of(given, fit)
-    scoring = fit.scoring or SCORINGS[task][0]
-    if task == "regression":
-        if fit.predictor == "komd" or fit.combine == "easymkl":
-            field = "predictor" if fit.predictor == "komd" else "combine"
-            problem = "komd and easymkl separate classes, and this is regression"
-            raise InvalidParameter(field, problem, "use svm, with `combine` as mean or stack")
-        return Targets(task, scoring, (), _numbers(given, rows)), rows, warnings
-    classes, values = _classes(given)
-    lone = [brief(classes[at]) for at in np.flatnonzero(np.bincount(values) == 1)]
-    if len(classes) > _FEW_CLASSES and len(lone) > len(classes) / 2:
-        problem = f"{len(lone)} of the {len(classes)} classes have a single graph"
-        cure = "check that the targets are classes, or send numbers and ask for regression"
-        raise InvalidGraph("target", problem, cure)
-    if lone:
-        names = ", ".join(lone[:5]) + (", ..." if len(lone) > 5 else "")
-        warnings.append(f"a class with one graph is trained on but never scored: {names}")
-    return Targets(task, scoring, classes, values), rows, warnings
+Scores = dict[str, float | None]
+"""By scoring; None where the graphs do not define it."""
 
 
-def _is_number(target: Any) -> bool:
-    return isinstance(target, int | float) and not isinstance(target, bool)
+@dataclass(frozen=True, eq=False)
+class Targets:
+    task: Task
+    scoring: Scoring
+    values: Array
+    """For each graph, the position of its class, or the number to predict; 0 if it has none."""
+    known: Flags
+    """Which graphs have a value."""
+    positive: int = 1
+    """Of two classes, the one whose average precision counts."""
 
+    def __len__(self) -> int:
+        return len(self.values)
 
-def _task_of(given: list[Any], fit: Fit) -> Task:
-    if fit.task != "auto":
-        return fit.task
-    for target in given:
-        if isinstance(target, list | tuple | dict):
-            problem = f"the target {brief(target)} could be one class, or several things to predict"
-            cure = (
-                'give each graph one value, or set "task": "classification" '
-                "to make each distinct list a class"
-            )
-            raise InvalidParameter("task", problem, cure)
-    if fit.scoring is not None:
-        return "regression" if fit.scoring in SCORINGS["regression"] else "classification"
-    # A stray "n/a" among measurements should be refused by name, not make each number a class.
-    counts = Counter(target for target in given if _is_number(target))
-    if len(counts) <= 2:
-        return "classification"
-    many, mostly_lone = len(counts) > _FEW_CLASSES, 2 * [*counts.values()].count(1) > len(counts)
-    if any(number % 1 for number in counts) or (many and mostly_lone):
-        return "regression"
-    if many or mostly_lone:
-        problem = (
-            f"the targets are {len(counts)} distinct whole numbers among {len(given)} graphs, "
-            "which could be classes or measurements"
+    def take(self, rows: Ints | Flags) -> Self:
+        return replace(self, values=self.values[rows], known=self.known[rows])
+
+    @property
+    def outputs(self) -> int:
+        return self.task.outputs
+
+    @lazy
+    def scale(self) -> tuple[float, float]:
+        """The centre and the unit of `encoded`."""
+        return self.task.scale(self.values[self.known])
+
+    @lazy
+    def encoded(self) -> Floats:
+        """A column per output: ±1 for one class against the rest, or the standardised target.
+
+        A graph without a value has zeros.
+        """
+        encoded = np.zeros((len(self), self.outputs))
+        encoded[self.known] = self.task.encode(self.values[self.known])
+        return encoded
+
+    @property
+    def strata(self) -> Ints:
+        """Each graph's class; 0 for any number, and -1 for no value."""
+        return np.where(self.known, self.task.strata(self.values), -1)
+
+    def weights(self, *, balanced: bool) -> Floats:
+        """For graphs that all have a value, weights with mean 1. Balanced, classes weigh alike."""
+        if not balanced:
+            return np.ones(len(self))
+        weights = 1 / np.bincount(self.values)[self.values]
+        return np.asarray(weights / weights.mean())
+
+    @property
+    def balanced(self) -> bool:
+        return self.scoring in ("balanced_accuracy", "roc_auc")
+
+    def weighted_scores(self, predictions: Floats, scoring: Scoring, weights: Floats) -> Floats:
+        """A score, or NaN, for each row of `weights`. Graphs without a value do not count."""
+        known = self.known
+        if not known.any():
+            return np.full(len(weights), np.nan)
+        return weighted_scores(
+            scoring, self.values[known], predictions[known], weights[:, known], self.positive
         )
-        raise InvalidParameter("task", problem, 'set "task" to "classification" or "regression"')
-    return "classification"
+
+    def score(self, predictions: Floats, scoring: Scoring) -> float | None:
+        """Of class probabilities or predicted values; None where these targets do not define it."""
+        (score,) = self.weighted_scores(predictions, scoring, np.ones((1, len(self))))
+        return None if np.isnan(score) else float(score)
+
+    def scores(self, predictions: Floats) -> Scores:
+        return {scoring: self.score(predictions, scoring) for scoring in SCORINGS[self.task.name]}
 
 
-def _numbers(given: list[Any], rows: Ints) -> Floats:
-    for row, target in zip(rows.tolist(), given, strict=True):
-        if not _is_number(target) or not abs(target) <= _LARGEST_TARGET:
-            problem = f"regression needs a number up to {_LARGEST_TARGET:g}, not {brief(target)}"
-            cure = 'send a number or null, or set "task": "classification"'
-            raise InvalidGraph(f"graphs[{row}].target", problem, cure)
-    if len(set(given)) == 1:
-        problem = f"every graph has the target {brief(given[0])}"
-        raise InvalidGraph("target", problem, "add graphs with other values")
-    return np.array(given, np.float64)
+@dataclass(frozen=True, eq=False)
+class TargetTable:
+    """All the targets of a fit, over the same graphs."""
+
+    columns: tuple[Targets, ...]
+    scoring: Scoring
+    """The one that a report leads with."""
+    groups: Ints | None = None
+    """Under `group_by`, a number for each graph's group."""
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def take(self, rows: Ints) -> Self:
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, columns=tuple(each.take(rows) for each in self.columns), groups=groups)
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        return tuple(column.task for column in self.columns)
+
+    @property
+    def outputs(self) -> int:
+        return sum(column.outputs for column in self.columns)
+
+    def folds(self, count: int, seed: int) -> list[tuple[Ints, Ints]]:
+        """(training, held-out) rows, for up to `count` folds."""
+        return stratified_folds([each.strata for each in self.columns], self.groups, count, seed)
 
 
-def _classes(given: list[Any]) -> tuple[tuple[Any, ...], Ints]:
-    keys = [canonical(target) for target in given]
-    first_sent = dict(zip(reversed(keys), reversed(given), strict=True))
-    if len(first_sent) == 1:
-        problem = f"every graph has the one class {brief(given[0])}"
-        raise InvalidGraph("target", problem, "add graphs of another class")
-    # Shorter first, so that whole numbers come in their own order.
-    ordered = sorted(first_sent, key=lambda key: (len(key) if key.isdigit() else 0, key))
-    position = {key: at for at, key in enumerate(ordered)}
-    return tuple(first_sent[key] for key in ordered), np.array([position[key] for key in keys])
+def mean_scores(of_targets: Sequence[Scores]) -> Scores:
+    """For each scoring, the mean over the targets that define it."""
+    names = dict.fromkeys(name for scores in of_targets for name in scores)
+    return {name: mean_score(scores.get(name) for scores in of_targets) for name in names}
+
+
+def mean_score(scores: Iterable[float | None]) -> float | None:
+    defined = [score for score in scores if score is not None]
+    return float(np.mean(defined)) if defined else None

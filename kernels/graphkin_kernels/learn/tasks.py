@@ -1,100 +1,129 @@
-"""Classification and regression: how their targets are encoded, split into folds and scored."""
+"""Classification and regression: all that differs between predicting a class and a number."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any, ClassVar
 
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Floats, Ints
-from graphkin_kernels.learn.settings import SCORINGS, Scoring, Task
-from graphkin_kernels.runtime.lazy import lazy
+from graphkin_kernels.learn.settings import TaskName
 
 
-@dataclass(frozen=True, eq=False)
-class Targets:
-    task: Task
-    scoring: Scoring
-    classes: tuple[Any, ...]
+@dataclass(frozen=True)
+class Task(ABC):
+    """One thing that a model predicts.
+
+    A task's `values` are positions among its classes, or numbers. Predictors add up to `sums`,
+    which have a row for each graph and a column for each output.
+    """
+
+    name: ClassVar[TaskName]
+
+    key: str | None = None
+    """The metadata key, or None for the graphs' own `target`."""
+    classes: tuple[Any, ...] = ()
     """As they were sent; empty for regression."""
-    values: Array
-    """For each graph, the position of its class, or the number to predict."""
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def take(self, rows: Ints) -> Self:
-        return replace(self, values=self.values[rows])
 
     @property
     def outputs(self) -> int:
-        return outputs_for(len(self.classes))
+        """Two classes need one score, as regression does; more need one each."""
+        return len(self.classes) if len(self.classes) > 2 else 1
 
-    @lazy
-    def scale(self) -> tuple[float, float]:
-        """For regression, the mean and standard deviation by which `encoded` is standardised."""
-        return float(self.values.mean()), float(self.values.std()) or 1.0
+    @abstractmethod
+    def strata(self, values: Array) -> Ints:
+        """What folds share out evenly, and of which every fit needs an example."""
 
-    @lazy
-    def encoded(self) -> Floats:
-        """A column per output: ±1 for one class against the rest, or the standardised target."""
-        if self.task == "regression":
-            return np.asarray((self.values[:, None] - self.scale[0]) / self.scale[1])
-        columns = np.arange(len(self.classes))[-self.outputs :]
-        return np.where(self.values[:, None] == columns, 1.0, -1.0)
+    @abstractmethod
+    def scale(self, values: Array) -> tuple[float, float]:
+        """The centre and the unit by which `encode` standardises these values."""
 
-    def weights(self, *, balanced: bool) -> Floats:
-        """Each graph's weight, with mean 1. Balanced, all classes weigh the same."""
-        if not balanced:
-            return np.ones(len(self))
-        weights = 1 / np.bincount(self.values)[self.values]
-        return np.asarray(weights / weights.mean())
+    @abstractmethod
+    def encode(self, values: Array) -> Floats:
+        """What predictors learn: a row for each graph and a column for each output."""
 
-    @property
-    def balanced(self) -> bool:
-        return self.scoring in ("balanced_accuracy", "roc_auc")
+    @abstractmethod
+    def losses(self, sums: Floats, encoded: Floats) -> tuple[Floats, Floats]:
+        """Each graph's loss, and its slope in each output. Here graphs run along the last axis."""
 
-    def folds(self, count: int, seed: int) -> list[tuple[Ints, Ints]]:
-        """Stratified (training, held-out) rows. A class's only graph is never held out.
+    @abstractmethod
+    def predictions(self, sums: Floats) -> Floats:
+        """A row of class probabilities, or a number, for each graph."""
 
-        StratifiedKFold would refuse small sets, in which no class has `count` graphs, and warn
-        of every rare class.
-        """
-        rng = np.random.default_rng(seed)
-        order = rng.permutation(len(self))
-        if self.task == "classification":
-            order = order[np.bincount(self.values)[self.values[order]] > 1]
-            order = order[np.argsort(self.values[order], kind="stable")]
-        elif len(order) < 2:
-            return []
-        fold_of = np.full(len(self), -1)
-        fold_of[order] = np.arange(len(order)) % count
-        return [
-            (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
-            for fold in range(min(count, len(order)))
-        ]
-
-    def score(self, predictions: Floats, scoring: Scoring) -> float | None:
-        """Of class probabilities or predicted values; None where these targets do not define it."""
-        from sklearn import metrics
-
-        values = self.values
-        if scoring in ("r2", "roc_auc") and np.ptp(values) == 0:
-            return None
-        if scoring == "rmse":
-            return float(metrics.root_mean_squared_error(values, predictions))
-        if scoring == "r2":
-            return float(metrics.r2_score(values, predictions))
-        if scoring == "roc_auc":  # one against the rest, for the classes that these graphs have
-            present = np.unique(values)
-            return float(metrics.roc_auc_score(values[:, None] == present, predictions[:, present]))
-        # By weights, since balanced_accuracy_score warns of a class that a fold lacks.
-        weights = self.weights(balanced=scoring == "balanced_accuracy")
-        return float(metrics.accuracy_score(values, predictions.argmax(1), sample_weight=weights))
-
-    def scores(self, predictions: Floats) -> dict[str, float | None]:
-        return {scoring: self.score(predictions, scoring) for scoring in SCORINGS[self.task]}
+    @abstractmethod
+    def answers(self, predictions: Floats) -> Any:
+        """The predictions as callers of the library get them."""
 
 
-def outputs_for(classes: int) -> int:
-    """Two classes need one score, as regression does; more need one each."""
-    return classes if classes > 2 else 1
+class Classification(Task):
+    name = "classification"
+
+    def strata(self, values: Array) -> Ints:
+        return values
+
+    def scale(self, values: Array) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def encode(self, values: Array) -> Floats:
+        """±1, for one class against the rest."""
+        return np.where(values[:, None] == np.arange(len(self.classes))[-self.outputs :], 1.0, -1.0)
+
+    def losses(self, sums: Floats, encoded: Floats) -> tuple[Floats, Floats]:
+        is_binary, is_true = self.outputs == 1, encoded > 0
+        top = np.maximum(sums[0], 0) if is_binary else sums.max(axis=0)
+        powers = np.exp(sums - top)
+        total = powers.sum(axis=0) + (np.exp(-top) if is_binary else 0)
+        return np.log(total) + top - (sums * is_true).sum(axis=0), powers / total - is_true
+
+    def predictions(self, sums: Floats) -> Floats:
+        return probabilities_of(sums)
+
+    def answers(self, predictions: Floats) -> tuple[list[Any], Floats]:
+        return [self.classes[at] for at in predictions.argmax(axis=1).tolist()], predictions
+
+
+class Regression(Task):
+    name = "regression"
+
+    def strata(self, values: Array) -> Ints:
+        return np.zeros(len(values), np.int64)
+
+    def scale(self, values: Array) -> tuple[float, float]:
+        return float(values.mean()), float(values.std()) or 1.0
+
+    def encode(self, values: Array) -> Floats:
+        mean, spread = self.scale(values)
+        return np.asarray((values[:, None] - mean) / spread)
+
+    def losses(self, sums: Floats, encoded: Floats) -> tuple[Floats, Floats]:
+        return (sums - encoded)[0] ** 2 / 2, sums - encoded
+
+    def predictions(self, sums: Floats) -> Floats:
+        return sums[:, 0]
+
+    def answers(self, predictions: Floats) -> Floats:
+        return predictions
+
+
+TASKS: dict[TaskName, type[Task]] = {"classification": Classification, "regression": Regression}
+
+
+def probabilities_of(sums: Floats) -> Floats:
+    if sums.shape[1] == 1:
+        sums = sums * [-0.5, 0.5]
+    powers = np.exp(sums - sums.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def output_slices(tasks: Sequence[Task]) -> list[slice]:
+    """Each task's columns, where the outputs of all of them lie side by side."""
+    ends = accumulate((task.outputs for task in tasks), initial=0)
+    return [slice(start, stop) for start, stop in pairwise(ends)]
+
+
+def joint_name(tasks: Sequence[Task]) -> str | None:
+    """The name that the tasks share, or "mixed"; None if there are none."""
+    names = {task.name for task in tasks}
+    return "mixed" if len(names) > 1 else next(iter(names), None)

@@ -1,7 +1,7 @@
 """The graphs that one fit may see, and the work on them that candidates and folds share."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any, TypeVar, cast
 
@@ -10,10 +10,11 @@ import numpy as np
 from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.learn.outer_kernel import matrix_of
-from graphkin_kernels.learn.tasks import Targets
+from graphkin_kernels.learn.targets import Targets, TargetTable
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.runtime.budget import current_budget
+from graphkin_kernels.runtime.lazy import lazy
 
 Value = TypeVar("Value")
 
@@ -104,7 +105,7 @@ class Training:
     """All that a fit sees. Test graphs and their targets are not here."""
 
     workspace: Workspace
-    targets: Targets
+    table: TargetTable
     rows: Ints
     """The graphs to learn from: all but a given validation set."""
     folds: list[tuple[Ints, Ints]]
@@ -114,6 +115,42 @@ class Training:
     @property
     def batch(self) -> GraphBatch:
         return self.workspace.batch
+
+    @property
+    def targets(self) -> Targets:
+        """The only target of one of `per_target`."""
+        (column,) = self.table.columns
+        return column
+
+    @property
+    def groups(self) -> Ints | None:
+        return self.table.groups
+
+    def per_target(self) -> list["Training"]:
+        """For each target, a fit that learns only from the graphs that have a value for it.
+
+        All of them hold out the same graphs.
+        """
+        return [
+            replace(
+                self,
+                table=replace(self.table, columns=(column,)),
+                rows=self.rows[column.known[self.rows]],
+                folds=[(rows[column.known[rows]], held) for rows, held in self.folds],
+            )
+            for column in self.table.columns
+        ]
+
+    def bootstrap(self, rng: np.random.Generator) -> Ints:
+        """How often each of `rows` is drawn with replacement. Groups are drawn whole."""
+        count = int(self._units.max()) + 1
+        return np.bincount(rng.integers(count, size=count), minlength=count)[self._units]
+
+    @lazy
+    def _units(self) -> Ints:
+        if self.groups is None:
+            return np.arange(len(self.rows))
+        return np.unique(self.groups[self.rows], return_inverse=True)[1]
 
     @property
     def held_out(self) -> Ints:

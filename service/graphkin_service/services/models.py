@@ -25,13 +25,13 @@ from graphkin_service.engine import Engine
 from graphkin_service.jobs.process import Progress, run_in_process
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.services.reading import read_graphs
-from graphkin_service.services.training_data import Snapshot, bytes_of, ids_and_targets, named_by_id
+from graphkin_service.services.training_data import Annotations, Snapshot, bytes_of, named_by_id
 from graphkin_service.storage.model_cache import no_model
 from graphkin_service.storage.records import Collection, Job, StoredModel
 
 Plan = TypeVar("Plan", bound=Fit)
 
-_BYTES_PER_SETTING_CHARACTER = 10  # the ids of splits, as Python objects
+_BYTES_PER_SETTING_CHARACTER = 10  # the ids of splits and the metadata, as Python objects
 
 
 class _Accepted(NamedTuple, Generic[Plan]):
@@ -41,21 +41,24 @@ class _Accepted(NamedTuple, Generic[Plan]):
     plan: Plan
     source: Collection | None
     warnings: list[str]
+    metadata: list[dict[str, Any]] | None = None
 
     @property
     def size(self) -> int:
         graphs = self.graphs.size if isinstance(self.graphs, Snapshot) else bytes_of(self.graphs)
-        return graphs + _BYTES_PER_SETTING_CHARACTER * len(self.plan.model_dump_json())
+        characters = len(self.plan.model_dump_json()) + len(str(self.metadata))
+        return graphs + _BYTES_PER_SETTING_CHARACTER * characters
 
-    def batch(self) -> GraphBatch:
-        """In the job's process."""
+    def read(self) -> tuple[GraphBatch, list[dict[str, Any]] | None]:
+        """The graphs and their metadata, in the job's process."""
         if isinstance(self.graphs, GraphBatch):
-            return self.graphs
-        batch = self.graphs.decode()
+            return self.graphs, self.metadata
+        _, targets, metadata = self.graphs.annotations(self.plan)
+        batch = replace(self.graphs.decode(), targets=targets)
         self.graphs.graphs.clear()
         with named_by_id(batch.ids):
-            check_fit(batch, self.plan)
-        return batch
+            check_fit(batch, self.plan, metadata=metadata)
+        return batch, metadata
 
 
 def fit(engine: Engine, name: str, request: FitRequest) -> Job:
@@ -140,29 +143,34 @@ def _accept(
     refuse_unused(plan)
     if request.target_column is not None and plan.predictor == "none":
         raise InvalidParameter("target_column", "nothing is learnt from it", "name a predictor")
+    if request.target_column is not None and plan.targets:
+        raise InvalidParameter("target_column", "`targets` is given too", "list the key there")
     engine.jobs.require_capacity()
     if request.collection is None:
         reader, batch = read_graphs(engine, request.graphs, request.fields)
-        batch = replace(batch, targets=ids_and_targets(reader.graphs, request.target_column)[1])
-        check_fit(batch, plan)
-        return _Accepted(batch, plan, None, reader.warnings())
+        _, targets, metadata = Annotations.of(reader.graphs, plan, request.target_column)
+        batch = replace(batch, targets=targets)
+        check_fit(batch, plan, metadata=metadata)
+        return _Accepted(batch, plan, None, reader.warnings(), metadata)
     snapshot = Snapshot.take(engine, request.collection, request.target_column)
     # The job checks the targets of more graphs than a request could have brought.
     if len(snapshot.graphs) <= engine.settings.max_graphs:
-        ids, targets = snapshot.ids_and_targets()
+        ids, targets, metadata = snapshot.annotations(plan)
         with named_by_id(ids):
-            check_targets(ids, targets, plan)
+            check_targets(ids, targets, plan, metadata=metadata)
     return _Accepted(snapshot, plan, snapshot.collection, [])
 
 
 def _fit(name: str, accepted: _Accepted[Fit], progress: Progress) -> tuple[StoredModel, bytes]:
-    data = fit_model(accepted.batch(), accepted.plan, progress).to_bytes()
+    batch, metadata = accepted.read()
+    data = fit_model(batch, accepted.plan, progress, metadata=metadata).to_bytes()
     # Loading it proves that it can be served before it replaces a model that could.
     return _record(name, Model.from_bytes(data), accepted.source), data
 
 
 def _evaluate(accepted: _Accepted[Evaluation], progress: Progress) -> dict[str, Any]:
-    return cross_validate(accepted.batch(), accepted.plan, progress)
+    batch, metadata = accepted.read()
+    return cross_validate(batch, accepted.plan, progress, metadata=metadata)
 
 
 def _merged(first: list[str], second: list[str]) -> list[str]:
@@ -181,4 +189,8 @@ def _record(name: str, model: Model, source: Collection | None) -> StoredModel:
         **_origin(source),
         "report": model.report,
     }
+    if model.targets:
+        summary["targets"] = {
+            task.key: {"task": task.name, "classes": list(task.classes)} for task in model.tasks
+        }
     return StoredModel(name, model.version, summary)

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter, limits
-from graphkin_kernels.errors import TooExpensive, brief, suggest
+from graphkin_kernels.errors import TooExpensive, brief
+from graphkin_kernels.learn import Fit, require_key
 from graphkin_kernels.runtime import checkpoint, current_budget, require
 from graphkin_service.engine import Engine
 from graphkin_service.storage.records import Collection
@@ -28,6 +29,36 @@ class _Heading(msgspec.Struct, gc=False):
     id: Any = None
     target: Any = None
     metadata: dict[str, Any] | None = None
+
+
+class Annotations(NamedTuple):
+    """What a fit reads of each graph besides its nodes and edges."""
+
+    ids: list[Any]
+    targets: list[Any]
+    metadata: list[dict[str, Any]] | None
+    """Only the keys that the fit names; None if it names none."""
+
+    @classmethod
+    def of(cls, graphs: Iterable[Any], plan: Fit, column: str | None) -> Self:
+        """With a `column`, a graph's target is what its metadata holds under that key."""
+        ids, targets, kept, keys, wanted = [], [], [], set[str](), plan.metadata_keys
+        for graph in graphs:
+            metadata = graph.metadata or {}
+            ids.append(graph.id)
+            targets.append(graph.target if column is None else metadata.get(column))
+            keys.update(metadata)
+            if wanted:
+                kept.append({key: metadata[key] for key in wanted if key in metadata})
+            if isinstance(targets[-1], dict):
+                problem = f"the graph {brief(graph.id)} has an object there"
+                cure = "name a key with classes or numbers"
+                raise InvalidParameter("target_column", problem, cure)
+        if column is not None:
+            require_key(column, keys, "target_column")
+        for at, key in enumerate(plan.targets or ()):
+            require_key(key, keys, f"targets[{at}]")
+        return cls(ids, targets, kept if wanted else None)
 
 
 @dataclass(frozen=True)
@@ -64,9 +95,9 @@ class Snapshot:
         graphs = [by_key[key] for key in sorted(sorted(by_key), key=len)]
         return cls(page.collection, graphs, size, target_column)
 
-    def ids_and_targets(self) -> tuple[list[Any], list[Any]]:
+    def annotations(self, plan: Fit) -> Annotations:
         headings = map(msgspec.json.Decoder(_Heading).decode, self.graphs)
-        return ids_and_targets(headings, self.target_column)
+        return Annotations.of(headings, plan, self.target_column)
 
     def decode(self) -> GraphBatch:
         """The graphs as a batch. It goes in parts, as Python objects take ten times the memory."""
@@ -79,25 +110,7 @@ class Snapshot:
             size += bytes_of(parts[-1])
             # Twice, since joining the parts copies them.
             require(_STEPS_PER_BYTE * self.size, 2 * size, work="reading the graphs", cure=_CURE)
-        batch = GraphBatch.concatenate(parts)
-        return replace(batch, targets=self.ids_and_targets()[1]) if self.target_column else batch
-
-
-def ids_and_targets(graphs: Iterable[Any], column: str | None) -> tuple[list[Any], list[Any]]:
-    """Each graph's id, and its target or else what its metadata holds under `column`."""
-    ids, targets, keys = [], [], set[str]()
-    for graph in graphs:
-        metadata = graph.metadata or {}
-        ids.append(graph.id)
-        targets.append(graph.target if column is None else metadata.get(column))
-        keys.update(metadata if column else ())
-        if isinstance(targets[-1], dict):
-            problem = f"the graph {brief(graph.id)} has an object there"
-            raise InvalidParameter("target_column", problem, "name a key with classes or numbers")
-    if column is not None and column not in keys:
-        cure = suggest(column, keys) if keys else "leave it out, to learn each graph's `target`"
-        raise InvalidParameter("target_column", f"no graph has the key {brief(column)}", cure)
-    return ids, targets
+        return GraphBatch.concatenate(parts)
 
 
 def bytes_of(batch: GraphBatch) -> int:

@@ -1,9 +1,9 @@
 """The trained predictors that a model adds up: plain arrays, served without scikit-learn."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -100,6 +100,18 @@ class KernelMachine(KernelPredictor):
     coefficients: Floats
     bias: Floats
 
+    @classmethod
+    def side_by_side(cls, machines: Sequence[Self]) -> Self:
+        """One machine with the outputs of several on the same kernels, which it computes once."""
+        support = np.unique(np.concatenate([each.support_indices for each in machines]))
+        blocks = [np.zeros((len(support), len(each.bias))) for each in machines]
+        for block, each in zip(blocks, machines, strict=True):
+            block[support.searchsorted(each.support_indices)] = each.coefficients
+        weights = np.hstack([each.kernel_weights for each in machines])
+        bias = np.concatenate([each.bias for each in machines])
+        first = machines[0]
+        return cls(first.methods, first.gammas, support, weights, np.hstack(blocks), bias)
+
     def check(self, outputs: int) -> None:
         expect(self.arrays, "coefficients", np.float64, self._check_kernels(), outputs)
         expect(self.arrays, "kernel_weights", np.float64, len(self.methods), outputs)
@@ -183,12 +195,16 @@ class Trees(FeaturePredictor):
     """Rows of (column, right child, the bits of a float32 threshold), or (LEAF, leaf, 0)."""
     leaves: Floats
     are_votes: Flags
-    """Whether the sum is a share of votes, to be turned into log odds."""
+    """Whether the sum is a share of votes, to be turned into log odds.
+
+    There is one flag, or one for each output where those belong to several targets.
+    """
 
     def check(self, outputs: int) -> None:
         columns = self._check_features(outputs)
         expect(self.arrays, "roots", np.int32, None)
-        expect(self.arrays, "are_votes", np.bool_, 1)
+        (flags,) = expect(self.arrays, "are_votes", np.bool_, None)
+        ensure(flags in (1, outputs), "the flags and the outputs differ in number")
         count, _ = expect(self.arrays, "nodes", np.int32, None, 3)
         leaves, _ = expect(self.arrays, "leaves", np.float64, None, outputs)
         column, link = self.nodes[:, 0], self.nodes[:, 1]
@@ -207,15 +223,17 @@ class Trees(FeaturePredictor):
         offsets, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
         trees = self.roots, self.nodes, self.nodes.view(np.float32), self.leaves
         sums = self.bias + _walk_trees(offsets, columns, matrix.data, len(self.features), *trees)
-        return log_votes(sums) if self.are_votes[0] else sums
+        return forest_scores(sums, self.are_votes)
 
 
-def log_votes(shares: Floats) -> Floats:
-    """Shares of votes on the scale of the other predictors' scores."""
-    logs = np.log(np.maximum(shares, 0) + _VOTE_FLOOR)
-    if shares.shape[1] == 1:
-        logs -= np.log(np.maximum(1 - shares, 0) + _VOTE_FLOOR)
-    return np.asarray(logs)
+def forest_scores(sums: Floats, are_votes: Flags) -> Floats:
+    """Sums of leaves, with shares of votes put on the scale of the other predictors' scores."""
+    if not are_votes.any():
+        return sums
+    logs = np.log(np.maximum(sums, 0) + _VOTE_FLOOR)
+    if sums.shape[1] == len(are_votes):  # each is a class against the rest
+        logs -= np.log(np.maximum(1 - sums, 0) + _VOTE_FLOOR)
+    return np.where(are_votes, logs, sums)
 
 
 KINDS: dict[str, type[Predictor]] = {

@@ -37,3 +37,5 @@ class Trial(NamedTuple):
     """For the held-out rows, each from a predictor that did not learn from it."""
     finish: Callable[[], Predictor]
     """Trains on all the rows with these settings."""
+    joint: bool = False
+    """Whether that predictor has the outputs of all the targets, and is shared by their trials."""

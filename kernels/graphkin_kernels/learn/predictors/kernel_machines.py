@@ -13,7 +13,6 @@ from graphkin_kernels.learn.predictors.candidates import Candidate, Trial
 from graphkin_kernels.learn.predictors.smo import TOLERANCE, SMOSolver
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.runtime.budget import checkpoint
-from graphkin_kernels.runtime.lazy import lazy
 
 _EPSILON = 0.1  # regression errors within this many standard deviations cost nothing
 _LEAST_RIDGE = 1e-6  # a hard margin has no solution where equal graphs differ in class
@@ -33,6 +32,7 @@ class Kernels:
         self.training, self.candidate = training, candidate
         self.methods = tuple(map(training.planned, candidate.methods))
         self.gammas = np.zeros(len(self.methods))
+        self.mean = self.summed(np.full(len(self.methods), 1 / len(self.methods)))
 
     def __iter__(self) -> Iterator[Floats]:
         for at, method in enumerate(self.methods):
@@ -52,18 +52,13 @@ class Kernels:
                 total[row : row + 64] += weight * kernel[row : row + 64]
         return total
 
-    @lazy
-    def mean(self) -> Floats:
-        return self.summed(np.full(len(self.methods), 1 / len(self.methods)))
-
-    def easymkl(self, row_sets: list[Ints]) -> Floats:
+    def easymkl(self, encoded_targets: Floats, row_sets: list[Ints]) -> Floats:
         """Weights learnt from each set of rows; the axes are sets, outputs and kernels.
 
         KOMD on the sum of the kernels finds the nearest points of the two classes' hulls, and each
         kernel's weight is their squared distance under it (Aiolli and Donini 2015).
         """
-        encoded_targets, count = self.training.targets.encoded, len(self.methods)
-        ridge = self.candidate.tuning.mkl_ridge
+        ridge, count = self.candidate.tuning.mkl_ridge, len(self.methods)
         # The sum is `count` times the mean, which leaves the ridge that much smaller beside it.
         ridge /= ridge + count * (1 - ridge)
         directions = np.array(
@@ -99,16 +94,21 @@ def svm(solver: SMOSolver, costs: Floats | float, tolerance: float = TOLERANCE) 
     return Solution(solver.coefficients, solver.bias, solver.sums + solver.bias)
 
 
-def margin_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
-    kernels, targets, tuning = Kernels(training, candidate), training.targets, candidate.tuning
+def margin_trials(training: Training, candidate: Candidate) -> list[Iterator[Trial]]:
+    kernels = Kernels(training, candidate)
+    return [_margin_trials(own, candidate, kernels) for own in training.per_target()]
+
+
+def _margin_trials(training: Training, candidate: Candidate, kernels: Kernels) -> Iterator[Trial]:
+    targets, tuning = training.targets, candidate.tuning
     is_svm, count = candidate.predictor == "svm", len(candidate.methods)
     name = "C" if is_svm else "ridge"
     values = sorted(tuning.C) if is_svm else sorted(tuning.ridge, reverse=True)
     row_sets = [rows for rows, _ in training.folds] + [training.rows]
     weighted = candidate.easymkl and count > 1
     equal = np.full((len(row_sets), targets.outputs, count), 1 / count)
-    weights = kernels.easymkl(row_sets) if weighted else equal
-    epsilon = _EPSILON if targets.task == "regression" else 0.0
+    weights = kernels.easymkl(targets.encoded, row_sets) if weighted else equal
+    epsilon = _EPSILON if targets.task.name == "regression" else 0.0
 
     def path(fold: int, output: int, values: list[float], tolerance: float) -> Iterator[Solution]:
         gram = kernels.summed(weights[fold, output]) if weighted else kernels.mean
@@ -149,8 +149,15 @@ def margin_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
         yield Trial({name: value}, scores, partial(finish, value))
 
 
-def neighbour_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
-    kernels, encoded_targets = Kernels(training, candidate), training.targets.encoded
+def neighbour_trials(training: Training, candidate: Candidate) -> list[Iterator[Trial]]:
+    kernels = Kernels(training, candidate)
+    return [_neighbour_trials(own, candidate, kernels) for own in training.per_target()]
+
+
+def _neighbour_trials(
+    training: Training, candidate: Candidate, kernels: Kernels
+) -> Iterator[Trial]:
+    encoded_targets = training.targets.encoded
     blocks = [
         (kernels.mean[np.ix_(held, rows)], encoded_targets[rows]) for rows, held in training.folds
     ]

@@ -24,9 +24,15 @@ Finish = Callable[[Floats, Floats], Predictor]
 """Makes the predictor from the coefficients of a table's columns, and the bias."""
 
 
-def linear_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
+def linear_trials(training: Training, candidate: Candidate) -> list[Iterator[Trial]]:
     """Logistic or ridge regression, each fold starting from its solution for the last C."""
     table, make_predictor = (_nystroem if candidate.nystroem else _embedding)(training, candidate)
+    return [_trials(own, candidate, table, make_predictor) for own in training.per_target()]
+
+
+def _trials(
+    training: Training, candidate: Candidate, table: Any, make_predictor: Finish
+) -> Iterator[Trial]:
     solvers = [_solver(training, table, rows) for rows, _ in training.folds]
 
     def finish(cost: float) -> Predictor:
@@ -49,7 +55,7 @@ def _solver(training: Training, table: Any, rows: Ints) -> Callable[[float], tup
 
     def solve(cost: float) -> tuple[Floats, Floats]:
         checkpoint()
-        if targets.task == "regression":
+        if targets.task.name == "regression":
             model = Ridge(alpha=1 / cost, solver="lsqr").fit(table[rows], targets.encoded[rows, 0])
         else:
             # The same as setting C, which scikit-learn's releases name in different ways.

@@ -33,11 +33,10 @@ def flatten(
 
 
 def flatten_decision_tree(tree: Any, outputs: int) -> Tree:
+    """A leaf has the shares of the last `outputs` classes, or a regressor's means."""
     arrays = tree.tree_
-    right = arrays.children_right
-    return flatten(
-        right < 0, arrays.feature, right, arrays.threshold, arrays.value[:, 0, -outputs:]
-    )
+    right, values = arrays.children_right, arrays.value.reshape(arrays.node_count, -1)
+    return flatten(right < 0, arrays.feature, right, arrays.threshold, values[:, -outputs:])
 
 
 def flatten_boosted(model: Any) -> tuple[list[Tree], Floats]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Ints, offsets_of
-from graphkin_kernels.learn.predictors.base import LEAF, Trees, log_votes
+from graphkin_kernels.arrays import Flags, Floats, Ints, offsets_of
+from graphkin_kernels.learn.predictors.base import LEAF, Trees, forest_scores
 from graphkin_kernels.learn.predictors.candidates import Candidate, Trial
 from graphkin_kernels.learn.predictors.features import (
     as_table,
@@ -18,6 +19,7 @@ from graphkin_kernels.learn.predictors.sklearn_trees import (
     flatten_boosted,
     flatten_decision_tree,
 )
+from graphkin_kernels.learn.tasks import output_slices
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.runtime.blas import one_openmp_thread
@@ -30,7 +32,7 @@ _ROUNDS_PER_CHUNK = 100
 
 
 def join(
-    method: Method, features: Ints, trees: Sequence[Tree], bias: Floats, *, votes: bool = False
+    method: Method, features: Ints, trees: Sequence[Tree], bias: Floats, votes: Flags | None = None
 ) -> Trees:
     sizes = [len(tree.nodes) for tree in trees]
     roots, first_leaves = offsets_of(sizes)[:-1], offsets_of([len(t.leaves) for t in trees])[:-1]
@@ -38,13 +40,14 @@ def join(
     is_leaf = nodes[:, 0] == LEAF
     nodes[:, 1] += np.where(is_leaf, np.repeat(first_leaves, sizes), np.repeat(roots, sizes))
     leaves = np.concatenate([tree.leaves for tree in trees])
-    return Trees(
-        (method,), features, bias, roots.astype(np.int32), nodes, leaves, np.array([votes])
-    )
+    votes = np.array([False]) if votes is None else votes
+    return Trees((method,), features, bias, roots.astype(np.int32), nodes, leaves, votes)
 
 
-def forest_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
+def forest_trials(training: Training, candidate: Candidate) -> list[Iterator[Trial]]:
     """One forest for each setting: a graph is scored by the trees that did not draw it.
+
+    Several targets share the forest, whose splits lower the sum of their variances.
 
     The bagging is ours because RandomForestClassifier takes 1.7 times as long on a few hundred
     graphs, and cannot be cancelled between trees.
@@ -52,59 +55,97 @@ def forest_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
     from sklearn import config_context
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-    method, targets, rows = training.fitted(candidate.methods[0]), training.targets, training.rows
+    method, targets, rows = training.fitted(candidate.methods[0]), training.table, training.rows
     embeddings = training.workspace.represent(method)
     features = choose_features(embeddings, rows, FOREST_FEATURES, least=2)
     table = as_table(embeddings, features)
     is_dense = isinstance(table, np.ndarray)
     by_column = np.asfortranarray(table[rows]) if is_dense else table[rows].tocsc()
-    classifies, count = targets.task == "classification", candidate.tuning.trees
-    if classifies:
+    count, outputs = candidate.tuning.trees, targets.outputs
+    votes = np.array([bool(task.classes) for task in targets.tasks for _ in range(task.outputs)])
+    values, prior, unit = _standardised(training)
+    centre = prior
+    if len(targets.columns) == 1 and votes[0]:
         new_tree = partial(DecisionTreeClassifier, criterion="entropy", max_features="sqrt")
+        values, votes = training.targets.values[rows], votes[:1]
+        centre, unit = np.zeros(outputs), np.ones(outputs)
     else:
-        new_tree = partial(DecisionTreeRegressor, max_features=min(1 / 3, 4 / len(features) ** 0.5))
-    values = targets.values[rows] if classifies else targets.encoded[rows, 0]
+        share = "sqrt" if votes.all() else min(1 / 3, 4 / len(features) ** 0.5)
+        new_tree = partial(DecisionTreeRegressor, max_features=share)
 
     def grow(min_leaf: int, first: int) -> tuple[list[Tree], Floats, Floats]:
         trees = []
-        sums, voters = np.zeros((len(targets), targets.outputs)), np.zeros((len(targets), 1))
+        sums, voters = np.zeros((len(targets), outputs)), np.zeros((len(targets), 1))
         for number in range(first, min(first + _TREES_PER_CHUNK, count)):
             checkpoint()
             rng = np.random.default_rng([training.seed, number])
-            draws = np.bincount(rng.integers(len(rows), size=len(rows)), minlength=len(rows))
+            draws = training.bootstrap(rng)
             state = np.random.RandomState(rng.bit_generator)
             tree = new_tree(min_samples_leaf=min_leaf, random_state=state)
             with config_context(skip_parameter_validation=True, assume_finite=True):
                 tree.fit(by_column, values, draws.astype(np.float64), check_input=False)
-            flat = flatten_decision_tree(tree, targets.outputs)
+            nodes, leaves = flatten_decision_tree(tree, outputs)
+            leaves = centre + unit * leaves
             unseen = np.ones((len(targets), 1))
             unseen[rows, 0] = draws == 0
-            sums += unseen * flat.leaves[flat.nodes[tree.apply(table, check_input=False), 1]]
+            sums += unseen * leaves[nodes[tree.apply(table, check_input=False), 1]]
             voters += unseen
-            trees.append(Tree(flat.nodes, flat.leaves / count))
+            trees.append(Tree(nodes, leaves / count))
         return trees, sums, voters
 
-    prior = (targets.encoded[rows] > 0).mean(axis=0) if classifies else 0.0
-    for min_leaf in candidate.tuning.min_leaf:
+    def forest(min_leaf: int) -> tuple[dict[str, Any], Floats, Trees]:
         chunks = map_threads(partial(grow, min_leaf), range(0, count, _TREES_PER_CHUNK))
         sums, voters = sum(chunk[1] for chunk in chunks), sum(chunk[2] for chunk in chunks)
         means = np.where(voters, sums / np.maximum(voters, 1), prior)[training.held_out]
         trees = [tree for chunk in chunks for tree in chunk[0]]
-        scores = log_votes(means) if classifies else means
-        finish = partial(join, method, features, trees, np.zeros(targets.outputs), votes=classifies)
-        yield Trial({"trees": count, "min_leaf": min_leaf}, scores, finish)
+        predictor = join(method, features, trees, np.zeros(outputs), votes)
+        return {"trees": count, "min_leaf": min_leaf}, forest_scores(means, votes), predictor
+
+    def trial(own: slice, settings: dict[str, Any], scores: Floats, predictor: Trees) -> Trial:
+        return Trial(settings, scores[:, own], lambda: predictor, joint=True)
+
+    forests = list(map(forest, candidate.tuning.min_leaf))
+    return [iter([trial(own, *each) for each in forests]) for own in output_slices(targets.tasks)]
 
 
-def boosting_trials(training: Training, candidate: Candidate) -> Iterator[Trial]:
+def _standardised(training: Training) -> tuple[Floats, Floats, Floats]:
+    """The outputs of `rows` with equal variance for each target, and their means and units.
+
+    A class's output is its share of votes. A missing value is the mean, so it pulls no way.
+    """
+    blocks, means, units = [], [], []
+    for column in training.table.columns:
+        known, encoded = column.known[training.rows], column.encoded[training.rows]
+        wanted = encoded > 0 if column.task.classes else encoded
+        means.append(wanted[known].mean(axis=0))
+        units.append(np.full(column.outputs, np.sqrt(wanted[known].var(axis=0).sum()) or 1.0))
+        blocks.append(known[:, None] * (wanted - means[-1]) / units[-1])
+    return np.hstack(blocks), np.concatenate(means), np.concatenate(units)
+
+
+def boosting_trials(training: Training, candidate: Candidate) -> list[Iterator[Trial]]:
     """Each fold is boosted once for each depth; fewer rounds are its first trees."""
-    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-
-    method, targets = training.fitted(candidate.methods[0]), training.targets
-    embeddings = training.workspace.represent(method)
+    embeddings = training.workspace.represent(training.fitted(candidate.methods[0]))
     features = choose_features(embeddings, training.rows, BOOSTING_FEATURES, least=2)
     table = as_table(embeddings, features)
     table = table if isinstance(table, np.ndarray) else table.toarray()
-    classifies = targets.task == "classification"
+    held_out = [feature_matrix(embeddings.take(held), features) for _, held in training.folds]
+    shared = training.fitted(candidate.methods[0]), features, table, held_out
+    return [_boosting_trials(own, candidate, *shared) for own in training.per_target()]
+
+
+def _boosting_trials(
+    training: Training,
+    candidate: Candidate,
+    method: Method,
+    features: Ints,
+    table: Floats,
+    held_out: list[Any],
+) -> Iterator[Trial]:
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    targets = training.targets
+    classifies = targets.task.name == "classification"
     values = targets.values if classifies else targets.encoded[:, 0]
 
     def boost(depth: int, rounds: int, rows: Ints) -> tuple[list[Tree], Floats]:
@@ -132,7 +173,6 @@ def boosting_trials(training: Training, candidate: Candidate) -> Iterator[Trial]
     def finish(depth: int, rounds: int) -> Trees:
         return first(rounds, *boost(depth, rounds, training.rows))
 
-    held_out = [feature_matrix(embeddings.take(held), features) for _, held in training.folds]
     for depth in candidate.tuning.depth:
         longest = partial(boost, depth, max(candidate.tuning.rounds))
         boosted = map_threads(longest, [rows for rows, _ in training.folds])

@@ -1,26 +1,23 @@
-"""One fit: try the candidates, keep the best of each group, and blend those into a model."""
+"""One fit: try the candidates, keep each target's best of each group, and blend those."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.errors import GraphkinError
-from graphkin_kernels.learn.blending import Blend, blend
+from graphkin_kernels.learn.blending import Blend
 from graphkin_kernels.learn.model import Model, vocabulary_for
 from graphkin_kernels.learn.predictors.base import KernelMachine, Predictor
-from graphkin_kernels.learn.predictors.candidates import Candidate, Trial
-from graphkin_kernels.learn.predictors.kernel_machines import margin_trials, neighbour_trials
-from graphkin_kernels.learn.predictors.linear import linear_trials
-from graphkin_kernels.learn.predictors.trees import boosting_trials, forest_trials
 from graphkin_kernels.learn.scheduling import Progress, run_all
+from graphkin_kernels.learn.selection.outcomes import Outcome, Validation, try_candidate
 from graphkin_kernels.learn.selection.planning import CHEAPER_FIT, make_plan, working_memory
 from graphkin_kernels.learn.settings import Fit
 from graphkin_kernels.learn.support import Support
-from graphkin_kernels.learn.tasks import Targets
+from graphkin_kernels.learn.targets import Scores, Targets, mean_score, mean_scores
+from graphkin_kernels.learn.tasks import joint_name, output_slices
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.wl.subtree import BlockedMethod
@@ -28,52 +25,27 @@ from graphkin_kernels.representations import Representation
 from graphkin_kernels.runtime.blas import one_blas_thread
 from graphkin_kernels.runtime.budget import Account
 
-_TRIALS = {
-    "svm": margin_trials,
-    "komd": margin_trials,
-    "knn": neighbour_trials,
-    "linear": linear_trials,
-    "random_forest": forest_trials,
-    "gradient_boosting": boosting_trials,
-}
 _LEAST_SHARE = 0.02  # a member with less is not worth serving
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A candidate with its best settings."""
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The blend that predicts one target."""
 
-    predictor: Predictor
-    scores: Floats
-    merit: tuple[float, float]
-    summary: dict[str, Any]
+    targets: Targets
+    """Of the held-out rows, some of which may have no value."""
+    members: list[Outcome]
+    blend: Blend
 
+    @property
+    def predictions(self) -> Floats:
+        """For the held-out rows, by predictors that did not learn from them."""
+        scores = np.array([member.scores for member in self.members])
+        return self.blend.predictions(scores, self.targets)
 
-def try_candidate(training: Training, candidate: Candidate) -> Outcome | GraphkinError:
-    targets = training.targets.take(training.held_out)
-    scoring = targets.scoring
-
-    def judged() -> Iterator[tuple[tuple[float, float], float | None, Trial]]:
-        trials = linear_trials if candidate.nystroem else _TRIALS[candidate.predictor]
-        last_loss = np.inf
-        for trial in trials(training, candidate):
-            calibration = blend(trial.scores[None], targets)
-            score = targets.score(calibration.predictions(trial.scores[None], targets), scoring)
-            # The loss is the steadier guide: accuracy moves in whole graphs.
-            gain = 0.0 if candidate.greedy or score is None or scoring == "rmse" else score
-            yield (gain, -calibration.loss), score, trial
-            if candidate.greedy and calibration.loss > last_loss - 1e-4:
-                return
-            last_loss = calibration.loss
-
-    try:
-        merit, score, trial = max(judged(), key=lambda entry: entry[0])
-        predictor = trial.finish()
-    except GraphkinError as refusal:
-        return refusal
-    settings = trial.settings | ({"gamma": candidate.gamma} if candidate.gamma else {})
-    summary = candidate.describe() | {"settings": settings, "score": score}
-    return Outcome(predictor, trial.scores, merit, summary)
+    @property
+    def shares(self) -> dict[Outcome, float]:
+        return dict(zip(self.members, self.blend.shares.tolist(), strict=True))
 
 
 def train(training: Training, fit: Fit, warnings: list[str], progress: Progress) -> Model:
@@ -87,69 +59,127 @@ def train(training: Training, fit: Fit, warnings: list[str], progress: Progress)
         refusals = [each for group in tried for each in group if isinstance(each, GraphkinError)]
         if refusals and (fit.method != "auto" or len(refusals) == len(candidates)):
             raise refusals[0]
-        groups = [[each for each in group if isinstance(each, Outcome)] for group in tried]
-        best = [max(group, key=lambda outcome: outcome.merit) for group in groups if group]
-        targets = training.targets.take(training.held_out)
-        members, calibration = _combine(best, targets, equally=fit.combine == "mean")
+        groups = [[each for each in group if isinstance(each, list)] for group in tried]
+        choices, scores = [], []
+        for at, column in enumerate(training.table.columns):
+            own = [[outcomes[at] for outcomes in group] for group in groups if group]
+            choices.append(_choose(own, Validation(training, column), fit))
+            scores.append(choices[-1].targets.scores(choices[-1].predictions))
 
-    scores = np.array([member.scores for member in members])
-    validation = targets.scores(calibration.predictions(scores, targets))
     warnings = warnings + plan.warnings + [f"not tried: {each.problem}" for each in refusals]
     if len(training.rows) == len(training.folds[0][0]) == len(training.batch):
-        validation = dict.fromkeys(validation)
+        scores = [dict.fromkeys(each) for each in scores]
         warnings.append("there are too few graphs to hold any out, so the model has no score")
-    weighted = _kernel_weights(members, calibration.shares)
-    report = {
-        "task": targets.task,
-        "graphs": len(training.rows),
-        "scoring": targets.scoring,
-        "score": validation[targets.scoring],
-        "scores": validation,
-        "choice": [
-            member.summary | {"weight": float(share)}
-            for member, share in zip(members, calibration.shares, strict=True)
-        ],
-        "kernel_weights": [
-            {"method": method.parameters, "weight": weight} for method, weight in weighted.items()
-        ],
-        "tried": [outcome.summary for group in groups for outcome in group],
-        "warnings": warnings,
-    }
-    predictors, batch = tuple(member.predictor for member in members), training.batch
+    weighted, batch = _kernel_weights(choices), training.batch
+    report = _report(training, [each for group in groups for each in group], choices, scores)
+    report["kernel_weights"] = [
+        {"method": method.parameters, "weight": weight} for method, weight in weighted.items()
+    ]
+    report["warnings"] = warnings
+    predictors, columns, weights = _served(choices)
 
     def embed(method: Method, rows: Ints) -> Representation:
         return training.workspace.represent(method).take(rows)
 
     model = Model(
         method=_main_method(weighted, fit),
-        task=targets.task,
-        classes=targets.classes,
+        tasks=training.table.tasks,
         report=report,
         carried=batch.carried,
         widths=batch.widths,
         vocabulary=vocabulary_for(list(weighted), batch),
         support=Support.gather(predictors, batch, embed),
         predictors=predictors,
-        weights=calibration.weights,
-        bias=calibration.bias,
+        columns=columns,
+        weights=weights,
+        bias=np.concatenate([choice.blend.bias for choice in choices]),
     )
     warnings += model.warnings(batch)
     return model
 
 
-def _combine(
-    members: list[Outcome], targets: Targets, *, equally: bool
-) -> tuple[list[Outcome], Blend]:
-    scores = np.array([member.scores for member in members])
-    if equally:
-        mean = blend(scores.mean(axis=0)[None], targets)
+def _choose(groups: list[list[Outcome]], validation: Validation, fit: Fit) -> Choice:
+    members = [max(group, key=lambda outcome: outcome.merit) for group in groups]
+    scores, targets = np.array([member.scores for member in members]), validation.targets
+    if fit.combine == "mean":
+        mean = validation.blend(scores.mean(axis=0)[None])
         equal = np.full(len(members), 1 / len(members))
-        return members, mean._replace(weights=mean.weights * equal, shares=equal)
-    calibration = blend(scores, targets)
+        return Choice(targets, members, mean._replace(weights=mean.weights * equal, shares=equal))
+    calibration = validation.blend(scores)
     useful = calibration.shares >= min(_LEAST_SHARE, calibration.shares.max())
-    if useful.all():
-        return members, calibration
-    return [members[at] for at in np.flatnonzero(useful)], blend(scores[useful], targets)
+    if not useful.all():
+        calibration = validation.blend(scores[useful])
+    return Choice(targets, [members[at] for at in np.flatnonzero(useful)], calibration)
+
+
+def _served(choices: list[Choice]) -> tuple[tuple[Predictor, ...], tuple[Ints, ...], Floats]:
+    """A model's predictors, columns and weights. Targets share what they can, to do it once."""
+    slices = output_slices([choice.targets.task for choice in choices])
+    outputs = np.arange(slices[-1].stop)
+    shared: dict[Any, list[tuple[Outcome, slice, float]]] = {}
+    for choice, own in zip(choices, slices, strict=True):
+        for member, weight in zip(choice.members, choice.blend.weights.tolist(), strict=True):
+            is_machine = isinstance(member.predictor, KernelMachine)
+            key = member.candidate if is_machine else member.predictor
+            shared.setdefault(key, []).append((member, own, weight))
+    predictors, columns, weights = [], [], np.zeros((len(shared), len(outputs)))
+    for row, uses in zip(weights, shared.values(), strict=True):
+        for _, own, weight in uses:
+            row[own] += weight
+        first, machines = uses[0][0], {own.start: member.predictor for member, own, _ in uses}
+        if first.joint or len(machines) == 1:
+            predictors.append(first.predictor)
+        else:
+            predictors.append(KernelMachine.side_by_side(cast(Any, list(machines.values()))))
+        used = np.unique(np.concatenate([outputs[own] for _, own, _ in uses]))
+        columns.append(outputs if first.joint else used)
+    return tuple(predictors), tuple(columns), weights
+
+
+def _report(
+    training: Training, tried: list[list[Outcome]], choices: list[Choice], scores: list[Scores]
+) -> dict[str, Any]:
+    """`tried` has each candidate's outcome for each target."""
+    table, means = training.table, mean_scores(scores)
+    shares = {member: share for choice in choices for member, share in choice.shares.items()}
+
+    def summary(outcomes: list[Outcome]) -> dict[str, Any]:
+        """The settings that the targets agree on, and their mean score."""
+        first, *others = (outcome.summary["settings"].items() for outcome in outcomes)
+        agreed = {key: value for key, value in first if all((key, value) in o for o in others)}
+        score = mean_score(
+            outcome.summary["score"]
+            for outcome, column in zip(outcomes, table.columns, strict=True)
+            if column.scoring == table.scoring
+        )
+        return outcomes[0].summary | {"settings": agreed, "score": score}
+
+    report = {
+        "task": joint_name(table.tasks),
+        "graphs": len(training.rows),
+        "scoring": table.scoring,
+        "score": means[table.scoring],
+        "scores": means,
+        "choice": [
+            summary(each) | {"weight": sum(shares.get(o, 0.0) for o in each) / len(choices)}
+            for each in tried
+            if not shares.keys().isdisjoint(each)
+        ],
+        "tried": list(map(summary, tried)),
+    }
+    targets = {
+        column.task.key: {
+            "task": column.task.name,
+            "graphs": int(column.known[training.rows].sum()),
+            "scoring": column.scoring,
+            "score": own[column.scoring],
+            "scores": own,
+            "choice": [each.summary | {"weight": share} for each, share in choice.shares.items()],
+        }
+        for column, choice, own in zip(table.columns, choices, scores, strict=True)
+        if column.task.key is not None
+    }
+    return report | ({"targets": targets} if targets else {})
 
 
 def _main_method(weighted: dict[Method, float], fit: Fit) -> Method:
@@ -162,14 +192,15 @@ def _main_method(weighted: dict[Method, float], fit: Fit) -> Method:
     return max(totals, key=totals.__getitem__)
 
 
-def _kernel_weights(members: list[Outcome], shares: Floats) -> dict[Method, float]:
-    """Each fitted method's weight in the model, over all members and classes."""
+def _kernel_weights(choices: list[Choice]) -> dict[Method, float]:
+    """Each fitted method's weight in the model, over all targets, members and classes."""
     weights: dict[Method, float] = {}
-    for member, share in zip(members, shares, strict=True):
-        predictor = member.predictor
-        for at, method in enumerate(predictor.methods):
-            within = 1 / len(predictor.methods)
-            if isinstance(predictor, KernelMachine):
-                within = predictor.kernel_weights[at].mean()
-            weights[method] = weights.get(method, 0.0) + float(share * within)
+    for choice in choices:
+        for member, share in choice.shares.items():
+            predictor = member.predictor
+            for at, method in enumerate(predictor.methods):
+                within = 1 / len(predictor.methods)
+                if isinstance(predictor, KernelMachine):
+                    within = predictor.kernel_weights[at].mean()
+                weights[method] = weights.get(method, 0.0) + float(share * within) / len(choices)
     return weights

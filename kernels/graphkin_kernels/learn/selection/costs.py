@@ -81,7 +81,7 @@ class CostModel:
     def _learning_cost(self, candidate: Candidate) -> float:
         """The factors were measured on the public data sets, and are good to about threefold."""
         graphs, tuning = self.graphs, candidate.tuning
-        runs = (len(self.training.folds) + 1) * self.training.targets.outputs
+        runs = (len(self.training.folds) + 1) * self.training.table.outputs
         costs = [self.method_cost(geometry_of(method)) for method in candidate.methods]
         entries, columns = costs[0].entries, costs[0].columns
         if candidate.nystroem:

@@ -115,7 +115,10 @@ def _automatic(
         nystroem = fit.predictor == "linear" and fit.outer == "rbf"
         predictor: PredictorName = fit.predictor
         offers = [replace(c, predictor=predictor, nystroem=c.nystroem or nystroem) for c in offers]
-    seconds = fit.time_budget or auto.default_budget(len(batch))
+    # Targets share much of the work, and more of them should not mean fewer candidates.
+    seconds = (
+        fit.time_budget or auto.default_budget(len(batch)) * len(training.table.columns) ** 0.5
+    )
     offers = list(dict.fromkeys(offers))[: fit.trials]
     kept = _affordable(offers, cost_model, seconds)
     skipped = len(offers) - len(kept)

@@ -1,6 +1,6 @@
 """Fitting, evaluating and describing models."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, NotRequired, Self
 
 from pydantic import Field, model_validator
 from typing_extensions import TypedDict
@@ -37,11 +37,17 @@ class EvaluateRequest(TrainingData, Evaluation):
     model_config = example({"collection": "compounds", "folds": 5})
 
 
+class TargetAnswer(TypedDict):
+    task: Literal["classification", "regression"]
+    classes: list[Any]
+
+
 class ModelAnswer(TypedDict):
     name: str
     version: str
-    task: Literal["classification", "regression"] | None
+    task: Literal["classification", "regression", "mixed"] | None
     classes: list[Any]
+    targets: NotRequired[dict[str, TargetAnswer]]
     method: dict[str, Any]
     collection: str | None
     revision: int | None
