@@ -15,7 +15,9 @@ from typing import Any
 import msgspec
 
 from graphkin.convert.fields import Graph, warn
+from graphkin.dumps.cells import GRAPH_COLUMN
 from graphkin.errors import GraphkinError, ReadError
+from graphkin.readers import graph_tables
 from graphkin.readers.limits import ReadStopped
 from graphkin.readers.molecule_columns import Typed
 from graphkin.readers.source import Numbered, Options, Source
@@ -86,6 +88,10 @@ def read_parquet(source: Source, options: Options) -> Iterator[Graph]:
         largest = max((group.total_byte_size for group in groups), default=0)
         fitting = _BATCH_BYTES // max(largest, 1) if source.limits else _BATCH_ROWS
         rows = _parquet_rows(data, columns, max(1, min(fitting, _BATCH_ROWS)))
+        if GRAPH_COLUMN in data.schema_arrow.names:
+            with _parsing(source, "a Parquet file"):
+                yield from graph_tables.read_rows(rows, source, options)
+            return
         declared = {c.name.strip(): typed for c in columns if (typed := _declared(c.type))}
         with _as_csv(source, source.name, rows, "a Parquet file", declared) as table:
             yield from read_table(table, options)

@@ -1,11 +1,11 @@
-"""Deciding whether a table lists molecules or edges, or is an adjacency matrix."""
+"""Deciding whether a table lists whole graphs, molecules or edges, or is an adjacency matrix."""
 
 import re
 from collections.abc import Iterator
 
 from graphkin.convert.columns import usual_ends
 from graphkin.convert.fields import Graph
-from graphkin.readers import edge_layout, edge_list, smiles
+from graphkin.readers import edge_layout, edge_list, graph_tables, smiles
 from graphkin.readers.source import Options, Source
 from graphkin.readers.table import Table, data_lines, first_lines
 
@@ -14,6 +14,8 @@ _LETTER = re.compile("[A-DF-Za-df-z]")  # but the e of an exponent
 
 def read_table(source: Source, options: Options) -> Iterator[Graph]:
     is_named = options.smiles_column is not None or options.edge_columns is not None
+    if not is_named and (graphs := graph_tables.read_csv(source, options)):
+        return graphs
     is_numeric = not is_named and not _LETTER.search("".join(first_lines(source)))
     # Searching the rows of a wide matrix for a header would take longer than reading them.
     if (

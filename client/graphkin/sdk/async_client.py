@@ -10,11 +10,12 @@ from typing import Any, Concatenate, Self
 
 import httpx
 
-from graphkin.sdk import analyses, matches, queries, resources, upserts
+from graphkin.sdk import analyses, dumping, matches, queries, resources, upserts
 from graphkin.sdk import collections as collection_calls
 from graphkin.sdk import jobs as job_calls
 from graphkin.sdk import models as model_calls
 from graphkin.sdk.clients import Arguments, Call, Connection, Result, in_parts
+from graphkin.sdk.filters import Filter
 from graphkin.sdk.session import Json, Session
 
 _threads = ThreadPoolExecutor(100, "graphkin-sdk")  # as many as httpx has connections
@@ -72,6 +73,9 @@ class AsyncClient(Connection[httpx.AsyncClient]):
     delete_collection = _method(collection_calls.delete_collection)
     graph = _method(collection_calls.graph)
     graph_page = _method(collection_calls.graph_page)
+    count = _method(collection_calls.count)
+    keys = _method(collection_calls.keys)
+    dump = _method(dumping.dump)
     delete_graph = _method(collection_calls.delete_graph)
     build_index = _method(collection_calls.build_index)
     duplicates = _method(analyses.duplicates)
@@ -92,11 +96,11 @@ class AsyncClient(Connection[httpx.AsyncClient]):
     info = _method(resources.info)
     ready = _method(resources.ready)
 
-    async def graphs(self, collection: str) -> AsyncIterator[Json]:
-        """All graphs of a collection, a page at a time."""
+    async def graphs(self, collection: str, *, filter: Filter = None) -> AsyncIterator[Json]:
+        """All graphs of a collection, or those that match a filter, a page at a time."""
         cursor = ""
         while cursor is not None:
-            page = await self.graph_page(collection, cursor=cursor)
+            page = await self.graph_page(collection, filter=filter, cursor=cursor)
             for graph in page["graphs"]:
                 yield graph
             cursor = page["next_cursor"]

@@ -9,11 +9,12 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import httpx
 
-from graphkin.sdk import analyses, matches, queries, resources, upserts
+from graphkin.sdk import analyses, dumping, matches, queries, resources, upserts
 from graphkin.sdk import collections as collection_calls
 from graphkin.sdk import jobs as job_calls
 from graphkin.sdk import models as model_calls
 from graphkin.sdk.errors import InvalidRequest
+from graphkin.sdk.filters import Filter
 from graphkin.sdk.session import Json, Session
 
 Arguments = ParamSpec("Arguments")
@@ -120,6 +121,9 @@ class Client(Connection[httpx.Client]):
     delete_collection = _method(collection_calls.delete_collection)
     graph = _method(collection_calls.graph)
     graph_page = _method(collection_calls.graph_page)
+    count = _method(collection_calls.count)
+    keys = _method(collection_calls.keys)
+    dump = _method(dumping.dump)
     delete_graph = _method(collection_calls.delete_graph)
     build_index = _method(collection_calls.build_index)
     duplicates = _method(analyses.duplicates)
@@ -140,11 +144,11 @@ class Client(Connection[httpx.Client]):
     info = _method(resources.info)
     ready = _method(resources.ready)
 
-    def graphs(self, collection: str) -> Iterator[Json]:
-        """All graphs of a collection, a page at a time."""
+    def graphs(self, collection: str, *, filter: Filter = None) -> Iterator[Json]:
+        """All graphs of a collection, or those that match a filter, a page at a time."""
         cursor = ""
         while cursor is not None:
-            page = self.graph_page(collection, cursor=cursor)
+            page = self.graph_page(collection, filter=filter, cursor=cursor)
             yield from page["graphs"]
             cursor = page["next_cursor"]
 

@@ -1,5 +1,6 @@
 """The calls on collections, their graphs and their indexes."""
 
+from graphkin.sdk.filters import Filter, filter_query
 from graphkin.sdk.jobs import start
 from graphkin.sdk.paths import GraphId, collection_path, graph_path, graphs_path
 from graphkin.sdk.queries import Method
@@ -26,9 +27,21 @@ def graph(session: Session, collection: str, graph_id: GraphId) -> Json:
     return get(session, graph_path(collection, graph_id))
 
 
-def graph_page(session: Session, collection: str, *, cursor: str = "", limit: int = 1000) -> Json:
-    """Some `graphs` of a collection, and the `next_cursor`. `graphs()` goes through them all."""
-    return get(session, graphs_path(collection), cursor=cursor, limit=limit)
+def graph_page(
+    session: Session, collection: str, *, filter: Filter = None, cursor: str = "", limit: int = 1000
+) -> Json:
+    """Some `graphs`, the `count` of all, and the `next_cursor`. `graphs()` goes through them."""
+    return get(session, graphs_path(collection), cursor=cursor, limit=limit, **filter_query(filter))
+
+
+def count(session: Session, collection: str, *, filter: Filter = None) -> int:
+    """How many graphs a collection has, or how many of them match a filter."""
+    return int(graph_page(session, collection, filter=filter, limit=0)["count"])
+
+
+def keys(session: Session, collection: str, *, filter: Filter = None) -> list[Json]:
+    """Each `key` that filters can name, the `count` of graphs with it, and counts by `types`."""
+    return listing(session, "keys", collection_path(collection), **filter_query(filter))
 
 
 def delete_graph(session: Session, collection: str, graph_id: GraphId) -> None:

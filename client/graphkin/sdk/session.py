@@ -77,7 +77,7 @@ def exchange(
         headers["Content-Type"] = "application/json"
         for key, value in body.items():
             if key not in ("graphs", "others"):
-                _refuse_non_finite(value, key)
+                refuse_non_finite(value, key)
         body = encode({key: value for key, value in body.items() if value is not None})
     if body is not None:
         headers["Content-Length"] = str(len(body))
@@ -118,7 +118,7 @@ def call(
     return answer
 
 
-def _refuse_non_finite(value: Any, field: str) -> None:
+def refuse_non_finite(value: Any, field: str) -> None:
     """JSON would carry it as null, which asks for the default."""
     if hasattr(value, "tolist"):
         value = value.tolist()
@@ -127,10 +127,10 @@ def _refuse_non_finite(value: Any, field: str) -> None:
         raise InvalidRequest(problem, "invalid_parameter", field)
     if isinstance(value, Mapping):
         for key, item in value.items():
-            _refuse_non_finite(item, f"{field}.{key}")
+            refuse_non_finite(item, f"{field}.{key}")
     elif isinstance(value, list | tuple):
         for item in value:
-            _refuse_non_finite(item, field)
+            refuse_non_finite(item, field)
 
 
 def pass_on_warnings(messages: Iterable[str]) -> None:
@@ -154,11 +154,11 @@ def delete(session: Session, path: str) -> None:
     exchange(session, "DELETE", path, repeatable=False)
 
 
-def listing(session: Session, kind: str, parent: str = "") -> list[Json]:
+def listing(session: Session, kind: str, parent: str = "", **query: Any) -> list[Json]:
     """All pages of the list at `parent`/`kind`."""
     items, cursor = [], ""
     while cursor is not None:
-        found = get(session, f"{parent}/{kind}", cursor=cursor, limit=1000)
+        found = get(session, f"{parent}/{kind}", cursor=cursor, limit=1000, **query)
         items += found[kind]
         cursor = found["next_cursor"]
     return items

@@ -134,6 +134,8 @@ class _Parser:
         if key in ("$or", "$and") and _holds_filters(wanted):
             parts = [self.filter(p, f"{field}[{at}]", depth + 1) for at, p in enumerate(wanted)]
             return Combination(parts, any_part=key == "$or")
+        if key == "$not" and _holds_filters(wanted):
+            raise InvalidParameter(field, "a list", 'give one filter, such as {"$or": [...]}')
         self._conditions += 1
         if self._conditions > self._limits.conditions:
             problem = f"the filter has more than {self._limits.conditions} conditions"

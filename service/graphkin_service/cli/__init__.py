@@ -10,6 +10,7 @@ from graphkin_service.cli import (
     comparing,
     diffing,
     learning,
+    listing,
     matching,
     operations,
     predicting,
@@ -40,5 +41,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (server, keeping, comparing, matching, diffing, learning, predicting, operations):
+for group in (
+    server,
+    keeping,
+    listing,
+    comparing,
+    matching,
+    diffing,
+    learning,
+    predicting,
+    operations,
+):
     app.add_typer(group.commands)

@@ -16,7 +16,6 @@ Record = dict[str, Any]
 
 _TABLE_ROWS = 1000
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
 def note(message: str) -> None:
@@ -43,10 +42,7 @@ class Output:
         if self.as_json:
             _print_json_list(dict(zip(columns, row, strict=True)) for row in rows)
         elif self.as_csv or not sys.stdout.isatty():
-            # Ending lines with CR LF is what makes the writer quote a CR inside a cell.
-            writer = csv.writer(sys.stdout)
-            writer.writerow(map(_spreadsheet_cell, columns))
-            writer.writerows(map(_spreadsheet_cell, row) for row in rows)
+            _print_csv(chain([columns], rows))
         else:
             # A table needs all its rows to choose its widths, so a long one comes in parts.
             _print_table(columns, list(islice(rows, _TABLE_ROWS)))
@@ -105,10 +101,16 @@ def _print_json_list(records: Iterable[Record]) -> None:
     print("]")
 
 
-def _spreadsheet_cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return "'" + value if _FORMULA.match(value) else value
-    return json.dumps(value) if isinstance(value, list | dict | bool) else value
+def _print_csv(rows: Iterable[Sequence[Any]]) -> None:
+    from graphkin.dumps.cells import FORMULA
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):
+            return "'" + value if FORMULA.match(value) else value
+        return json.dumps(value) if isinstance(value, list | dict | bool) else value
+
+    # Ending lines with CR LF is what makes the writer quote a CR inside a cell.
+    csv.writer(sys.stdout).writerows(map(cell, row) for row in rows)
 
 
 def _print_table(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:

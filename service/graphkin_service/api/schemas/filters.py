@@ -33,20 +33,22 @@ _DESCRIPTION = (
     "For `target` and metadata keys in use: a value, a list or operators. "
     "`$or` and `$and` take a list of filters, and `$not` takes one"
 )
+
+
+def _check_filter(given: Any) -> Filter | None:
+    """The filter as it was given, if it is valid and within the service's limits."""
+    if given is not None:
+        parse_filter(given, "", _LIMITS)
+    checked: Filter | None = given
+    return checked
+
+
 GraphFilter = Annotated[
     Filter | None,
-    PlainValidator(lambda given: check_filter(given), json_schema_input_type=_Schema | None),
+    PlainValidator(_check_filter, json_schema_input_type=_Schema | None),
     Field(description=_DESCRIPTION),
 ]
 FilterText = Annotated[str | None, Query(description=f"JSON, such as `{_EXAMPLE}`. {_DESCRIPTION}")]
-
-
-def check_filter(given: Any, field: str = "") -> Filter | None:
-    """The filter as it was given, if it is valid and within the service's limits."""
-    if given is not None:
-        parse_filter(given, field, _LIMITS)
-    checked: Filter | None = given
-    return checked
 
 
 def read_filter(text: str | None) -> Filter | None:
@@ -57,7 +59,12 @@ def read_filter(text: str | None) -> Filter | None:
         given = parse_fallback(text.encode(), "filter", _without_repeats)
     except InvalidGraph as error:
         raise InvalidParameter("filter", error.problem, f"write JSON, as in {_EXAMPLE}") from None
-    return check_filter(given, "filter")
+    except RecursionError:
+        raise InvalidParameter("filter", "it is nested too deeply", "flatten it") from None
+    # A variable that was left unset can give null, which must not stand for all graphs.
+    parse_filter(given, "filter", _LIMITS)
+    checked: Filter = given
+    return checked
 
 
 def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:

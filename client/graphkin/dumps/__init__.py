@@ -1,0 +1,1 @@
+"""Graphs written to files that `read_graphs` reads again without loss."""
