@@ -5,7 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-LONG = {"accuracy", "edit_distance", "load", "papers", "quality", "search", "sweep", "threads"}
+LONG = {
+    "accuracy",
+    "edit_distance",
+    "filters",
+    "load",
+    "papers",
+    "quality",
+    "search",
+    "sweep",
+    "threads",
+}
 
 suites = [suite.name for suite in pkgutil.iter_modules([str(Path(__file__).parent / "suites")])]
 for name in sys.argv[1:] or [suite for suite in suites if suite not in LONG]:
