@@ -11,9 +11,11 @@ import psutil
 from benchmarks.harness import duration, print_header, print_row
 from benchmarks.interfaces import OPERATIONS, Http, Library
 from benchmarks.workloads import Inputs, random_graph
+from graphkin import Client, read_graphs
 from graphkin_kernels import METHOD_NAMES
 from tests.servers import Graphkin
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 RICH = [random_graph(12, seed) | {"id": seed} for seed in range(12)]
 PLAIN = [{key: graph[key] for key in graph.keys() - {"node_attributes"}} for graph in RICH]
 
@@ -44,6 +46,21 @@ def after_large_requests(server):
     server.post("/similarity/matrix", graphs=graphs, encoding="base64")
     server.post("/similarity", a=random_graph(200_000), b=graphs[0])
     idle_memory(server, "after a matrix of 4,000 graphs and a graph of 200,000 nodes")
+
+
+def first_use(server):
+    """What the README has a newcomer do."""
+    client = Client(server.url)
+    client.upsert("molecules", read_graphs(EXAMPLES / "molecules.csv", target_column="family"))
+    calls = {
+        "search": lambda: client.search("molecules", ["CCCCO"]),
+        "pattern match": lambda: client.match("molecules", "C(=O)O"),
+        "edit distance": lambda: client.explain("CCO", "CCCN", method="edit_distance"),
+        "fit": lambda: client.fit("families", "molecules"),
+        "prediction": lambda: client.classify("families", ["CCCCN"]),
+    }
+    for name, call in calls.items():
+        report(f"The first {name} then", seconds_of(call))
 
 
 def beside_compilations(server):
@@ -83,6 +100,7 @@ if __name__ == "__main__":
         server = Graphkin(folder, kernel_dir=Path(folder) / "kernels", compile_ahead=True)
         try:
             start(server, "the first start")
+            first_use(server)
             beside_compilations(server)
             server.stop()
             command = [server.program, "compile"]

@@ -4,7 +4,7 @@ A method's other forms are found from its parameters, so a new method needs noth
 fails when a compiled function is never reached.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -32,6 +32,7 @@ from graphkin_kernels.search import (
 )
 
 _GRAPHS, _MANY_NODES = 12, 50_000
+_PATH, _RING = {"edges": [[0, 1], [1, 2]]}, {"edges": [[0, 1], [1, 2], [2, 0]]}
 _BRIEF_TUNING: dict[str, dict[str, Any]] = {
     "auto": {"C": [1]},
     "svm": {"C": [1]},
@@ -43,10 +44,14 @@ _VALUES_BY_TYPE: dict[str, list[Any]] = {"boolean": [False, True], "null": [None
 _VALUES_IF_OPTIONAL: dict[str, list[Any]] = {"integer": [2], "number": [0.01]}
 
 
-def precompile(report: Callable[[str], None]) -> None:
-    """Compile every kernel. `report` is called with the name of each stage as it starts."""
+def precompile(report: Callable[[str], None], tasks: Sequence[str] | None = None) -> None:
+    """Compile every kernel, or those of some `EVERYDAY_TASKS`. `report` hears each stage start."""
     with collect_warnings():  # they are about our graphs, not the user's
-        _use_everything(report)
+        if tasks is None:
+            _use_everything(report)
+        for task in tasks or ():
+            report(task)
+            EVERYDAY_TASKS[task]()
 
 
 def _use_everything(report: Callable[[str], None]) -> None:
@@ -57,18 +62,11 @@ def _use_everything(report: Callable[[str], None]) -> None:
             for batch in batches:
                 with suppress(GraphkinError):  # not every form suits every graph
                     _use(form.fit(batch), batch)
-    report("explanations")
-    path, ring = {"edges": [[0, 1], [1, 2]]}, {"edges": [[0, 1], [1, 2], [2, 0]]}
-    for other in (path, ring):  # with an isomorphism and without
-        explain(path, other)
-    report("drawings")
-    stress_layout(5, batches[0].take([0]).edges)
-    report("edit distances")
-    _edit()
-    report("exact matches")
-    index = match_index(batches[-1])
-    for relation in get_args(Relation):
-        find_matches(index, ring, relation=relation)
+    for task, use in EVERYDAY_TASKS.items():
+        report(task)
+        use()
+    report("hard edit distances")
+    _edit_hard_pair()
     report("predictors")
     _predict(batches[-1])
     report("large inputs")
@@ -76,7 +74,42 @@ def _use_everything(report: Callable[[str], None]) -> None:
     make_method().embed(GraphBatch.from_graphs([{"edges": edges.tolist()}]))
 
 
+def _default_search() -> None:
+    _search(make_method(), _batch(labelled=True))
+
+
+def _match() -> None:
+    index = match_index(_batch(labelled=True))
+    for relation in get_args(Relation):
+        find_matches(index, _RING, relation=relation)
+
+
+def _explain() -> None:
+    for other in (_PATH, _RING):  # with an isomorphism and without
+        explain(_PATH, other)
+    stress_layout(3, GraphBatch.from_graphs([_RING]).edges)
+
+
 def _edit() -> None:
+    explain(_PATH, _RING, "edit_distance")
+
+
+def _default_fit() -> None:
+    batch = _batch(labelled=True)
+    fit_model(batch, validated(Fit, _brief({}))).classify(batch)
+
+
+EVERYDAY_TASKS = {
+    "search": _default_search,
+    "exact matches": _match,
+    "edit distances": _edit,
+    "explanations": _explain,
+    "learning": _default_fit,
+}
+"""What most people try first, with nothing set."""
+
+
+def _edit_hard_pair() -> None:
     """At an effort so low that the exact search gives way to all the other stages."""
     ends = np.random.default_rng(0).integers(16, size=(2, 30, 2))
     batch = GraphBatch.from_graphs([{"edges": edges} for edges in ends.tolist()])

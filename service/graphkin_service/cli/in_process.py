@@ -13,6 +13,7 @@ from fastapi import FastAPI
 from graphkin import Client
 from graphkin_kernels.runtime import validated
 from graphkin_service.api.app import create_app
+from graphkin_service.cli.compile_notice import showing_compilation
 from graphkin_service.runtime.tuning import tune_for_requests
 from graphkin_service.settings import Settings
 
@@ -48,6 +49,7 @@ def local_client(data_dir: Path, **settings: Any) -> Iterator[Client]:
     app = create_app(validated(Settings, lifted | settings | {"data_dir": data_dir}), serving=False)
     tune_for_requests()
     with (
+        showing_compilation(),
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(app.router.lifespan_context(app)),
         Client("http://127.0.0.1", transport=_Transport(app, portal), timeout=None) as client,

@@ -59,7 +59,7 @@ def serve(
     except GraphkinError as error:
         _refuse(f"{_as_given(error.field, options)}: {error.problem}; {error.cure}")
     if settings.compile_ahead:
-        compile_ahead()
+        compile_ahead(settings)
     with _shared_metrics() if settings.workers > 1 else nullcontext():
         uvicorn.run(
             "graphkin_service.cli.serving:create_served_app",
