@@ -90,7 +90,7 @@ def test_a_link_to_the_page_may_carry_anything(server):
 
 
 def test_a_delete_that_is_not_understood_deletes_nothing(server, name):
-    server.upsert(name, [PATH_ABA | {"id": "..", "target": 1}, TRIANGLE_ABA | {"target": 2}])
+    server.upsert(name, [PATH_ABA | {"target": 1}, TRIANGLE_ABA | {"target": 2}])
     path, wanted = f"/collections/{name}", {"target": 1}
     server.call("DELETE", path, params={"filter": json.dumps(wanted)}, status=422)
     server.call("DELETE", path, {"filter": wanted}, status=422)

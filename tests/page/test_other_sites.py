@@ -69,7 +69,7 @@ def test_only_an_app_on_an_allowed_site_can_call(browser, tmp_path):
 
 
 def test_deleting_a_graph_called_dot_dot_from_a_browser_keeps_its_collection(server, visit, name):
-    server.upsert(name, [PATH_ABA | {"id": ".."}, PATH_ABA | {"id": "other"}])
+    server.upsert(name, [PATH_ABA | {"id": "one"}, PATH_ABA | {"id": "other"}])
     page = visit(server, "/healthz", refusals=[404])
     assert page.evaluate(FETCH, [f"/collections/{name}/graphs/..", {"method": "DELETE"}])[0] == 404
     assert server.call("GET", f"/collections/{name}")["count"] == 2

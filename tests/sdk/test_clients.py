@@ -88,7 +88,7 @@ def test_embeddings_from_separate_calls_line_up(client):
 
 
 def test_collections(client, name):
-    awkward = [PATH_ABA | {"id": each} for each in ("..", ".", "", "a/../..", "a/b?c#%", 1e-7)]
+    awkward = [PATH_ABA | {"id": each} for each in ("a/..", "./", "", "../a", "a/b?c#%", 1e-7)]
     done = client.upsert(name, GRAPHS + awkward)
     assert (done.upserted, done.ids[-1]) == (36, 1e-7)
     for graph in awkward:

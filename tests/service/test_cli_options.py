@@ -28,6 +28,9 @@ USES = [
     "keys c",
     "dump c",
     "delete collection c",
+    "delete graphs c --filter a=1",
+    "patch c g.csv --id-column source",
+    "patch c --id x --set a=1",
     "similarity g.csv",
     "similarity g.csv --model m",
     "embed g.csv",
@@ -48,6 +51,7 @@ USES = [
 ]
 VALUES = {
     "--id-prefix": "p",
+    "--set": "b=2",
     "--method": "wl",
     "--param": "iterations=1",
     "--model": "m",

@@ -35,7 +35,7 @@ def store(reopen):
 
 def test_followers_stay_equal_to_the_collection_and_the_log_stays_bounded(store, monkeypatch):
     monkeypatch.setattr(base, "_PAGE", 4)
-    monkeypatch.setattr(records, "_SPARE_DELETIONS", 2)
+    monkeypatch.setattr(records, "SPARE_DELETIONS", 2)
     rng, expected = np.random.default_rng(0), {}
     followers = {pace: (None, {}) for pace in (1, 7, 60)}
     for step in range(300):

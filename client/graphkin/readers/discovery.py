@@ -69,13 +69,13 @@ def find(
         files = list(_walk(path, encoding))
     elif path.suffix.lower() != ".zip" and (tu_file := _TU_FILE.match(path.name)):
         siblings = [
-            _on_disk(file, path.parent, encoding)
+            on_disk(file, path.parent, encoding)
             for file in path.parent.iterdir()
             if (other := _TU_FILE.match(file.name)) and other[1] == tu_file[1]
         ]
-        files = siblings if _tu_sets(siblings) else [_on_disk(path, path.parent, encoding)]
+        files = siblings if _tu_sets(siblings) else [on_disk(path, path.parent, encoding)]
     else:
-        files = [_on_disk(path, path.parent, encoding)]
+        files = [on_disk(path, path.parent, encoding)]
 
     return find_among(files, str(path), format, reject, is_folder=path.is_dir())
 
@@ -110,7 +110,7 @@ def find_among(
             reject(error)
 
 
-def _on_disk(file: Path, root: Path, encoding: str) -> Source:
+def on_disk(file: Path, root: Path, encoding: str) -> Source:
     relative = PurePosixPath(file.relative_to(root).as_posix())
     return Source(str(file), relative, lambda: file.open("rb"), encoding)
 
@@ -127,7 +127,7 @@ def _walk(root: Path, encoding: str) -> Iterator[Source]:
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
         for name in names:
             if not _is_hidden(name):
-                yield _on_disk(Path(folder, name), root, encoding)
+                yield on_disk(Path(folder, name), root, encoding)
 
 
 def _members(file: Source, stack: ExitStack, is_in_folder: bool) -> list[Source]:

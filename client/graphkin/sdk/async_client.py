@@ -10,7 +10,7 @@ from typing import Any, Concatenate, Self
 
 import httpx
 
-from graphkin.sdk import analyses, dumping, matches, queries, resources, upserts
+from graphkin.sdk import analyses, dumping, edits, matches, queries, resources, upserts
 from graphkin.sdk import collections as collection_calls
 from graphkin.sdk import jobs as job_calls
 from graphkin.sdk import models as model_calls
@@ -77,6 +77,8 @@ class AsyncClient(Connection[httpx.AsyncClient]):
     keys = _method(collection_calls.keys)
     dump = _method(dumping.dump)
     delete_graph = _method(collection_calls.delete_graph)
+    delete_graphs = _method(edits.delete_graphs)
+    patch = _method(edits.patch)
     build_index = _method(collection_calls.build_index)
     duplicates = _method(analyses.duplicates)
     fit = _method(model_calls.fit)

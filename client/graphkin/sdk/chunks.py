@@ -76,15 +76,19 @@ class Encoder:
                 name = str(name)  # it names a stored graph
             else:
                 graph = {key: value for key, value in graph.items() if key != "id"}
-        content = encode(graph)
-        if b"null" in content:
-            # msgspec writes NaN as null, which would pass for an absent weight or label.
-            plain = to_builtins(graph, enc_hook=builtin)
-            content = json.dumps(plain, separators=(",", ":")).encode()
+        content = encode_exactly(graph)
         own = {key: graph[key] for key in ("target", "metadata") if graph.get(key) is not None}
         if "smiles" in graph:
             own["metadata"] = {"smiles": graph["smiles"], **own.get("metadata", {})}
         return Encoded(content, name, "nodes" in graph or "links" in graph, own)
+
+
+def encode_exactly(value: Any) -> bytes:
+    """JSON that keeps NaN, for the service to refuse. As null, it would pass for no value."""
+    content = encode(value)
+    if b"null" not in content:
+        return content
+    return json.dumps(to_builtins(value, enc_hook=builtin), separators=(",", ":")).encode()
 
 
 def encode_graphs(graphs: Any, fields: Fields) -> Iterator[Encoded]:

@@ -3,6 +3,7 @@
 from graphkin_kernels.graphs.batch import GraphBatch, GraphReader
 from graphkin_kernels.graphs.documents import (
     Documents,
+    decode_outline,
     read_documents,
     read_headers,
     read_if_compact,
@@ -32,6 +33,7 @@ __all__ = [
     "SmilesGraph",
     "StoredGraph",
     "canonical",
+    "decode_outline",
     "labels_by_hash",
     "parse_fallback",
     "read_documents",

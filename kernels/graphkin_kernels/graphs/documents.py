@@ -58,6 +58,10 @@ class Documents(NamedTuple):
     spellings: Sequence[tuple[Any, bytes]] = ()
     """Each distinct label that is still text, and how it was written."""
 
+    @property
+    def metadata(self) -> list[dict[str, Any] | None]:
+        return [graph.metadata for graph in self.graphs]
+
     def structure_hashes(self) -> Hashes:
         """For stored graphs, a hash of all but the id, target and metadata."""
         texts = map(_encode, map(_structure_of, gradually(self.graphs)))
@@ -73,6 +77,11 @@ class Documents(NamedTuple):
         if odd or any(blank in edges for blank in b" \t\r\n"):
             return [msgspec.json.format(text, indent=-1) for text in texts]
         return texts
+
+
+def decode_outline(document: bytes) -> CompactGraph:
+    """A valid compact graph, with its edges and labels left as JSON, to be changed and encoded."""
+    return _one_graph(document)
 
 
 def read_headers(documents: Sequence[bytes]) -> list[Header]:

@@ -9,6 +9,7 @@ from typer.core import TyperGroup
 from graphkin_service.cli import (
     comparing,
     diffing,
+    editing,
     learning,
     listing,
     matching,
@@ -45,6 +46,7 @@ for group in (
     server,
     keeping,
     listing,
+    editing,
     comparing,
     matching,
     diffing,

@@ -16,6 +16,7 @@ from typer import Argument, BadParameter, Option
 from graphkin_service.cli.batches import ids_of
 from graphkin_service.cli.comparing import CollectionName
 from graphkin_service.cli.connection import Connection
+from graphkin_service.cli.filtering import Filters, filter_from
 from graphkin_service.cli.options import NOT_FOUND, UNAVAILABLE, command, stop
 from graphkin_service.cli.output import Output, note
 from graphkin_service.cli.reading import GraphFile, Reading
@@ -41,6 +42,7 @@ class Listed(StrEnum):
 class Deleted(StrEnum):
     collection = "collection"
     graph = "graph"
+    graphs = "graphs"
     model = "model"
     job = "job"
 
@@ -97,6 +99,7 @@ def convert(file: GraphFile, *, reading: Reading) -> None:
 def list_things(
     kind: Listed,
     collection: Annotated[str | None, Argument(help="Whose graphs to list")] = None,
+    where: Filters = None,
     *,
     output: Output,
     connection: Connection,
@@ -104,8 +107,13 @@ def list_things(
     """List collections, models, jobs, or the graphs of a collection."""
     if (kind == Listed.graphs) != (collection is not None):
         raise BadParameter("name a collection when listing graphs, and only then")
+    if where and collection is None:
+        raise BadParameter("it is for listing graphs; leave it out", param_hint="--filter")
     with connection.client() as client:
-        items = _listed(client, kind) if collection is None else client.graphs(collection)
+        if collection is None:
+            items = _listed(client, kind)
+        else:
+            items = client.graphs(collection, filter=filter_from(where))
         columns = _COLUMNS[kind]
         shown = (*columns, "metadata")
         output.show_records(
@@ -128,21 +136,37 @@ def _listed(client: Any, kind: Listed) -> Iterator[dict[str, Any]]:
 @command
 def delete(
     kind: Deleted,
-    name: Annotated[str, Argument(help="Its name or id; for a graph, its collection's name")],
+    name: Annotated[str, Argument(help="Its name or id; for graphs, their collection's name")],
     graph_id: Annotated[str | None, Argument(help="The graph's id")] = None,
+    where: Filters = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Delete graphs without asking")] = False,
     *,
     connection: Connection,
 ) -> None:
-    """Delete a collection, a graph or a model, or cancel a job."""
+    """Delete a collection, a graph, the graphs that match a filter or a model, or cancel a job."""
+    if (kind == Deleted.graphs) != bool(where) or (yes and not where):
+        raise BadParameter("`delete graphs` needs --filter, and only it takes --filter and --yes")
     if (kind == Deleted.graph) != (graph_id is not None):
         raise BadParameter("give a graph's id when deleting a graph, and only then")
     with connection.client() as client:
         if graph_id is not None:
             client.delete_graph(name, graph_id)
+        elif kind == Deleted.graphs:
+            _delete_matching(client, name, filter_from(where), asks=not yes)
         elif kind == Deleted.job:
             note(f"the job is {client.cancel(name)['status']}")
         else:
             getattr(client, f"delete_{kind}")(name)
+
+
+def _delete_matching(client: Any, name: str, where: dict[str, Any] | None, *, asks: bool) -> None:
+    count = None
+    if asks and where:
+        count, total = client.count(name, filter=where), client.count(name)
+        question = f"Delete {count} of the {total} graphs in {name}? (--yes does not ask)"
+        if count:
+            typer.confirm(question, abort=True, err=True)
+    note(f"deleted {client.delete_graphs(name, filter=where, at_most=count)} graphs")
 
 
 @commands.command()

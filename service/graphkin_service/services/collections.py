@@ -1,13 +1,15 @@
 """The use cases that write and read collections."""
 
 import math
+import posixpath
+import re
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 import xxhash
 
-from graphkin_kernels import GraphBatch, InvalidGraph
+from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter
 from graphkin_kernels.errors import brief
 from graphkin_kernels.graphs import CompactGraph, GraphReader, canonical
 from graphkin_service.api.schemas.collections import (
@@ -36,11 +38,16 @@ def upsert(
     reader, batch = read_graphs(engine, request.graphs, request.fields)
     for position, graph in enumerate(reader.graphs):
         graph.edges = msgspec.Raw(msgspec.json.format(graph.edges, indent=-1))  # without blanks
-        if graph.metadata or graph.node_ids:
-            _check_free_form(graph, reader, position, engine.settings.max_nesting)
+        for key in ("metadata", "node_ids"):
+            if value := getattr(graph, key):
+                check_free_form(engine, value, reader.locate(position, key))
     derived = derive_missing_ids(reader.graphs, batch)
     ids: list[Any] = [graph.id for graph in reader.graphs]
     keys = list(map(canonical, ids))
+    for position, key in enumerate(keys):
+        if (key == "." or ".." in key) and _leaves_its_path(key):
+            problem = f"in a URL, {brief(key)} leads away from the graph, as to its collection"
+            raise InvalidGraph(reader.locate(position, "id"), problem, "use another id")
     documents = dict(zip(keys, map(_encode, reader.graphs), strict=True))
     warnings = reader.warnings()
     if len(documents) < len(keys) or max(map(len, keys), default=0) > _LONGEST_ID:
@@ -89,14 +96,15 @@ def describe_all(engine: Engine, collections: list[Collection]) -> list[Collecti
 
 def get(engine: Engine, name: str) -> CollectionAnswer:
     """The size, revision and indexes of the collection `name`."""
-    collection = engine.store.collection(name)
-    if collection is None:
-        raise no_collection(name)
-    return describe_all(engine, [collection])[0]
+    return describe_all(engine, [engine.store.existing(name)])[0]
 
 
 def delete(engine: Engine, name: str) -> None:
     """Delete the collection `name` and its indexes."""
+    if engine.store.graphs(name, [".."]) != [None]:  # which release 0.1.0 could store
+        problem = 'it has a graph with the id "..", whose path some clients shorten to this one'
+        cure = "delete that graph first, with the SDK, the command line or the id %2E%2E"
+        raise InvalidParameter("name", problem, cure)
     if not engine.store.delete_collection(name):
         raise no_collection(name)
     engine.indexes.forget(name)
@@ -155,19 +163,20 @@ def _check_ids(keys: list[str], derived: set[int], reader: GraphReader) -> None:
             )
 
 
-def _check_free_form(graph: CompactGraph, reader: GraphReader, position: int, depth: int) -> None:
+def _leaves_its_path(key: str) -> bool:
+    """Whether a client or proxy that resolves dots would make a graph's path another's."""
+    resolved = posixpath.normpath(f"/collections/name/graphs/{key}")
+    return key == "." or bool(re.fullmatch("/(collections|models|jobs)/[^/]+", resolved))
+
+
+def check_free_form(engine: Engine, value: Any, field: str) -> None:
     """Refuse what could be stored but not given back as it came."""
-    for key, value in (("metadata", graph.metadata), ("node_ids", graph.node_ids)):
-        level: list[Any] = [value]
-        for _ in range(depth + 1):
-            if any(type(item) is float and not math.isfinite(item) for item in level):
-                raise InvalidGraph(
-                    reader.locate(position, key), "holds NaN or infinity", "use null"
-                )
-            nested = [item for item in level if isinstance(item, dict | list)]
-            if not nested:
-                break
-            level = [x for item in nested for x in (item.values() if type(item) is dict else item)]
-        else:
-            problem = f"nested more than {depth} deep"
-            raise TooLarge(reader.locate(position, key), problem, "flatten it")
+    level, depth = [value], engine.settings.max_nesting
+    for _ in range(depth + 1):
+        if any(type(item) is float and not math.isfinite(item) for item in level):
+            raise InvalidGraph(field, "holds NaN or infinity", "use null")
+        nested = [item for item in level if isinstance(item, dict | list)]
+        if not nested:
+            return
+        level = [x for item in nested for x in (item.values() if type(item) is dict else item)]
+    raise TooLarge(field, f"nested more than {depth} deep", "flatten it")

@@ -1,5 +1,6 @@
 """Reading a request's graphs, inline or stored, within the service's limits."""
 
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -30,12 +31,14 @@ def new_reader(engine: Engine, fields: Fields) -> GraphReader:
         require(_STEPS_PER_BYTE * fetched, 0, work="reading stored graphs", cure="name fewer")
         return msgspec.json.decode(graph, type=CompactGraph)
 
-    def check_count(count: int) -> None:
-        if count > settings.max_graphs:
-            problem = f"there are more than the limit of {settings.max_graphs}"
-            raise TooLarge("graphs", problem, "send them in several requests")
+    return GraphReader(fields, fetch, partial(check_count, engine))
 
-    return GraphReader(fields, fetch, check_count)
+
+def check_count(engine: Engine, count: int) -> None:
+    """Refuse more graphs than a request may have."""
+    if count > engine.settings.max_graphs:
+        problem = f"there are more than the limit of {engine.settings.max_graphs}"
+        raise TooLarge("graphs", problem, "send them in several requests")
 
 
 def read_graphs(engine: Engine, graphs: Any, fields: Fields) -> tuple[GraphReader, GraphBatch]:

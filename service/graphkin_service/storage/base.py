@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Literal, TypeVar
 
 from msgspec import json
@@ -12,6 +13,8 @@ from graphkin_service.storage.records import (
     Change,
     Collection,
     Contents,
+    Edit,
+    Edited,
     Job,
     LogPage,
     Saved,
@@ -62,6 +65,13 @@ class Store(ABC):
     @abstractmethod
     def collection(self, name: str) -> Collection | None: ...
 
+    def existing(self, name: str) -> Collection:
+        """As `collection`, but raising NotFound."""
+        collection = self.collection(name)
+        if collection is None:
+            raise no_collection(name)
+        return collection
+
     def collections(self, after: str, limit: int) -> list[Collection]:
         return [json.decode(r, type=Collection) for r in self._records("collections", after, limit)]
 
@@ -78,11 +88,25 @@ class Store(ABC):
 
         `widths` are those of the graphs' attributes, which must match the collection's.
         Unless `replace`, raises KeyTaken for the first key that holds a different graph. An equal
-        one is no clash, so a write whose answer was lost can be sent again.
+        one is no clash, and keeps its place in the log, so a write can be sent again at no cost.
         """
 
     @abstractmethod
-    def delete_graph(self, name: str, key: str) -> bool: ...
+    def edit(self, plan: Callable[[], Edit]) -> Edited:
+        """Make the whole edit that `plan` returns, or none of it.
+
+        If another writer has meanwhile changed a graph that it names, `plan` is called again. So
+        it must only read, and no update is lost.
+        """
+
+    def delete_graph(self, name: str, key: str) -> bool:
+        def plan() -> Edit:
+            collection = self.existing(name)
+            return Edit(collection, deletions=[key] if self.graphs(name, [key]) != [None] else [])
+
+        with suppress(NotFound):
+            return self.edit(plan).changed > 0
+        return False
 
     @abstractmethod
     def delete_collection(self, name: str) -> bool: ...

@@ -1,7 +1,7 @@
 """What the store holds and returns. Field and class names are part of the stored format."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,7 +9,7 @@ import msgspec
 from graphkin_kernels.errors import InvalidGraph
 
 FINISHED = ("succeeded", "failed", "cancelled")
-_SPARE_DELETIONS = 1000
+SPARE_DELETIONS = 1000
 _INTERRUPTED = {
     "code": "interrupted",
     "detail": "job: the service stopped before it finished; submit it again",
@@ -49,10 +49,10 @@ class Collection(msgspec.Struct, frozen=True):
         return Version(self.writes, self.stamp or f"{self.uid}r{self.revision}")
 
     def after_upsert(
-        self, graphs: int, replaced: int, revived: int, widths: Mapping[str, int]
+        self, added: int, replaced: int, unchanged: int, revived: int, widths: Mapping[str, int]
     ) -> "Collection":
-        """`replaced` of the graphs were there already, and `revived` had a deletion in the log."""
-        merged = dict(self.widths) if self.count > replaced else {}
+        """`revived` of the added graphs had a deletion in the log."""
+        merged = dict(self.widths) if self.count > replaced + unchanged else {}
         for kind, width in widths.items():
             if width and merged.setdefault(kind, width) != width:
                 raise InvalidGraph(
@@ -62,19 +62,19 @@ class Collection(msgspec.Struct, frozen=True):
                 )
         return msgspec.structs.replace(
             self,
-            count=self.count + graphs - replaced,
-            revision=self.revision + graphs,
+            count=self.count + added,
+            revision=self.revision + added + replaced,
             deletions=self.deletions - revived,
             widths=merged,
             writes=self.writes + 1,
             stamp=new_stamp(),
         )
 
-    def after_delete(self) -> "Collection":
-        """If the result has no `deletions`, the store must drop them all from the log."""
-        count, revision = self.count - 1, self.revision + 1
-        if self.deletions < count + _SPARE_DELETIONS:
-            changes = {"deletions": self.deletions + 1}
+    def after_edit(self, replaced: int, deleted: int) -> "Collection":
+        """If the result has a new `horizon`, the store must drop all deletions from the log."""
+        count, revision = self.count - deleted, self.revision + replaced + deleted
+        if not deleted or self.deletions + deleted <= count + SPARE_DELETIONS:
+            changes = {"deletions": self.deletions + deleted}
         else:
             changes = {"deletions": 0, "horizon": revision}
         return msgspec.structs.replace(
@@ -104,6 +104,21 @@ class Upserted(NamedTuple):
     """How many of the keys held a different graph."""
     unchanged: list[str]
     """The keys that held the same graph already."""
+
+
+class Edit(NamedTuple):
+    """Changes to graphs that a collection holds, decided on from what it held."""
+
+    collection: Collection
+    """Its state no later than when the graphs were read."""
+    replacements: Mapping[str, bytes] = {}
+    deletions: Sequence[str] = ()
+
+
+class Edited(NamedTuple):
+    collection: Collection
+    changed: int
+    """How many graphs were replaced or deleted."""
 
 
 class StoredModel(msgspec.Struct, frozen=True):

@@ -1,12 +1,16 @@
 """The deployed store: a Redis with an append-only file, shared by any number of replicas."""
 
+import random
+import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 
 from msgspec import json
 
-from graphkin_service.errors import CannotStart
+from graphkin_kernels.runtime import checkpoint
+from graphkin_service.errors import CannotStart, Overloaded
+from graphkin_service.storage import records
 from graphkin_service.storage import redis_scripts as scripts
 from graphkin_service.storage.base import (
     FORMAT_VERSION,
@@ -22,6 +26,8 @@ from graphkin_service.storage.records import (
     Change,
     Collection,
     Contents,
+    Edit,
+    Edited,
     Job,
     Saved,
     StoredModel,
@@ -36,13 +42,14 @@ from graphkin_service.storage.redis_layout import (
     JOBS,
     MODELS,
     collection_keys,
-    in_slices,
     job_fields,
     job_key,
     model_fields,
     model_key,
 )
 from graphkin_service.storage.redis_restore import Staging
+
+_EDIT_SECONDS, _LONGEST_PAUSE_SECONDS = 20.0, 0.01
 
 # The set of names, the prefix of their keys and, for a hash, the field with the record.
 _LISTINGS = {
@@ -103,30 +110,42 @@ class RedisStore(Store):
             raise KeyTaken(found.decode())
         collection = json.decode(found, type=Collection)
         if outcome == b"widths":
-            collection.after_upsert(len(graphs), 0, 0, widths)
+            collection.after_upsert(len(graphs), 0, 0, 0, widths)
             raise AssertionError("the script refused widths that fit")
         replaced, unchanged = counted
         return Upserted(collection, replaced, [key.decode() for key in unchanged])
 
-    def delete_graph(self, name: str, key: str) -> bool:
-        keys = collection_keys(name)
-        while True:
-            record = self._redis.call("GET", keys.record)
-            if record is None or not self._redis.call("HEXISTS", keys.graphs, key):
-                return False
-            before = json.decode(record, type=Collection)
-            after = before.after_delete()
-            writes: list[Command] = [("HDEL", keys.graphs, key)]
-            if after.deletions:
-                writes += [("ZADD", keys.log, after.revision, key), ("SADD", keys.deletions, key)]
-            else:
-                forgotten = [key, *self._redis.call("SMEMBERS", keys.deletions)]
-                writes += [*in_slices("ZREM", keys.log, forgotten), ("UNLINK", keys.deletions)]
-            place = before.writes % REMEMBERED_WRITES
-            writes.append(("HSET", keys.stamps, place, before.version.stamp))
-            writes.append(("SET", keys.record, json.encode(after)))
-            if self._redis.commit(writes, [(("GET", keys.record), record)]):
-                return True
+    def edit(self, plan: Callable[[], Edit]) -> Edited:
+        if edited := self._try_edit(plan()):
+            return edited
+        deadline = time.monotonic() + _EDIT_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(random.uniform(0, _LONGEST_PAUSE_SECONDS))  # or rivals would keep in step
+            checkpoint()
+            if edited := self._try_edit(plan()):
+                return edited
+        problem = "other writers kept changing these graphs, so nothing was changed"
+        raise Overloaded("collection", problem, "try again, or change fewer graphs at once")
+
+    def _try_edit(self, edit: Edit) -> Edited | None:
+        seen, replacements, deletions = edit
+        if not (replacements or deletions):
+            return Edited(seen, 0)
+        keys_and_graphs: Iterable[Word] = chain.from_iterable(replacements.items())
+        record = self._redis.run(
+            scripts.EDIT,
+            collection_keys(seen.name),
+            seen.revision,
+            *seen.version,
+            new_stamp(),
+            REMEMBERED_WRITES,
+            records.SPARE_DELETIONS,
+            len(deletions),
+            *deletions,
+            *keys_and_graphs,
+        )
+        changed = len(replacements) + len(deletions)
+        return Edited(json.decode(record, type=Collection), changed) if record else None
 
     def delete_collection(self, name: str) -> bool:
         keys = collection_keys(name)

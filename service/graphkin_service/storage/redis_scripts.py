@@ -19,6 +19,22 @@ local function in_slices(command, key, values, first, last)
 end
 """
 
+# `Collection.version`, and saving a record as the next version.
+_VERSIONS = """
+local function stamp_of(record)
+    local stamp = record.stamp or ''
+    return stamp ~= '' and stamp or string.format('%sr%d', record.uid, record.revision)
+end
+local function save(record, changes, new_stamp, remembered)
+    local writes = record.writes or 0
+    redis.call('HSET', KEYS[5], string.format('%d', writes % remembered), stamp_of(record))
+    record.writes, record.stamp, record.revision = writes + 1, new_stamp, record.revision + changes
+    local text = cjson.encode(record)
+    redis.call('SET', KEYS[1], text)
+    return text
+end
+"""
+
 # ARGV: the number of guards, each guard's expected reply, then guards and writes, each as its
 # length and its words. Returns the number of the first guard that fails, or 0 once all is written.
 COMMIT = """
@@ -42,22 +58,25 @@ return 0
 # before, or 'taken' and a key.
 UPSERT = (
     _IN_SLICES
+    + _VERSIONS
     + """
 local before = redis.call('GET', KEYS[1]) or ARGV[1]
 local record = cjson.decode(before)
-local keys, entries, replaced, unchanged = {}, {}, 0, {}
-for graph = 1, (#ARGV - 5) / 2 do
-    keys[graph] = ARGV[2 * graph + 4]
-    local stored = redis.call('HGET', KEYS[2], keys[graph])
-    if stored == ARGV[2 * graph + 5] then
-        unchanged[#unchanged + 1] = keys[graph]
+local keys, graphs, entries, replaced, unchanged = {}, {}, {}, 0, {}
+for at = 6, #ARGV, 2 do
+    local key, graph = ARGV[at], ARGV[at + 1]
+    local stored = redis.call('HGET', KEYS[2], key)
+    if stored == graph then
+        unchanged[#unchanged + 1] = key
     elseif stored and ARGV[3] == '0' then
-        return {'taken', keys[graph]}
-    elseif stored then
-        replaced = replaced + 1
+        return {'taken', key}
+    else
+        local change = #keys + 1
+        replaced, keys[change] = replaced + (stored and 1 or 0), key
+        graphs[2 * change - 1], graphs[2 * change] = key, graph
+        entries[2 * change - 1] = string.format('%d', record.revision + change)
+        entries[2 * change] = key
     end
-    entries[2 * graph - 1] = string.format('%d', record.revision + graph)
-    entries[2 * graph] = keys[graph]
 end
 if replaced + #unchanged == record.count then
     record.widths = {}
@@ -71,20 +90,65 @@ for kind, width in pairs(cjson.decode(ARGV[2])) do
     end
 end
 redis.call('ZADD', KEYS[6], 0, record.name)
-record.count = record.count + in_slices('HSET', KEYS[2], ARGV, 6, #ARGV)
+record.count = record.count + in_slices('HSET', KEYS[2], graphs, 1, #graphs)
 in_slices('ZADD', KEYS[3], entries, 1, #entries)
 if record.deletions > 0 then
     record.deletions = record.deletions - in_slices('SREM', KEYS[4], keys, 1, #keys)
 end
-local writes, stamp = record.writes or 0, record.stamp or ''
-if stamp == '' then
-    stamp = string.format('%sr%d', record.uid, record.revision)
+return {'written', save(record, #keys, ARGV[4], tonumber(ARGV[5])), replaced, unchanged}
+"""
+)
+
+# `Collection.after_edit`. KEYS: the collection's. ARGV: the revision, writes and stamp that the
+# edit was planned at, the new stamp, how many stamps to keep, the spare deletions, the number of
+# keys to delete, those keys, then keys and graphs in turn. Returns the new record, or nil if that
+# state is not in the collection's history or one of the keys has changed since.
+EDIT = (
+    _IN_SLICES
+    + _VERSIONS
+    + """
+local before = redis.call('GET', KEYS[1])
+if not before then
+    return false
 end
-redis.call('HSET', KEYS[5], string.format('%d', writes % tonumber(ARGV[5])), stamp)
-record.writes, record.stamp, record.revision = writes + 1, ARGV[4], record.revision + #keys
-local after = cjson.encode(record)
-redis.call('SET', KEYS[1], after)
-return {'written', after, replaced, unchanged}
+local record, remembered = cjson.decode(before), tonumber(ARGV[5])
+local deleted, keys = tonumber(ARGV[7]), {}
+for at = 1, deleted do
+    keys[at] = ARGV[7 + at]
+end
+for at = 8 + deleted, #ARGV, 2 do
+    keys[#keys + 1] = ARGV[at]
+end
+if stamp_of(record) ~= ARGV[3] then
+    local place = string.format('%d', tonumber(ARGV[2]) % remembered)
+    if redis.call('HGET', KEYS[5], place) ~= ARGV[3] then
+        return false
+    end
+    for _, key in ipairs(keys) do
+        local change = redis.call('ZSCORE', KEYS[3], key)
+        if not change or tonumber(change) > tonumber(ARGV[1]) then
+            return false
+        end
+    end
+end
+record.count = record.count - in_slices('HDEL', KEYS[2], keys, 1, deleted)
+in_slices('HSET', KEYS[2], ARGV, 8 + deleted, #ARGV)
+local first_logged, entries = 1, {}
+if deleted == 0 or record.deletions + deleted <= record.count + tonumber(ARGV[6]) then
+    record.deletions = record.deletions + in_slices('SADD', KEYS[4], keys, 1, deleted)
+else
+    local forgotten = redis.call('SMEMBERS', KEYS[4])
+    in_slices('ZREM', KEYS[3], forgotten, 1, #forgotten)
+    in_slices('ZREM', KEYS[3], keys, 1, deleted)
+    redis.call('UNLINK', KEYS[4])
+    record.deletions, record.horizon, first_logged = 0, record.revision + #keys, deleted + 1
+end
+for at = first_logged, #keys do
+    entries[#entries + 1] = string.format('%d', record.revision + at)
+    entries[#entries + 1] = keys[at]
+end
+in_slices('ZADD', KEYS[3], entries, 1, #entries)
+return save(record, #keys, ARGV[4], remembered)
 """
 )
 

@@ -2,9 +2,9 @@
 
 import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ from graphkin_service.storage.records import (
     Change,
     Collection,
     Contents,
+    Edit,
+    Edited,
     Graphs,
     Job,
     Saved,
@@ -37,7 +39,7 @@ from graphkin_service.storage.sqlite_file import SqliteFile
 # so the table itself is in log order and needs no second index.
 _CHANGE_BITS = 40
 _LAST_CHANGE = (1 << _CHANGE_BITS) - 1
-_KEYS_PER_QUERY = 500
+_KEYS_PER_QUERY, _ROWS_PER_INSERT = 500, 256
 
 # Large values come last in their rows, so reading the others never touches overflow pages.
 _SCHEMA = (
@@ -89,45 +91,49 @@ class SqliteStore(Store):
             db.execute("INSERT OR IGNORE INTO collections (name) VALUES (?)", (name,))
             number, before = _find(db, name)
             before = before or Collection(name, uuid.uuid4().hex)
-            replaced, unchanged, revived = set(), [], 0
+            changed, replaced, unchanged, revived = dict(graphs), set(), [], 0
             for key, stored in _look_up(db, number, list(graphs)):
                 if stored is None:
                     revived += 1
                 elif stored == graphs[key]:
                     unchanged.append(key)
+                    del changed[key]
                 else:
                     replaced.add(key)
             if replaced and not replace:
                 raise KeyTaken(next(key for key in graphs if key in replaced))
-            after = before.after_upsert(
-                len(graphs), len(replaced) + len(unchanged), revived, widths
-            )
-            positions = count((number << _CHANGE_BITS) + before.revision + 1)
-            db.executemany(
-                f"INSERT OR REPLACE INTO log VALUES (?, {number}, ?, ?)",
-                zip(positions, graphs, graphs.values(), strict=False),
-            )
+            added = len(changed) - len(replaced)
+            after = before.after_upsert(added, len(replaced), len(unchanged), revived, widths)
+            _append(db, number, before.revision, changed)
             _save_stamp(db, number, before)
             _save_collection(db, after)
             return Upserted(after, len(replaced), unchanged)
 
-    def delete_graph(self, name: str, key: str) -> bool:
+    def edit(self, plan: Callable[[], Edit]) -> Edited:
+        edit = plan()  # which may take long, so other writers are not kept waiting for it
+        if not (edit.replacements or edit.deletions):
+            return Edited(edit.collection, 0)
         with self._writing() as db:
-            number, before = _find(db, name)
-            if before is None:
-                return False
-            after = before.after_delete()
-            if not db.execute(
-                "UPDATE log SET position = ?, graph = NULL "
-                "WHERE collection = ? AND key = ? AND graph IS NOT NULL",
-                ((number << _CHANGE_BITS) + after.revision, number, key),
-            ).rowcount:
-                return False
-            if not after.deletions:
-                db.execute("DELETE FROM log WHERE collection = ? AND graph IS NULL", (number,))
+            if self._is_outdated(edit):
+                edit = plan()
+            number, before = _find(db, edit.collection.name)
+            assert before
+            after = before.after_edit(len(edit.replacements), len(edit.deletions))
+            changes = {**dict.fromkeys(edit.deletions), **edit.replacements}
+            _append(db, number, before.revision, changes)
+            if after.horizon > before.horizon:
+                query = "DELETE FROM log WHERE position BETWEEN ? AND ? AND graph IS NULL"
+                db.execute(query, _span(number, before.horizon))
             _save_stamp(db, number, before)
             _save_collection(db, after)
-            return True
+            return Edited(after, len(changes))
+
+    def _is_outdated(self, edit: Edit) -> bool:
+        keys = {*edit.replacements, *edit.deletions}
+        return any(
+            page.restart or not keys.isdisjoint(key for _, key, _ in page.changes)
+            for page in self.follow(edit.collection.name, edit.collection)
+        )
 
     def delete_collection(self, name: str) -> bool:
         with self._writing() as db:
@@ -264,6 +270,18 @@ def _look_up(db: sqlite3.Connection, number: int, keys: Sequence[str]) -> Iterat
         marks = ",".join("?" * len(some))
         query = f"SELECT key, graph FROM log WHERE collection = ? AND key IN ({marks})"
         yield from db.execute(query, (number, *some)).fetchall()
+
+
+def _append(
+    db: sqlite3.Connection, number: int, revision: int, changes: Mapping[str, bytes | None]
+) -> None:
+    """Many rows in a statement, since each statement waits for the GIL again."""
+    first = (number << _CHANGE_BITS) + revision + 1
+    values = list(chain.from_iterable(zip(count(first), changes, changes.values())))
+    for start in range(0, len(values), 3 * _ROWS_PER_INSERT):
+        some = values[start : start + 3 * _ROWS_PER_INSERT]
+        rows = ",".join([f"(?, {number}, ?, ?)"] * (len(some) // 3))
+        db.execute(f"INSERT OR REPLACE INTO log VALUES {rows}", some)
 
 
 def _put_model(db: sqlite3.Connection, model: StoredModel, data: bytes) -> None:

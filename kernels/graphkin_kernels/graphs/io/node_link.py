@@ -42,6 +42,8 @@ class NodeLinkPaths:
         key, position = match[1], match[2] or "[0]"
         if key == "edges":
             return self.edge_list + (match[2] or "")
+        if key == "node_ids":
+            return f"nodes{match[2]}.id" if match[2] else "nodes"
         if not key.startswith(("node_", "edge_")):
             return path
         items = "nodes" if key.startswith("node") else self.edge_list

@@ -1,7 +1,7 @@
 import re
 from typing import Annotated, Any
 
-from fastapi import Body, FastAPI
+from fastapi import Body, FastAPI, Query
 from msgspec import Raw
 
 from graphkin_kernels import InvalidParameter
@@ -15,12 +15,15 @@ from graphkin_service.api.schemas.collections import (
     UpsertRequest,
 )
 from graphkin_service.api.schemas.common import Graph, Name
+from graphkin_service.api.schemas.edits import DeleteAnswer, PatchAnswer, PatchRequest
 from graphkin_service.api.schemas.files import ConvertAnswer, query_schema
-from graphkin_service.services import collections, files
+from graphkin_service.api.schemas.filters import FilterText, read_filter
+from graphkin_service.services import collections, edits, files
 from graphkin_service.services.reading import stored_graph
 
 router = new_router("collections")
 
+_AtMost = Annotated[int | None, Query(ge=0, description="If more match, none is deleted")]
 _FILE = "application/octet-stream"
 _LINES_OR_A_FILE = {
     "requestBody": {
@@ -82,6 +85,20 @@ def upsert_graphs(
     if reading:
         return files.upload(engine, name, body.graphs, reading, replace=body.replace)
     return collections.upsert(engine, name, body)
+
+
+@router.patch("/collections/{name}/graphs")
+def patch_graphs(engine: EngineDep, name: Name, body: PatchRequest) -> PatchAnswer:
+    """Set the targets and metadata keys of stored graphs: all or nothing, and durable."""
+    return edits.patch(engine, name, edits.read_patches(engine, body.graphs))
+
+
+@router.delete("/collections/{name}/graphs")
+def delete_graphs(
+    engine: EngineDep, name: Name, filter: FilterText = None, at_most: _AtMost = None
+) -> DeleteAnswer:
+    """Delete the graphs that match a filter, which may not be empty: all or nothing."""
+    return edits.delete_matching(engine, name, read_filter(filter), at_most)
 
 
 def get_graph(engine: EngineDep, name: Name, id: str) -> Any:
