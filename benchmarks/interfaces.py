@@ -3,13 +3,16 @@
 import base64
 import json
 import re
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from functools import cached_property, partial
+from io import StringIO
 from pathlib import Path
 
 import grakel
 import msgspec
 import numpy as np
+from typer.main import get_command
 
 from benchmarks.suites.wl import as_neighbour_lists
 from graphkin import Client
@@ -17,6 +20,7 @@ from graphkin_kernels import GraphBatch
 from graphkin_kernels.learn import Fit, fit_model
 from graphkin_kernels.runtime.budget import STEPS_PER_SECOND
 from graphkin_kernels.search import Index, Upserts
+from graphkin_service.cli import app
 from tests.graphs import to_grakel
 
 OPERATIONS = ("pair", "embed", "matrix", "search", "classify")
@@ -166,3 +170,46 @@ class Sdk:
     def classify(self):
         predictions = self._client.classify("classifier", self._inputs.queries)
         return [list(each.probabilities.values()) for each in predictions]
+
+
+class CommandLine:
+    """Starts from files, and ends with printed JSON. It runs in this process, so that Python's own
+    start, which the `routes` suite includes, does not hide the rest."""
+
+    def __init__(self, server, inputs):
+        def saved(name, graphs):
+            path = server.folder / f"{name}.ndjson"
+            path.write_bytes(msgspec.json.Encoder().encode_lines(graphs))
+            return str(path)
+
+        pair = saved("a", inputs.pair[:1]), saved("b", inputs.pair[1:])
+        graphs, queries = saved("graphs", inputs.graphs), saved("queries", inputs.queries)
+        commands = (
+            ["similarity", *pair, "--model", "embedder"],
+            ["embed", graphs, "--model", "embedder"],
+            ["similarity", graphs, "--matrix", "--model", "embedder"],
+            ["search", "known", queries, "--model", "embedder"],
+            ["classify", "classifier", queries],
+        )
+        self._commands = dict(zip(OPERATIONS, commands, strict=True))
+        self._options, self._program = ["--json", "--url", server.url], get_command(app)
+
+    def run(self, operation):
+        with redirect_stdout(StringIO()) as printed, redirect_stderr(StringIO()) as notes:
+            arguments = self._commands[operation] + self._options
+            assert not self._program(arguments, standalone_mode=False), notes.getvalue()
+        return printed.getvalue()
+
+    @staticmethod
+    def numbers(text):
+        match json.loads(text):
+            case {"matrix": matrix}:
+                return matrix
+            case [{"similarity": _}, *_] as records:
+                return [record["similarity"] for record in records]
+            case [{"probabilities": _}, *_] as records:
+                return [list(record["probabilities"].values()) for record in records]
+            case records:
+                return [
+                    x for record in records for x in record.get("embedding") or record["values"]
+                ]

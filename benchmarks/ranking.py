@@ -29,6 +29,9 @@ GAPS = {
         lambda c: c["http"] / (c["library"] + c["round_trip"] + c["json"])
     ),
     "SDK / (HTTP + the same json.loads)": lambda c: c["sdk"] / (c["http"] + c["json"]),
+    "Command / (SDK + the same json.loads + json.dumps of what it prints)": (
+        lambda c: c["command"] / (c["sdk"] + c["json"] + c["printing"])
+    ),
     "Growth of library time / growth of the work": lambda c: _growth(c, "library"),
     "Growth of HTTP time / growth of the work": lambda c: _growth(c, "http"),
     "Growth of library memory / growth of the work": (
@@ -63,9 +66,11 @@ def rank(cells):
             figures = np.percentile([ratio for ratio, _ in ranked], [50, 95, 100])
             print_row(title, len(ranked), *(f"{x:.2g}" for x in figures), _name(ranked[0][1]))
     for title, ranked in worst.items():
-        print_header(title, "Cell", "Library", "HTTP", "SDK", "Library's peak", "Server's rise")
+        print_header(
+            title, "Cell", "Library", "HTTP", "SDK", "Command", "Library's peak", "Server's rise"
+        )
         for ratio, cell in ranked[:SHOWN]:
-            times = (duration(cell[key]) for key in ("library", "http", "sdk"))
+            times = (duration(cell[key]) for key in ("library", "http", "sdk", "command"))
             sizes = (f"{cell[key] / 1e6:.3g} MB" for key in ("library_bytes", "http_bytes"))
             print_row(f"{ratio:.2g}", _name(cell), *times, *sizes)
 

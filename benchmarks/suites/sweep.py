@@ -16,7 +16,7 @@ import httpx
 import numpy as np
 
 from benchmarks.harness import WORK_DIR, peak_bytes, timed
-from benchmarks.interfaces import OPERATIONS, Http, Library, Sdk, grakel_work
+from benchmarks.interfaces import OPERATIONS, CommandLine, Http, Library, Sdk, grakel_work
 from benchmarks.ranking import plot, rank
 from benchmarks.workloads import SCALES, WORKLOADS, inputs_of
 from graphkin import ServiceWarning
@@ -38,20 +38,22 @@ def library_cell(library, operation):
         return figures | {"estimate": library.estimate(operation)}, np.ravel(timing.result)
 
 
-def served_cell(http, sdk, operation, expected):
+def served_cell(http, sdk, command_line, operation, expected):
     send, call = partial(http.send, operation), getattr(sdk, operation)
     memory = http.peak(send)
     raw, called = briefly(send), briefly(call)
-    for found in (http.numbers(raw.result), called.result):
+    printed = briefly(partial(command_line.run, operation))
+    for found in (http.numbers(raw.result), called.result, command_line.numbers(printed.result)):
         np.testing.assert_allclose(np.ravel(found), expected, rtol=1e-6, atol=1e-9)
-    figures = {"http": raw.seconds, "http_bytes": memory}
+    figures = {"http": raw.seconds, "http_bytes": memory, "command": printed.seconds}
+    figures["printing"] = briefly(partial(json.dumps, json.loads(printed.result))).seconds
     return figures | {"sdk": called.seconds, "sdk_bytes": peak_bytes(call)}, raw.result
 
 
 def cells(server, workload, scale, names):
     inputs = inputs_of(workload, scale)
     server.upsert("known", [graph | {"id": at} for at, graph in enumerate(inputs.known)])
-    http, sdk = Http(server, inputs), Sdk(server, inputs)
+    http, sdk, command_line = (each(server, inputs) for each in (Http, Sdk, CommandLine))
     gc.freeze()  # or the collection before each of the many short runs would take longer than it
     round_trip = briefly(partial(server.http.get, "/healthz")).seconds
     parsing = {key: briefly(partial(json.loads, body)).seconds for key, body in http.bodies.items()}
@@ -66,7 +68,7 @@ def cells(server, workload, scale, names):
                 model = "classifier" if operation == "classify" else "embedder"
                 content = getattr(library, model).to_bytes()
                 server.http.put(f"/models/{model}/import", content=content).raise_for_status()
-                figures, answer = served_cell(http, sdk, operation, expected)
+                figures, answer = served_cell(http, sdk, command_line, operation, expected)
                 reading = briefly(partial(json.loads, answer)).seconds
                 cell |= figures | {"round_trip": round_trip, "json": parsing[operation] + reading}
                 if scale == 1 and (peer := grakel_work(name, inputs, operation)):
