@@ -170,3 +170,13 @@ def test_a_job_has_the_services_settings_and_its_warnings_reach_the_result(repli
 def niceness_with_a_warning(progress):
     warn("in the process")
     return {"niceness": os.nice(0)}
+
+
+def test_unfinished_jobs_are_listed_by_any_replica_with_their_subjects(replica, release):
+    (runner, _), (other, _) = replica(), replica()
+    finished(runner, runner.submit("fit", lambda progress: Outcome({})))
+    first = runner.submit("fit", until(release), collection="c", model="m")
+    second = runner.submit("fit", until(release), collection=None, model="n")
+    subjects = [job.subject for job in other.unfinished("")]
+    assert subjects == [{"collection": "c", "model": "m"}, {"model": "n"}]
+    assert [job.id for job in other.unfinished(first.id)] == [second.id]

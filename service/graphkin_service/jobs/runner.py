@@ -10,7 +10,7 @@ import math
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -90,10 +90,15 @@ class JobRunner:
             problem = f"with this one their graphs would pass the limit of {limit} bytes"
             raise Overloaded("jobs", problem, _WAIT_FOR_SOME)
 
-    def submit(self, kind: str, work: Work, held_bytes: int = 0) -> Job:
-        """Queue `work` for a thread. It stops at a `checkpoint()` once the job is cancelled."""
+    def submit(self, kind: str, work: Work, held_bytes: int = 0, **subject: str | None) -> Job:
+        """Queue `work` for a thread. It stops at a `checkpoint()` once the job is cancelled.
+
+        `subject` may name the job's `collection` and `model`.
+        """
         now = time.time()
-        job = Job(f"{int(now * 1e6):014x}{secrets.token_hex(6)}", kind, created=now, seen=now)
+        job_id = f"{int(now * 1e6):014x}{secrets.token_hex(6)}"
+        names = {role: name for role, name in subject.items() if name}
+        job = Job(job_id, kind, created=now, seen=now, subject=names)
         with self._admitting:
             self.require_capacity(held_bytes)
             owned = self._owned[job.id] = _Owned(job, work, held_bytes)
@@ -114,6 +119,11 @@ class JobRunner:
 
     def page(self, after: str, limit: int) -> list[Job]:
         return [self._unless_abandoned(job) for job in self._store.jobs(after, limit)]
+
+    def unfinished(self, after: str) -> Iterator[Job]:
+        """The queued and running jobs of all processes, oldest first."""
+        jobs = listed(lambda last, limit: self.page(last or after, limit), lambda job: job.id)
+        return (job for job in jobs if job.status not in FINISHED)
 
     def cancel(self, job_id: str, *, remove: bool = False) -> Job:
         """A job that has already finished stays as it is, unless it is removed."""

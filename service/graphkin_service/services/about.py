@@ -4,7 +4,7 @@ import inspect
 from functools import cache
 from importlib.metadata import version
 
-from graphkin_kernels import DEFAULT_METHOD, make_method, usable_methods
+from graphkin_kernels import DEFAULT_METHOD, GraphBatch, make_method, usable_methods
 from graphkin_kernels.runtime import THREADS
 from graphkin_service.api.schemas.about import Info, MethodDescription, MethodList
 from graphkin_service.engine import Engine
@@ -36,6 +36,7 @@ def _describe(name: str) -> MethodDescription:
         "name": name,
         "description": inspect.getdoc(method) or "",
         "reads": list(method.reads),
+        "needs_fit": method.needs_fit(GraphBatch.from_graphs([{"edges": [], "num_nodes": 1}])),
         "direction": method.handling.direction,
         "loops": method.handling.loops,
         "parallel_edges": method.handling.parallel_edges,

@@ -1,6 +1,7 @@
 """The use cases that read an uploaded file, with the SDK's readers under the service's limits."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, cast
 
 import msgspec
@@ -19,9 +20,11 @@ _MOST_WARNINGS = 100
 _encode = msgspec.json.Encoder().encode
 
 
-def convert(engine: Engine, content: bytes, options: ReadingOptions) -> ConvertAnswer:
-    """The graphs of a file, each checked as any request's would be."""
-    graphs, _, warnings = _read(engine, content, options)
+def convert(
+    engine: Engine, content: bytes, options: ReadingOptions, limit: int | None = None
+) -> ConvertAnswer:
+    """The graphs of a file, or the first `limit`, each checked as any request's would be."""
+    graphs, _, warnings = _read(engine, content, options, limit)
     read_graphs(engine, graphs, DEFAULT_FIELDS)
     return {"graphs": cast(Any, graphs), "warnings": warnings}
 
@@ -56,7 +59,7 @@ def upload(
 
 
 def _read(
-    engine: Engine, content: bytes, options: ReadingOptions
+    engine: Engine, content: bytes, options: ReadingOptions, limit: int | None = None
 ) -> tuple[list[msgspec.Raw], dict[int, Any], list[str]]:
     """Each graph's JSON, the made-up ids by position, and the warnings."""
     from graphkin.convert.fields import collect_read_warnings
@@ -66,16 +69,16 @@ def _read(
     graphs: list[msgspec.Raw] = []
     made_up = {}
     with collect_read_warnings() as warnings:
-        for graph in _graphs_in(content, options, settings.max_body_bytes):
+        for graph in islice(_graphs_in(content, options, settings.max_body_bytes), limit):
             checkpoint()
             if isinstance(graph.get("id"), MadeUpId):
                 made_up[len(graphs)] = graph["id"]
             graphs.append(msgspec.Raw(_encode(graph)))
             size += len(graphs[-1])
             if len(graphs) > settings.max_graphs or size > settings.max_body_bytes:
-                limit = f"{settings.max_graphs} graphs or {settings.max_body_bytes} bytes of JSON"
+                most = f"{settings.max_graphs} graphs or {settings.max_body_bytes} bytes of JSON"
                 cure = "split it, or load it with the SDK or the command line"
-                raise TooLarge("body", f"the file passes the limit of {limit}", cure)
+                raise TooLarge("body", f"the file passes the limit of {most}", cure)
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more warnings"]
     return graphs, made_up, warnings

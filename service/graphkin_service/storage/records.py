@@ -139,6 +139,8 @@ class Job(msgspec.Struct, frozen=True):
     error: dict[str, Any] | None = None
     expires: float | None = None
     """When a finished job may be deleted. Without it, the job stays until it is removed."""
+    subject: dict[str, str] = {}
+    """The names of the `collection` that it reads and the `model` that it makes, if any."""
 
 
 def interrupted(job: Job) -> Job:

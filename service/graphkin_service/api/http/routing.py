@@ -31,6 +31,7 @@ QUERY = {"x-graphkin-query": True}
 """As a route's `openapi_extra`, marks a POST that changes nothing."""
 
 _USUAL_COMPRESSION = 10
+_ROUTES_OWN = {"replace", "limit"}  # a route has already refused the one that it does not take
 
 current_execution: ContextVar[Execution] = ContextVar("execution")
 
@@ -48,9 +49,9 @@ async def get_reading_options(request: Request) -> ReadingOptions | None:
     """The dependency of routes whose body may be a file. Without `filename`, it is not one."""
     if "filename" not in request.query_params:
         return None
-    known = ReadingOptions.model_fields.keys() | {"replace"}
+    known = ReadingOptions.model_fields.keys() | _ROUTES_OWN
     query = query_parameters(request.scope["query_string"], known)
-    return validated(ReadingOptions, {key: query[key] for key in query.keys() - {"replace"}})
+    return validated(ReadingOptions, {key: query[key] for key in query.keys() - _ROUTES_OWN})
 
 
 ReadingDep = Annotated[ReadingOptions | None, Depends(get_reading_options)]

@@ -24,6 +24,9 @@ from graphkin_service.services.reading import stored_graph
 router = new_router("collections")
 
 _AtMost = Annotated[int | None, Query(ge=0, description="If more match, none is deleted")]
+_FirstGraphs = Annotated[
+    int | None, Query(ge=1, le=10**9, description="Read only this many graphs, for a preview")
+]
 _FILE = "application/octet-stream"
 _LINES_OR_A_FILE = {
     "requestBody": {
@@ -43,12 +46,15 @@ _LINES_OR_A_FILE = {
 
 @router.post("/convert", openapi_extra=QUERY | {"parameters": query_schema(required=True)})
 def convert(
-    engine: EngineDep, reading: ReadingDep, body: Annotated[bytes, Body(media_type=_FILE)]
+    engine: EngineDep,
+    reading: ReadingDep,
+    body: Annotated[bytes, Body(media_type=_FILE)],
+    limit: _FirstGraphs = None,
 ) -> ConvertAnswer:
     """Read a file, or a zip archive of files, into graphs in the compact form."""
     if reading is None:
         raise InvalidParameter("filename", "missing", "add it to the query: ?filename=graphs.csv")
-    return files.convert(engine, body, reading)
+    return files.convert(engine, body, reading, limit)
 
 
 @router.get("/collections")

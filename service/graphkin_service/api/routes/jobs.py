@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Annotated, cast
 
 from fastapi import Query
@@ -10,20 +11,26 @@ from graphkin_service.storage.records import Job
 
 router = new_router("jobs")
 
+Unfinished = Annotated[bool, Query(description="Only those that are queued or running")]
 Remove = Annotated[bool, Query(description="Also delete the job and its result, but not its model")]
 
 
 def job_answer(job: Job) -> JobAnswer:
     """A stored job as the API shows it."""
-    keys = ("id", "kind", "status", "progress", "result", "error")
+    keys = ("id", "kind", "subject", "status", "progress", "result", "error")
     created = datetime.fromtimestamp(job.created, UTC).isoformat()
     return cast(JobAnswer, {key: getattr(job, key) for key in keys} | {"created": created})
 
 
 @router.get("/jobs")
-def list_jobs(engine: EngineDep, cursor: Cursor = "", limit: Limit = 100) -> JobPage:
+def list_jobs(
+    engine: EngineDep, cursor: Cursor = "", limit: Limit = 100, unfinished: Unfinished = False
+) -> JobPage:
     """Jobs, oldest first."""
-    jobs = engine.jobs.page(cursor, limit + 1)
+    if unfinished:
+        jobs = list(islice(engine.jobs.unfinished(cursor), limit + 1))
+    else:
+        jobs = engine.jobs.page(cursor, limit + 1)
     return {
         "jobs": list(map(job_answer, jobs[:limit])),
         "next_cursor": next_cursor([job.id for job in jobs], limit),

@@ -1,7 +1,8 @@
 """What the service says of itself."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 
@@ -9,6 +10,7 @@ class MethodDescription(TypedDict):
     name: str
     description: str
     reads: list[str]
+    needs_fit: Annotated[bool, Field(description="Whether its defaults need fitting on any graphs")]
     direction: str
     loops: str
     parallel_edges: str

@@ -113,6 +113,9 @@ class Problem(Failure):
 class JobAnswer(TypedDict):
     id: str
     kind: str
+    subject: Annotated[
+        dict[str, str], Field(description="Its `collection` and `model`, where it has them")
+    ]
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
     progress: float
     created: str
