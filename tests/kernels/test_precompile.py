@@ -11,6 +11,7 @@ from types import CodeType
 from numba.core.dispatcher import Dispatcher
 
 import graphkin_kernels
+from graphkin_kernels.runtime.fingerprint import fingerprint
 
 
 def names_in(code):
@@ -18,12 +19,25 @@ def names_in(code):
     return set(code.co_names).union(*map(names_in, nested))
 
 
-def never_reached():
-    """One that only compiled code calls has no signature when its caller came from the disk."""
+def compiled_functions():
     for module in pkgutil.walk_packages(graphkin_kernels.__path__, "graphkin_kernels."):
         import_module(module.name)
-    left = {each for each in gc.get_objects() if issubclass(type(each), Dispatcher)}
-    left = {each for each in left if each.py_func.__module__.startswith("graphkin_kernels")}
+    found = {each for each in gc.get_objects() if issubclass(type(each), Dispatcher)}
+    return {each for each in found if each.py_func.__module__.startswith("graphkin_kernels")}
+
+
+def never_kept():
+    """These would be compiled again by every process."""
+    for dispatcher in compiled_functions():
+        for signature, result in dispatcher.overloads.items():
+            if result.library.has_dynamic_globals:
+                yield dispatcher.py_func.__qualname__
+            fingerprint(dispatcher, signature)  # raises if the cache cannot name its file
+
+
+def never_reached():
+    """One that only compiled code calls has no signature when its caller came from the disk."""
+    left = compiled_functions()
     pending = [each for each in left if each.signatures]
     while pending:
         if (dispatcher := pending.pop()) in left:
@@ -35,11 +49,11 @@ def never_reached():
     return sorted(f"{each.py_func.__module__}.{each.py_func.__qualname__}" for each in left)
 
 
-def test_precompiling_reaches_every_compiled_function():
+def test_precompiling_reaches_and_keeps_every_compiled_function():
     # In a process of its own, where no other test has called anything.
     run = subprocess.run([sys.executable, __file__], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    assert run.stdout.split() == [], "make precompile.py reach these"
+    assert run.stdout.split() == [], "precompile.py misses these, or they cannot be kept"
 
 
 if __name__ == "__main__":
@@ -47,4 +61,4 @@ if __name__ == "__main__":
 
     with redirect_stdout(sys.stderr):
         app(["compile"], standalone_mode=False)
-    print(*never_reached())
+    print(*never_reached(), *never_kept())

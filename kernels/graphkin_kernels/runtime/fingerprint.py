@@ -6,6 +6,7 @@ functions that it calls. The digest follows those objects themselves, however th
 
 import sys
 from collections.abc import Callable
+from enum import EnumType
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -59,6 +60,9 @@ class _Describer:
         if isinstance(value, type) and hasattr(value, "_fields"):
             defaults = self.value(tuple(vars(value).get("_field_defaults", {}).items()), names)
             return value.__module__, value.__qualname__, value._fields, defaults
+        if isinstance(value, EnumType):
+            members = tuple((member.name, member.value) for member in list[Any](value))
+            return value.__module__, value.__qualname__, self.value(members, names)
         if is_jitted(value):
             options = {
                 k: sorted(v) if type(v) is set else v for k, v in value.targetoptions.items()
