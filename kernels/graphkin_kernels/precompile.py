@@ -14,6 +14,7 @@ from graphkin_kernels.drawing.stress import stress_layout
 from graphkin_kernels.errors import GraphkinError, InvalidParameter
 from graphkin_kernels.explain import explain
 from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.graphs.documents import read_documents
 from graphkin_kernels.learn import Evaluation, Fit, Model, evaluate, fit_model
 from graphkin_kernels.learn.settings import PredictorName
 from graphkin_kernels.match.edits import common_subgraphs, edit_distances
@@ -75,6 +76,7 @@ def _use_everything(report: Callable[[str], None]) -> None:
 
 
 def _default_search() -> None:
+    read_documents([b'{"edges":[[0,1]],"node_labels":[1,2]}']).encoded()
     _search(make_method(), _batch(labelled=True))
 
 

@@ -98,3 +98,42 @@ def test_a_structure_hash_covers_all_but_the_id_target_and_metadata():
     assert (hashes[0], len(set(hashes))) == (hashes[1], 4)
     beside_another_form = read_documents([*texts, b'{"nodes":[{"id":0}],"links":[]}'])
     assert beside_another_form.structure_hashes().tolist()[:-1] == hashes
+
+
+def test_damaged_text_is_read_as_by_the_reader_or_left_to_it():
+    rng, taken = random.Random(1), 0
+    pieces = [*(bytes([byte]) for byte in b'[]{}",:\\ 0\0\n'), b"", b"null", b',"edges":[]']
+    for _ in range(3000):
+        texts = [json.dumps(random_graph(rng), **rng.choice(SPELLINGS)).encode() for _ in "12"]
+        at, which = rng.randrange(len(min(texts, key=len)) + 1), rng.randrange(2)
+        texts[which] = (
+            texts[which][:at] + rng.choice(pieces) + texts[which][at + rng.randrange(3) :]
+        )
+        if quick := read_if_compact(texts):
+            batch, stored = slowly(texts)
+            assert (quick.batch.digests(), quick.encoded()) == (batch.digests(), stored)
+            taken += 1
+    assert taken > 100
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [b'{"edges":[[0,1]', b"[1,2]]}", b'{"edges":[[0,1]]},{"edges":[[0,1]]}'],
+        [b'{"id":1', b'"edges":[[0,1]]},{"edges":[[0,1]]}'],
+        [b'{"edges":[[0,1]]}', b"7", b'{"edges":[[0,1]]}'],
+        [b'{"edges":[[0,1]],"node_labels":[1,2],"node_l\\u0061bels":null}'],
+        [b'{"edges":[[0,1]],"node_labels":[1,2],"node_labels":null}'],
+        [b'{"edges"[]}'] * 1000,
+    ],
+)
+def test_texts_that_only_look_like_graphs_are_left_to_the_reader(texts):
+    assert read_if_compact(texts) is None
+
+
+def test_many_graphs_are_decoded_in_runs():
+    graphs = [{"edges": [[0, 1]], "id": n, "metadata": {"text": "x" * 99}} for n in range(2000)]
+    text = json.dumps(graphs, indent=1).encode()
+    assert list(map(json.loads, read_if_compact(msgspec.Raw(text)).encoded())) == graphs
+    for damaged in (text + b"]", text[:-1] + b",]", text[:-1] + b",7]", b"[7," + text[1:]):
+        assert read_if_compact(msgspec.Raw(damaged)) is None

@@ -90,11 +90,23 @@ def read_graphs(
 
     An option that means nothing to any of the files raises `UnusedOption`.
     """
-    arguments = dict(locals())
-    options, encoding = _checked(str(arguments.pop("path")), **arguments)
+    return _read_path(**locals())
+
+
+def read_for_sending(path: str | os.PathLike[str], **reading_options: Any) -> Iterator[Graph]:
+    """As `read_graphs`, but the values of a graph, all but its id, may be `msgspec.Raw` JSON."""
+    arguments = inspect.signature(read_graphs).bind(path, **reading_options)
+    arguments.apply_defaults()
+    # A record that is to be skipped must be found faulty here, and not by the service.
+    keeps_text = arguments.kwargs["on_error"] == "raise"
+    return _read_path(path, **arguments.kwargs, keeps_text=keeps_text)
+
+
+def _read_path(path: str | os.PathLike[str], **arguments: Any) -> Iterator[Graph]:
+    options, encoding = _checked(str(path), **arguments)
 
     def items() -> Iterator[tuple[Item, bool]]:
-        yield from find(Path(path).expanduser(), format, encoding, options.reject)
+        yield from find(Path(path).expanduser(), arguments["format"], encoding, options.reject)
 
     return _read_all(items(), str(path), options)
 
@@ -150,7 +162,8 @@ def _checked(
     if isinstance(others["metadata_columns"], str):
         others["metadata_columns"] = [others["metadata_columns"]]
     options = Options(selection=Selection(fields), **others)
-    given = others | {"format": format, "encoding": encoding != "utf-8-sig", "on_error": None}
+    given = others | {"format": format, "encoding": encoding != "utf-8-sig"}
+    given |= {"on_error": None, "keeps_text": None}
     # The column 0 is a choice, though it is false.
     options.unused.update(name for name, value in given.items() if value or type(value) is int)
     options.absent_metadata.update(options.metadata_columns)

@@ -18,9 +18,11 @@ from graphkin.readers.typed_json import plain_node_link
 _decode = msgspec.json.Decoder().decode
 # The items of a top-level array are decoded one at a time, as objects outweigh their text tenfold.
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_starts_as_pairs = re.compile(rb"\[\s*[\[\]]").match
 
 _DATA_KEYS = frozenset({"edges", "num_nodes", "node_ids", *map(compact_key, DEFAULT_KEYS)})
-_COMPACT_KEYS = _DATA_KEYS | {"directed", "multigraph", *GRAPH_KEYS}
+_COMPACT_KEYS = _DATA_KEYS | {"directed", "multigraph", "stereo", *GRAPH_KEYS}
 _STRUCTURE_KEYS = frozenset({"edges", "links", "nodes", "graph", "elements", "edge_index"})
 _LAYOUT_KEYS = _STRUCTURE_KEYS | {"directed", "multigraph", "adjacency", "hyperedges", "options"}
 _END_KEYS = (("source", "target"), ("from", "to"))
@@ -48,12 +50,16 @@ def read_document(source: Source, options: Options) -> Iterator[Graph]:
 
 def read_lines(source: Source, options: Options) -> Iterator[Graph]:
     options.use_graph_keys()
+    keeps_text = options.keeps_text and options.leaves_compact_graphs
     with source.text() as file:
         for number, line in enumerate(file, 1):
             if number == 1 and line.lstrip().startswith("["):
                 yield from read_document(source, options)
                 return
             if line.isspace():
+                continue
+            if keeps_text and '"nodes"' not in line and (graph := _as_text(line)):
+                yield graph
                 continue
             try:
                 yield from _graphs(line, source, f"line {number}", options)
@@ -79,6 +85,9 @@ def _graphs(text: Any, source: Source, place: str | None, options: Options) -> I
             doubt_labels(graph, options.selection)
         yield graph
         return
+    if options.keeps_text and options.leaves_compact_graphs and (kept := _as_text(text)):
+        yield kept
+        return
     value = _decode(text)
     if _is_ready(value) and options.leaves_compact_graphs:
         yield value
@@ -93,6 +102,19 @@ def _graphs(text: Any, source: Source, place: str | None, options: Options) -> I
             continue
         options.describe(graph, about, source)
         yield graph
+
+
+def _as_text(text: Any) -> Graph | None:
+    """If it is plainly a compact graph, its members as JSON, but for the id."""
+    try:
+        graph: Graph = _members(text)
+        if not (graph.keys() <= _COMPACT_KEYS and _starts_as_pairs(graph.get("edges", b""))):
+            return None
+        if "id" in graph:
+            graph["id"] = _decode(graph["id"])
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return graph
 
 
 def _is_ready(value: Any) -> bool:

@@ -92,6 +92,8 @@ class Options:
     coordinates: bool
     standardize: bool
     on_error: OnError
+    keeps_text: bool = False
+    """Whether the lists of a compact graph may stay JSON, as they will only be sent on."""
     damaged_files: set[str] = field(default_factory=set)
     unused: set[str] = field(default_factory=set)
     """The options given for which no file so far has had a use."""

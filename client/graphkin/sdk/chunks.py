@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any
 
 from msgspec import Raw, Struct, to_builtins
@@ -63,6 +65,11 @@ class Encoder:
             )
 
     def _encode(self, graph: Graph) -> Encoded:
+        if type(graph) is dict and type(graph.get("edges")) is Raw:  # from `read_for_sending`
+            name = graph.get("id")
+            if type(name) is MadeUpId:
+                del graph["id"]
+            return Encoded(encode(graph), name, False, {})
         if isinstance(graph, str) and not has_extension(graph):
             graph = {"smiles": graph}  # the service has RDKit
         is_keyed = bool(self._fields) and has_keyed_data(graph)
@@ -121,8 +128,33 @@ def chunks_of(graphs: Iterable[Encoded]) -> Iterator[list[Encoded]]:
 
 def send_in_chunks(graphs: Iterable[Encoded], send: Callable[[list[Encoded]], None]) -> None:
     """In order. A chunk that the service finds too large is halved, whatever its limits are."""
+    send_whole = _halving(send)
+    for chunk in chunks_of(graphs):
+        send_whole(chunk)
+
+
+def send_while_reading(graphs: Iterable[Encoded], send: Callable[[list[Encoded]], None]) -> None:
+    """As `send_in_chunks`, but on another thread, while this one makes the next chunk."""
+    send_whole, sending = _halving(send), None
+    with ThreadPoolExecutor(1, "graphkin-upload") as thread:
+        try:
+            for chunk in chunks_of(graphs):
+                if sending:
+                    sending.result()
+                sending = thread.submit(copy_context().run, send_whole, chunk)
+        except Exception:
+            if sending:
+                sending.result()  # its failure, if any, came first
+            raise
+        assert sending
+        sending.result()
+
+
+def _halving(send: Callable[[list[Encoded]], None]) -> Callable[[list[Encoded]], None]:
     start, most = 0, _CHUNK_GRAPHS
-    for pending in chunks_of(graphs):
+
+    def send_whole(pending: list[Encoded]) -> None:
+        nonlocal start, most
         while True:
             chunk = pending[:most]
             try:
@@ -134,4 +166,6 @@ def send_in_chunks(graphs: Iterable[Encoded], send: Callable[[list[Encoded]], No
                 continue
             start, pending = start + len(chunk), pending[len(chunk) :]
             if not pending:
-                break
+                return
+
+    return send_whole

@@ -12,14 +12,14 @@ from graphkin.convert import as_graphs
 from graphkin.convert.records import identity, plain
 from graphkin.errors import GraphkinError
 from graphkin.ids import SPELLINGS, MadeUpId
-from graphkin.readers import read_graphs
+from graphkin.readers import read_for_sending
 from graphkin.sdk.chunks import (
     Encoded,
     Encoder,
     Fields,
     Graph,
     fields_for,
-    send_in_chunks,
+    send_while_reading,
 )
 from graphkin.sdk.errors import ServiceError
 from graphkin.sdk.paths import graphs_path
@@ -73,7 +73,7 @@ def upsert(
 
     with session.progress_bar(total=size, unit=" graphs", delay=1) as bar:
         try:
-            send_in_chunks(_encoded(items, fields), send)
+            send_while_reading(_encoded(items, fields), send)
         except GraphkinError as error:
             if isinstance(error, ServiceError):
                 error.upserted = sent
@@ -93,10 +93,13 @@ def _encoded(items: Iterable[Any], fields: Fields) -> Iterator[Encoded]:
     of_objects, of_files, position = Encoder(fields), Encoder(None), 0
     has_files = False
     for item in items:
-        is_path = _is_path(item)
-        has_files |= is_path
-        for graph in read_graphs(item, fields=fields) if is_path else (item,):
-            yield (of_files if is_path else of_objects).one(graph, "graphs", position)
+        if type(item) is dict or not _is_path(item):
+            yield of_objects.one(item, "graphs", position)
+            position += 1
+            continue
+        has_files = True
+        for graph in read_for_sending(item, fields=fields):
+            yield of_files.one(graph, "graphs", position)
             position += 1
     if not has_files:
         of_objects.refuse_unused_fields()

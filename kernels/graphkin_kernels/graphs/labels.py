@@ -10,13 +10,14 @@ import msgspec
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Hashes, Ints
-from graphkin_kernels.compiled import compiled
+from graphkin_kernels.compiled import compiled, inlined
 from graphkin_kernels.graphs.batching import gradually
 from graphkin_kernels.graphs.json_text import item_bounds
 from graphkin_kernels.hashing import hash_text, mix
 
 NO_LABEL = np.uint64(0)
 PADDING = bytes(8)
+_SALT_STEP = np.uint64(0xD6E8FEB86659FD93)
 
 LabelParts = dict[int, tuple[int, ...]]
 """For the hash of each label that is a list, a hash of each of its entries with its position."""
@@ -64,7 +65,9 @@ def hash_labels(
     except UnicodeEncodeError:  # half of a surrogate pair, as in an undecodable file name
         text = json.dumps(labels).encode()
     bounds = item_bounds(text, len(labels))
-    numbers, firsts = number_items(np.frombuffer(text + PADDING, np.uint8), bounds)
+    numbers, firsts = number_items(
+        np.frombuffer(text + PADDING, np.uint8), bounds[:-1] + 1, bounds[1:]
+    )
     hashes, places = [], bounds.data
     for first in gradually(firsts.tolist()):
         label, key = labels[first], text[places[first] + 1 : places[first + 1]]
@@ -96,23 +99,28 @@ def _hash_anew(label: Any, key: bytes) -> _Hashed:
     return hashed
 
 
-@compiled
-def number_items(text: Array, bounds: Ints) -> tuple[Ints, Ints]:
-    """A number for each item, shared by equal ones, and the first item with each number.
+@inlined
+def hash_span(text: Array, start: int, stop: int) -> np.uint64:
+    """The text is read eight bytes at a time, so it must end in `PADDING`."""
+    total, salt = np.uint64(stop - start), np.uint64(0)
+    for at in range(start, stop, 8):
+        word = np.uint64(0)
+        for byte in range(8):
+            word |= np.uint64(text[np.uint64(at + byte)]) << np.uint64(8 * byte)
+        salt += _SALT_STEP
+        total += mix((word << np.uint64(8 * max(at + 8 - stop, 0))) ^ salt)
+    return total
 
-    The text is read eight bytes at a time, so it must end in `PADDING`.
-    """
-    count, distinct = len(bounds) - 1, 0
+
+@compiled
+def number_items(text: Array, starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """A number for each span of the text, shared by equal ones, and the first with each number."""
+    count, distinct = len(starts), 0
     numbers, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
     # Probing never wraps round: it spills into the room after the last home slot.
     table, keys = np.zeros(3 * count, np.int32), np.empty(count + 1, np.uint64)
     for item in range(count):
-        key, stop = np.uint64(0), bounds[item + 1]
-        for at in range(bounds[item] + 1, stop, 8):
-            word = np.uint64(0)
-            for byte in range(8):
-                word |= np.uint64(text[np.uint64(at + byte)]) << np.uint64(8 * byte)
-            key = mix(key + (word << np.uint64(8 * max(at + 8 - stop, 0))))
+        key = hash_span(text, starts[item], stops[item])
         slot = np.int64(key >> np.uint64(33)) * 2 * count >> 31
         while table[slot] and keys[table[slot]] != key:
             slot += 1

@@ -69,7 +69,7 @@ def load(
     def prefixed(position: int, graph: dict[str, Any]) -> dict[str, Any]:
         return graph | {"id": f"{id_prefix}{ids_of([graph], position)[0]}"}
 
-    graphs = reading.graphs(file)
+    graphs = reading.graphs(file, for_sending=True)
     if id_prefix is not None:
         graphs = starmap(prefixed, enumerate(graphs))
     with connection.client(stores=True) as client:

@@ -3,15 +3,16 @@
 import math
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import msgspec
 import xxhash
 
-from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter
+from graphkin_kernels import GraphBatch, GraphkinError, InvalidGraph, InvalidParameter
 from graphkin_kernels.errors import brief
-from graphkin_kernels.graphs import CompactGraph, GraphReader, canonical
+from graphkin_kernels.graphs import CompactGraph, GraphReader, canonical, read_documents
+from graphkin_kernels.runtime import checkpoint
 from graphkin_service.api.schemas.collections import (
     CollectionAnswer,
     UpsertAnswer,
@@ -19,13 +20,14 @@ from graphkin_service.api.schemas.collections import (
 )
 from graphkin_service.engine import Engine
 from graphkin_service.errors import IdTaken, TooLarge
-from graphkin_service.services.reading import no_graph, read_graphs
+from graphkin_service.services.reading import no_graph, read_for_storing
 from graphkin_service.storage.base import KeyTaken, no_collection
 from graphkin_service.storage.records import Collection
 
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _LONGEST_ID = 2048
+_CHECKED_TOGETHER = 256
 
 
 def upsert(
@@ -35,20 +37,17 @@ def upsert(
 
     The graphs at the positions `never_replacing` overwrite no others, whatever the request says.
     """
-    reader, batch = read_graphs(engine, request.graphs, request.fields)
-    for position, graph in enumerate(reader.graphs):
-        graph.edges = msgspec.Raw(msgspec.json.format(graph.edges, indent=-1))  # without blanks
-        for key in ("metadata", "node_ids"):
-            if value := getattr(graph, key):
-                check_free_form(engine, value, reader.locate(position, key))
-    derived = derive_missing_ids(reader.graphs, batch)
-    ids: list[Any] = [graph.id for graph in reader.graphs]
+    reader, read = read_for_storing(engine, request.graphs, request.fields)
+    check_free_form(engine, read.metadata, lambda at: reader.locate(at, "metadata"))
+    check_free_form(engine, read.batch.node_ids, lambda at: reader.locate(at, "node_ids"))
+    derived = derive_missing_ids(read.graphs, read.batch)
+    ids: list[Any] = [graph.id for graph in read.graphs]
     keys = list(map(canonical, ids))
     for position, key in enumerate(keys):
         if (key == "." or ".." in key) and _leaves_its_path(key):
             problem = f"in a URL, {brief(key)} leads away from the graph, as to its collection"
             raise InvalidGraph(reader.locate(position, "id"), problem, "use another id")
-    documents = dict(zip(keys, map(_encode, reader.graphs), strict=True))
+    documents = dict(zip(keys, read.encoded(), strict=True))
     warnings = reader.warnings()
     if len(documents) < len(keys) or max(map(len, keys), default=0) > _LONGEST_ID:
         _check_ids(keys, derived, reader)
@@ -65,7 +64,7 @@ def upsert(
         ):
             if stored not in (None, documents[key]):
                 raise KeyTaken(key)
-        written = engine.store.upsert(name, documents, batch.widths, replace=request.replace)
+        written = engine.store.upsert(name, documents, read.batch.widths, replace=request.replace)
     except KeyTaken as taken:
         position = keys.index(taken.key)
         problem = f"another stored graph has the id {brief(ids[position])}"
@@ -139,13 +138,11 @@ def _stored_equals(engine: Engine, name: str, unnamed: dict[str, bytes]) -> dict
     others = {key: graph for key, graph in stored if graph and graph != unnamed[key]}
     if not others:
         return {}
-    reader = GraphReader()
-    reader.extend(list(map(msgspec.Raw, others.values())), "graphs")
-    batch = reader.batch()
-    for graph in reader.graphs:
+    read = read_documents(list(others.values()))
+    for graph in read.graphs:
         graph.id = None
-    derive_missing_ids(reader.graphs, batch)
-    return {key: others[key] for key, g in zip(others, reader.graphs, strict=True) if g.id == key}
+    derive_missing_ids(read.graphs, read.batch)
+    return {key: others[key] for key, g in zip(others, read.graphs, strict=True) if g.id == key}
 
 
 def _check_ids(keys: list[str], derived: set[int], reader: GraphReader) -> None:
@@ -169,14 +166,24 @@ def _leaves_its_path(key: str) -> bool:
     return key == "." or bool(re.fullmatch("/(collections|models|jobs)/[^/]+", resolved))
 
 
-def check_free_form(engine: Engine, value: Any, field: str) -> None:
-    """Refuse what could be stored but not given back as it came."""
-    level, depth = [value], engine.settings.max_nesting
+def check_free_form(engine: Engine, values: Sequence[Any], locate: Callable[[int], str]) -> None:
+    """Refuse the first of `values` that could be stored but not given back as it came."""
+    depth = engine.settings.max_nesting
+    for start in range(0, len(values), _CHECKED_TOGETHER):
+        checkpoint()
+        some = values[start : start + _CHECKED_TOGETHER]
+        for position, value in enumerate(some if _free_form_fault(some, depth) else (), start):
+            if fault := _free_form_fault([value], depth):
+                raise type(fault)(locate(position), fault.problem, fault.cure)
+
+
+def _free_form_fault(level: Sequence[Any], depth: int) -> GraphkinError | None:
     for _ in range(depth + 1):
-        if any(type(item) is float and not math.isfinite(item) for item in level):
-            raise InvalidGraph(field, "holds NaN or infinity", "use null")
-        nested = [item for item in level if isinstance(item, dict | list)]
-        if not nested:
-            return
+        kinds = set(map(type, level))
+        if float in kinds and not all(math.isfinite(x) for x in level if type(x) is float):
+            return InvalidGraph("", "holds NaN or infinity", "use null")
+        if kinds.isdisjoint((dict, list)):
+            return None
+        nested = [item for item in level if type(item) is dict or type(item) is list]
         level = [x for item in nested for x in (item.values() if type(item) is dict else item)]
-    raise TooLarge(field, f"nested more than {depth} deep", "flatten it")
+    return TooLarge("", f"nested more than {depth} deep", "flatten it")

@@ -33,10 +33,9 @@ def read_patches(engine: Engine, graphs: Any) -> list[GraphPatch]:
     if isinstance(graphs, msgspec.Raw) and (split := split_list(memoryview(graphs))):
         check_count(engine, split.items)
     patches = _decoded(graphs)
+    check_free_form(engine, [each.metadata for each in patches], "graphs[{}].metadata".format)
     first_with: dict[str, int] = {}
     for position, each in enumerate(patches):
-        checkpoint()
-        check_free_form(engine, each.metadata, f"graphs[{position}].metadata")
         if (first := first_with.setdefault(canonical(each.id), position)) != position:
             problem = f"{brief(each.id)} is already the id of graphs[{first}]"
             raise InvalidGraph(f"graphs[{position}].id", problem, "join the two patches")

@@ -7,7 +7,15 @@ import msgspec
 
 from graphkin_kernels import GraphBatch
 from graphkin_kernels.errors import brief
-from graphkin_kernels.graphs import CompactGraph, Fields, GraphReader, StoredGraph, canonical
+from graphkin_kernels.graphs import (
+    CompactGraph,
+    Documents,
+    Fields,
+    GraphReader,
+    StoredGraph,
+    canonical,
+    read_if_compact,
+)
 from graphkin_kernels.runtime import require
 from graphkin_service.engine import Engine
 from graphkin_service.errors import NotFound, TooLarge
@@ -46,6 +54,15 @@ def read_graphs(engine: Engine, graphs: Any, fields: Fields) -> tuple[GraphReade
     reader = new_reader(engine, fields)
     reader.extend(graphs, "graphs")
     return reader, reader.batch()
+
+
+def read_for_storing(engine: Engine, graphs: Any, fields: Fields) -> tuple[GraphReader, Documents]:
+    """As `read_graphs`, but quicker for compact graphs, which the reader then does not hold."""
+    is_json = isinstance(graphs, msgspec.Raw | list)
+    found = read_if_compact(graphs, partial(check_count, engine)) if is_json else None
+    reader = new_reader(engine, fields)
+    reader.extend([] if found else graphs, "graphs")
+    return reader, found or Documents(reader.graphs, reader.batch())
 
 
 def stored_graph(store: Store, collection: str, graph_id: Any) -> bytes:

@@ -17,9 +17,11 @@ _WAIT_SECONDS, _POLL_SECONDS = 60.0, 0.1
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 _PRAGMAS = f"""
     PRAGMA schema_version;  -- opens the log, so that a lack of room shows here
+    PRAGMA page_size = 16384;  -- of a new file: a bulk write takes half as long as with 4096
+    PRAGMA cache_spill = 2048;  -- pages, or a bulk write puts some in the log many times
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;  -- macOS does not reach the disk otherwise
-    PRAGMA journal_size_limit = {16 * 2**20};  -- or the log stays as large as the largest write
+    PRAGMA journal_size_limit = {32 * 2**20};  -- or the log stays as large as the largest write
 """
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -26,13 +27,15 @@ _flat = chain.from_iterable
 class Flattener:
     """Works a column at a time, so that Python loops over graphs and never over nodes."""
 
-    def __init__(self, graphs: Sequence[CompactGraph], locate: Locate) -> None:
+    def __init__(
+        self, graphs: Sequence[CompactGraph], locate: Locate, listed: ListedEdges | None = None
+    ) -> None:
         self.graphs, self.locate = graphs, locate
         self.carries = [BIT["direction"] if graph.directed else 0 for graph in graphs]
         self.label_parts: LabelParts = {}
         self.first_entries: dict[int, int] = {}
-        listed = parse_edges([graph.edges for graph in graphs]) or self._edges_one_by_one()
-        self.edge_offsets, self.edges, implied_nodes = listed
+        listed = listed or parse_edges([graph.edges for graph in graphs])
+        self.edge_offsets, self.edges, implied_nodes = listed or self._edges_one_by_one()
         self.edge_counts: list[int] = sizes_of(self.edge_offsets).tolist()
         self.node_counts = self._count_nodes(implied_nodes.tolist())
         self._admit_nodes(self.node_counts)
@@ -121,7 +124,7 @@ class Flattener:
 
     def _column(self, key: str, counts: list[int]) -> list[Any]:
         """Each graph's list under `key`, or None; the lengths are checked."""
-        column = [getattr(graph, key) for graph in self.graphs]
+        column = list(map(attrgetter(key), self.graphs))
         if column.count(None) == len(column):
             return []
         for position, values in enumerate(column):
