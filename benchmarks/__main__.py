@@ -10,6 +10,7 @@ LONG = {
     "edit_distance",
     "filters",
     "load",
+    "loading",
     "papers",
     "quality",
     "search",

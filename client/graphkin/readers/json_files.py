@@ -157,6 +157,8 @@ def _translated(record: Any, options: Options, is_wrapped: bool) -> tuple[Graph,
         if type(about.get("attributes")) is dict:
             del about["attributes"]
         graph = _node_link(record, options)
+    elif "smiles" in record and _DATA_KEYS.isdisjoint(record):
+        graph, about = _molecule(record, options)
     elif not _DATA_KEYS.isdisjoint(record):
         for flag, value in (("directed", options.directed), ("multigraph", options.multigraph)):
             if value:
@@ -168,11 +170,24 @@ def _translated(record: Any, options: Options, is_wrapped: bool) -> tuple[Graph,
         return record, {key: about[key] for key in named if key in about}
     else:
         raise ConversionError(
-            f"has {listed(record) or 'no keys'}, but not edges, nodes, elements or edge_index"
+            f"has {listed(record) or 'no keys'}, but not edges, nodes, elements, edge_index or smiles"
         )
     own = {key: about[key] for key in GRAPH_KEYS if about.get(key) is not None}
     about = {key: value for key, value in about.items() if key not in _LAYOUT_KEYS}
     return own | graph, _object(about, "metadata") | about
+
+
+def _molecule(record: dict[str, Any], options: Options) -> tuple[Graph, dict[str, Any]]:
+    from graphkin.convert.molecules import from_smiles
+
+    about = dict(record)
+    text, standardize = about.pop("smiles"), about.pop("standardize", False)
+    if not isinstance(text, str):
+        raise ConversionError("smiles must be text")
+    options.use("standardize")
+    graph = from_smiles(text, options.standardize or standardize is True)
+    graph["metadata"] |= _object(about, "metadata")
+    return graph, about
 
 
 def _label_as_graph2vec(record: dict[str, Any]) -> None:

@@ -21,7 +21,7 @@ _PRAGMAS = f"""
     PRAGMA cache_spill = 2048;  -- pages, or a bulk write puts some in the log many times
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;  -- macOS does not reach the disk otherwise
-    PRAGMA journal_size_limit = {32 * 2**20};  -- or the log stays as large as the largest write
+    PRAGMA journal_size_limit = {16 * 2**20};  -- or the log stays as large as the largest write
 """
 
 
