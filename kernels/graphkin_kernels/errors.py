@@ -35,6 +35,10 @@ class InvalidModel(GraphkinError, ValueError):
     code = "invalid_model"
 
 
+class InvalidIndex(GraphkinError, ValueError):
+    code = "invalid_index"
+
+
 class NotFitted(GraphkinError):
     code = "not_fitted"
 

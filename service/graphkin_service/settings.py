@@ -87,7 +87,10 @@ class Settings(Limits):
     cache_url: SecretStr | None = None
     cache_bytes: PositiveInt = Field(128 * _MIB, description="Of the in-process cache")
     cache_seconds: PositiveInt = Field(24 * 3600, description="Lifetime of an entry in Redis")
-    index_bytes: PositiveInt = Field(4096 * _MIB, description="Of all indexes in one process")
+    index_bytes: PositiveInt = Field(4096 * _MIB, description="Memory for one process's indexes")
+    index_disk_bytes: PositiveInt | None = Field(
+        None, description="Of all saved indexes; by default, half of the disk that is open to them"
+    )
     job_workers: PositiveInt = Field(1, description="Jobs that one process runs at a time")
     job_niceness: int = Field(10, ge=0, le=19, description="How far jobs yield to requests")
     job_lease_seconds: float = Field(15, ge=2, description="Silence after which a job has failed")

@@ -21,7 +21,8 @@ from graphkin_kernels.arrays import offsets_of
 from graphkin_kernels.compare.dense import DenseDot, Euclidean
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compare.transport import HistogramTransport, Transport
-from graphkin_kernels.search import Deletes, Index, Range, Upserts, find_duplicates, segments
+from graphkin_kernels.search import Deletes, Index, Range, Upserts, find_duplicates
+from graphkin_kernels.search.changes import SEGMENT_ROWS
 from tests.graphs import random_graphs
 
 pytestmark = pytest.mark.filterwarnings("ignore:every hit of")
@@ -123,7 +124,7 @@ def check_a_random_life(comparator, pool, rng, tolerance=0.0):
 
 @pytest.fixture
 def small_segments(monkeypatch):
-    monkeypatch.setattr(segments, "SEGMENT_ROWS", 250)
+    monkeypatch.setattr("graphkin_kernels.search.changes.SEGMENT_ROWS", 250)
 
 
 @pytest.mark.usefixtures("small_segments")
@@ -211,7 +212,7 @@ def test_a_score_equal_to_the_threshold_is_found():
 
 
 def test_a_full_segment_finds_its_last_position():
-    count = segments.SEGMENT_ROWS
+    count = SEGMENT_ROWS
     ids = np.arange(1, count + 1) << 30
     maps = SparseMaps(np.arange(count + 1), ids, np.arange(1.0, count + 1))
     index = index_of(Overlap("tanimoto"), maps)

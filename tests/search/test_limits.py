@@ -9,7 +9,7 @@ import pytest
 from graphkin_kernels import DenseVectors, GraphBatch, TooExpensive, limits, make_method
 from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.errors import Cancelled
-from graphkin_kernels.search import Deletes, Index, Range, Upserts, find_duplicates, segments
+from graphkin_kernels.search import Deletes, Index, Range, Segment, Upserts, find_duplicates
 from graphkin_kernels.search.searcher import Terms
 from graphkin_service.api.schemas.collections import UpsertRequest
 from graphkin_service.api.schemas.search import SearchRequest
@@ -234,13 +234,16 @@ class TestBuilds:
             with pytest.raises(TooExpensive, match=complaint):
                 engine.indexes.current("c", WL)
 
-    def test_a_build_stops_once_it_is_too_large(self, loaded, monkeypatch):
-        monkeypatch.setattr(segments, "SEGMENT_ROWS", 200)
-        built, build = [], segments.Segment.build
-        monkeypatch.setattr(segments.Segment, "build", lambda *a: built.append(1) or build(*a))
-        with loaded(SMALL * 50, index_bytes=10**5) as engine, pytest.raises(TooLarge):
+    def test_a_build_stops_once_it_fits_neither_disk_nor_memory(self, loaded, monkeypatch):
+        monkeypatch.setattr("graphkin_kernels.search.changes.SEGMENT_ROWS", 200)
+        built, build = [], Segment.build
+        monkeypatch.setattr(Segment, "build", lambda *a: built.append(1) or build(*a))
+        with (
+            loaded(SMALL * 50, index_bytes=10**5, index_disk_bytes=10**5) as engine,
+            pytest.raises(TooLarge, match="GRAPHKIN_INDEX_DISK_BYTES"),
+        ):
             engine.indexes.build("c", WL, lambda done: None)
-        assert 1 <= len(built) <= 3  # of 26
+        assert 1 <= len(built) <= 10  # of 26
 
 
 def test_the_service_refuses_as_the_library_does(tmp_path):

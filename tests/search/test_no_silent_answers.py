@@ -8,7 +8,7 @@ import pytest
 from graphkin_kernels import DenseVectors, GraphBatch, InvalidParameter, make_method
 from graphkin_kernels.compare.dense import DenseDot
 from graphkin_kernels.runtime.warnings import GraphkinWarning, collect_warnings
-from graphkin_kernels.search import Deletes, Index, Range, Upserts, find_duplicates, segments
+from graphkin_kernels.search import Deletes, Index, Range, Upserts, find_duplicates
 from graphkin_kernels.search.labels import Labels
 from graphkin_service.api.schemas.collections import UpsertRequest
 from graphkin_service.api.schemas.search import SearchRequest
@@ -102,7 +102,7 @@ def test_each_row_keeps_the_labels_of_its_graph():
 
 
 def test_the_labels_of_an_index_follow_its_rows(monkeypatch):
-    monkeypatch.setattr(segments, "SEGMENT_ROWS", 100)
+    monkeypatch.setattr("graphkin_kernels.search.changes.SEGMENT_ROWS", 100)
     graphs = [{"edges": [[0, 1]], "node_labels": [n, n + 1000]} for n in range(450)]
     batch, ids = GraphBatch.from_graphs(graphs), list(map(str, range(450)))
     rows = WL.represent(batch)
@@ -149,7 +149,7 @@ def test_labels_and_keys_are_known_after_a_restart(tmp_path, monkeypatch):
     with closing(Engine(Settings(data_dir=tmp_path))) as engine:
         collections.upsert(engine, "c", UpsertRequest(graphs=graphs))
         engine.indexes.build("c", WL, lambda done: None)
-    monkeypatch.delattr(Upserts, "of")  # so that only the snapshot can serve
+    monkeypatch.delattr(Upserts, "of")  # so that only the saved index can serve
     search = {"collection": "c", "graphs": [ETHANOL], "method": "wl"}
     with closing(Engine(Settings(data_dir=tmp_path))) as engine, collect_warnings():
         (warning,) = queries.search(engine, SearchRequest(**search))["warnings"]

@@ -200,7 +200,7 @@ def test_what_goes_unread_in_the_stored_graphs_is_named(server, name):
     assert "reserved feature" in server.post("/search", **search | lone)["warnings"][0]
 
 
-def test_the_least_used_index_is_dropped_and_one_too_large_refused(tmp_path):
+def test_the_least_used_index_is_dropped_and_one_too_large_is_searched_from_disk(tmp_path):
     with Graphkin(tmp_path, index_bytes=220_000) as server:
         for name in "abc":
             server.upsert(name, with_ids(random_graphs(0, 50)))
@@ -208,8 +208,9 @@ def test_the_least_used_index_is_dropped_and_one_too_large_refused(tmp_path):
         assert [len(indexes_of(server, name)) for name in "abc"] == [1, 0, 1]
         assert answers == [ids_found(server, "b", PATH_ABA)] * 4
         server.upsert("large", with_ids(random_graphs(0, 2000)))
-        problem = server.post("/search", collection="large", graphs=[PATH_ABA], status=422)
-        assert "GRAPHKIN_INDEX_BYTES" in problem["detail"]
+        server.upsert("large", [PATH_ABA | {"id": "a copy"}])
+        assert ids_found(server, "large", PATH_ABA)[0] == "a copy"
+        assert indexes_of(server, "large")[0]["bytes"] > 4 * 220_000
         job = run(server, "a", "indexes")
         assert (job["progress"], job["result"]["count"]) == (1, 50)
         assert [index["status"] for index in indexes_of(server, "a")] == ["ready"]
@@ -235,11 +236,12 @@ class TestKeepingIndexes:
         with service.engine() as engine:
             assert engine.indexes.current("c", WL).warnings == ("wl did not read edge_weights",)
 
+    @pytest.mark.parametrize("file", ["*.segment", "manifest"])
     @pytest.mark.parametrize("damage", ["cut", "flipped", "empty"])
-    def test_a_damaged_one_is_built_again(self, service, damage):
+    def test_a_damaged_one_is_built_again(self, service, file, damage):
         service.upsert(with_ids(random_graphs(0, 1000)))
         service.index_after_restart()
-        (path,) = service.folder.glob("indexes/*")
+        (path,) = service.folder.glob(f"indexes/*/{file}")
         data = bytearray(path.read_bytes())
         data[len(data) // 2] ^= 1
         path.write_bytes({"cut": data[: len(data) // 3], "flipped": data, "empty": b""}[damage])
@@ -257,9 +259,9 @@ class TestKeepingIndexes:
 
     def test_it_goes_with_its_collection(self, server, name):
         server.upsert(name, [PATH_ABA])
-        before = set(server.folder.glob("*/indexes/*.npz"))
+        before = set(server.folder.glob("*/indexes/*"))
         run(server, name, "indexes")
-        (path,) = set(server.folder.glob("*/indexes/*.npz")) - before
+        (path,) = set(server.folder.glob("*/indexes/*")) - before
         server.call("DELETE", f"/collections/{name}")
         assert not path.exists()
 
@@ -275,7 +277,7 @@ class TestKeepingIndexes:
         with service.engine() as engine:
             with limits(cancelled=lambda: True), pytest.raises(Cancelled):
                 engine.indexes.current("c", WL)
-            wait_until(lambda: list(service.folder.glob("indexes/*.npz")), 60)
+            wait_until(lambda: list(service.folder.glob("indexes/*/manifest")), 60)
         assert service.index_after_restart() == (1000, 0)
 
     def test_segments_are_merged_behind_the_searches(self, service):

@@ -1,5 +1,7 @@
 """Reading a whole collection from a store."""
 
+from contextlib import suppress
+
 
 def snapshot(store, name):
     """A collection's record and all its graphs by key, as of one revision."""
@@ -12,3 +14,12 @@ def snapshot(store, name):
             if graph is not None:
                 graphs[key] = graph
     return page.collection, graphs
+
+
+def saved_bytes(settings):
+    """All that the files of the saved indexes hold."""
+    contents = []
+    for path in settings.data_dir.glob("indexes/*/*"):
+        with suppress(FileNotFoundError):
+            contents.append(path.read_bytes())
+    return b"".join(contents)

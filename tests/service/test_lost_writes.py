@@ -18,7 +18,7 @@ from graphkin_service.storage import redis as redis_store
 from graphkin_service.storage.backup import back_up, restore
 from tests.graphs import PATH_ABA, TRIANGLE_ABA
 from tests.servers import DURABLE, Graphkin, Redis, wait_until
-from tests.service.stores import snapshot
+from tests.service.stores import saved_bytes, snapshot
 
 WL = make_method("wl")
 
@@ -70,8 +70,8 @@ def test_a_service_forgets_what_redis_lost(tmp_path, durable_redis, loss):
             server.finished(server.post("/collections/c/indexes", method="wl"))
             assert found(server) == ["kept", "last", "lost"]
             cursor = server.call("GET", "/collections/c/graphs?limit=2")["next_cursor"]
-            (snapshot,) = tmp_path.glob("*/indexes/*.npz")
-            stale = snapshot.read_bytes()
+            (saved,) = tmp_path.glob("*/indexes")
+            stale = shutil.copytree(saved, tmp_path / "stale")
         wait_until(server.answers)
         after = server.upsert("c", named(TRIANGLE_ABA, "later") + named(PATH_ABA, "last"))
         assert after["revision"] == before["revision"]
@@ -79,7 +79,8 @@ def test_a_service_forgets_what_redis_lost(tmp_path, durable_redis, loss):
         refusal = server.call("GET", "/collections/c/graphs", params={"cursor": cursor}, status=422)
         assert refusal["field"] == "cursor"
         server.kill()
-        snapshot.write_bytes(stale)  # as a replica that was down all along would have it
+        shutil.rmtree(saved)
+        stale.rename(saved)  # as a replica that was down all along would have it
         server.start()
         assert found(server) == ["kept", "last", "later"]
 
@@ -132,10 +133,9 @@ def test_a_graph_whose_deletion_was_lost_is_found_again(place):
     with closing(Engine(settings)) as engine:
         upsert(engine, "a", "undeleted")
         engine.indexes.build("c", WL, lambda done: None)
-        (snapshot,) = settings.data_dir.glob("indexes/*.npz")
         with losing():
             engine.store.delete_graph("c", "undeleted")
-            wait_until(lambda: b"undeleted" not in snapshot.read_bytes(), 30)
+            wait_until(lambda: b"undeleted" not in saved_bytes(settings), 30)
         engine.store.delete_graph("c", "a")
         assert indexed_ids(engine) == ["undeleted"]
         with closing(Engine(settings)) as restarted:

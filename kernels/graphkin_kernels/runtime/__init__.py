@@ -15,7 +15,7 @@ from graphkin_kernels.runtime.budget import (
     spend,
 )
 from graphkin_kernels.runtime.jit_cache import CACHE_ROOT, remove_unused_code, toolchain
-from graphkin_kernels.runtime.threads import THREADS, map_threads
+from graphkin_kernels.runtime.threads import THREADS, map_threads, stream_threads
 from graphkin_kernels.runtime.validation import validated
 from graphkin_kernels.runtime.warnings import UNPROVEN, collect_warnings, collected_warnings, warn
 
@@ -40,6 +40,7 @@ __all__ = [
     "require",
     "set_budget",
     "spend",
+    "stream_threads",
     "toolchain",
     "validated",
     "warn",

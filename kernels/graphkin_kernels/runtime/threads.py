@@ -4,7 +4,8 @@ numba's own `parallel=True` aborts the process when two threads use it without O
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from itertools import pairwise
@@ -74,6 +75,43 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
         if failure is not None:
             raise failure
     return [results[position] for position in range(len(items))]
+
+
+def stream_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = THREADS
+) -> Iterator[Result]:
+    """`map(work, items)` for a stream: other threads work while the caller makes further items.
+
+    No more than `ahead` items wait, which bounds the memory. Then the caller works too.
+    """
+    if THREADS == 1:
+        yield from map(work, items)
+        return
+    waiting: deque[tuple[Item, Future[Result]]] = deque()
+
+    def first_result() -> Result:
+        for place in range(len(waiting)):
+            item, future = waiting[place]
+            if not waiting[0][1].done() and future.cancel():
+                checkpoint()
+                waiting[place] = item, (future := Future())
+                future.set_running_or_notify_cancel()
+                try:
+                    future.set_result(one_blas_thread()(work)(item))
+                except BaseException as failure:  # raised in its turn, as another thread's would be
+                    future.set_exception(failure)
+                    break
+        return waiting.popleft()[1].result()
+
+    try:
+        for item in items:
+            waiting.append((item, _pool.submit(copy_context().run, one_blas_thread()(work), item)))
+            while waiting and (len(waiting) > ahead or waiting[0][1].done()):
+                yield first_result()
+        while waiting:
+            yield first_result()
+    finally:
+        wait([future for _, future in waiting if not future.cancel()])
 
 
 def map_ranges(work: Callable[[int, int], Result], steps: Floats) -> list[Result]:

@@ -4,12 +4,14 @@ from graphkin_kernels.match.coded_graphs import CodedGraphs
 from graphkin_kernels.match.identity import identity_classes
 from graphkin_kernels.match.outcomes import ABSENT, FOUND, UNDECIDED
 from graphkin_kernels.match.patterns import Pattern
+from graphkin_kernels.search.changes import Change, Clear, Deletes, Upserts
 from graphkin_kernels.search.copies import find_identical
 from graphkin_kernels.search.duplicates import Duplicates, find_duplicates
 from graphkin_kernels.search.filter_language import Filter, FilterLimits, Range, parse_filter
 from graphkin_kernels.search.filters import filter_records
+from graphkin_kernels.search.folders import MANIFEST, IndexFolder, Manifest
 from graphkin_kernels.search.fusion import Fusion
-from graphkin_kernels.search.index import BoundedNeighbour, Found, Index, Neighbour
+from graphkin_kernels.search.index import BoundedNeighbour, Found, Index, Keep, Neighbour
 from graphkin_kernels.search.match_searcher import MATCH
 from graphkin_kernels.search.matches import (
     MOST_EFFORT,
@@ -22,12 +24,13 @@ from graphkin_kernels.search.matches import (
 from graphkin_kernels.search.no_features import NO_FEATURES
 from graphkin_kernels.search.payload_index import PayloadIndex
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
-from graphkin_kernels.search.segments import Change, Clear, Deletes, Upserts
+from graphkin_kernels.search.segments import Segment
 from graphkin_kernels.search.string_array import StringArray
 
 __all__ = [
     "ABSENT",
     "FOUND",
+    "MANIFEST",
     "MATCH",
     "MOST_EFFORT",
     "NO_FEATURES",
@@ -44,6 +47,9 @@ __all__ = [
     "Found",
     "Fusion",
     "Index",
+    "IndexFolder",
+    "Keep",
+    "Manifest",
     "Match",
     "Matches",
     "Neighbour",
@@ -51,6 +57,7 @@ __all__ = [
     "PayloadIndex",
     "Range",
     "Relation",
+    "Segment",
     "StringArray",
     "Upserts",
     "filter_records",

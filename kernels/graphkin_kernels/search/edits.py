@@ -19,6 +19,7 @@ from graphkin_kernels.match.edits.comparators import (
 )
 from graphkin_kernels.match.edits.solver import steps_for
 from graphkin_kernels.runtime.budget import Account, checkpoint
+from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.runtime.warnings import UNPROVEN, warn
 from graphkin_kernels.search.pairwise import Scanner
 from graphkin_kernels.search.searcher import Arrays, Terms
@@ -67,9 +68,9 @@ class _MatchingSearcher(Scanner[GraphBatch]):
 class EditSearcher(_MatchingSearcher):
     comparator: ByEdits
 
-    def __init__(self, comparator: Comparator[Any], arrays: Arrays) -> None:
-        super().__init__(comparator, arrays)
-        self._index = EditIndex(self._rows)
+    @lazy
+    def _index(self) -> EditIndex:
+        return EditIndex(self._rows)
 
     @property
     def nbytes(self) -> int:

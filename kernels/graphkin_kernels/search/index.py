@@ -1,6 +1,6 @@
 """An index: an immutable list of segments. A change makes a new index that shares most of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import itemgetter
@@ -8,27 +8,36 @@ from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
-from graphkin_kernels.arrays import Array, Flags, Hashes
+from graphkin_kernels.arrays import Array, Flags, Hashes, Ints
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.errors import InvalidParameter, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.representations import Representation, SparseMaps
 from graphkin_kernels.runtime.budget import Account, checkpoint
+from graphkin_kernels.runtime.threads import THREADS, stream_threads
 from graphkin_kernels.runtime.warnings import warn
+from graphkin_kernels.search.changes import Change, Pending, gathered
 from graphkin_kernels.search.filter_language import Filter
 from graphkin_kernels.search.filters import rows_matching
 from graphkin_kernels.search.fusion import Fusion
 from graphkin_kernels.search.hits import Hits, Sweep
 from graphkin_kernels.search.labels import warn_of_labels_outside
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
-from graphkin_kernels.search.segments import Change, Clear, Deletes, Pending, Segment
-from graphkin_kernels.search.string_array import hash_ids
+from graphkin_kernels.search.segments import Segment
+from graphkin_kernels.search.string_array import Lookup
 
-FORMAT_VERSION = 3
-"""Of `to_arrays`. Raise it when any searcher's arrays change their meaning."""
+FORMAT_VERSION = 4
+"""Of `to_arrays` and of saved files. Raise it when any searcher's arrays change their meaning."""
 _HITS_PER_CHECKPOINT = 50_000
 _HEADROOM = 0.98  # sizes in bytes are estimates, and a merge must not spill over
 _THINNED = 0.7  # a segment with no more than this share of its rows alive is rebuilt
+_BUILDS_AT_ONCE = min(THREADS - 1, 4)  # each holds a segment's rows a few times over
+
+Keep = Callable[[Segment], Segment]
+
+
+def _in_memory(segment: Segment) -> Segment:
+    return segment
 
 
 class Neighbour(NamedTuple):
@@ -73,11 +82,6 @@ class Index:
     @property
     def nbytes(self) -> int:
         return sum(segment.nbytes for segment in self.segments)
-
-    @property
-    def live_bytes(self) -> float:
-        """About the size that it would have without its deleted and replaced rows."""
-        return _live_bytes(self.segments)
 
     def search(
         self,
@@ -174,43 +178,66 @@ class Index:
         known = all(segment.knows_labels for segment in self.segments)
         return [segment.labels.vocabulary for segment in self.segments if known]
 
+    def holds(self, ids: Sequence[str]) -> Flags:
+        """Which of these ids it has a row for."""
+        held, lookup = np.zeros(len(ids), np.bool_), Lookup.of(ids)
+        for segment in self.segments:
+            held[segment.find(lookup)[0]] = True
+        return held
+
+    def unchanged(
+        self, ids: Sequence[str], digests: Hashes
+    ) -> Iterator[tuple[Ints, Representation]]:
+        """Places in `ids`, with their rows, for the ids that it holds under the same digest."""
+        lookup = Lookup.of(ids)
+        for segment in self.segments:
+            places, rows = segment.find(lookup)
+            if (same := segment.digests[rows] == digests[places]).any():
+                yield places[same], segment.searcher.take(rows[same])
+
     def updated(
-        self, changes: Iterable[Change], check: Callable[[float], None] = lambda size: None
+        self,
+        changes: Iterable[Change],
+        keep: Keep = _in_memory,
+        reached: Callable[[Self, int], None] = lambda index, changes: None,
     ) -> Self:
         """A new index with `changes` applied in order. They may be a stream of any length.
 
-        `check` is told the `live_bytes` so far whenever a segment is full, and may raise.
+        Each new segment passes through `keep`, such as `IndexFolder.write`, on the thread that
+        built it. After each full one, `reached` is given the index so far, and the number of
+        changes that it has in whole.
         """
-        segments, pending = self.segments, Pending()
-        for change in changes:
-            if isinstance(change, Clear):
-                segments, pending = (), Pending()
-                continue
-            segments = _without(segments, change.ids)
-            if isinstance(change, Deletes):
-                pending.discard(change.ids)
-                continue
-            rest = pending.add(change)
-            while rest is not None:
-                pending.discard(rest.ids)
-                segments += self._built(pending)
-                check(_live_bytes(segments))
-                pending = Pending()
-                rest = pending.add(rest)
-        segments += self._built(pending)
-        return replace(self, segments=tuple(segment for segment in segments if segment.count))
+        comparator = self.comparator.ranking.comparator
 
-    def compacted(self, most: float = 1.0) -> Self:
+        def build(pending: Pending) -> tuple[Pending, list[Segment]]:
+            return pending, [keep(Segment.build(comparator, pending))] if len(pending) else []
+
+        index = self
+        for pending, built in stream_threads(build, gathered(changes), _BUILDS_AT_ONCE):
+            earlier = () if pending.clears else _without(index.segments, pending.removed)
+            index = replace(self, segments=tuple(each for each in (*earlier, *built) if each.count))
+            if pending.changes_done is not None:
+                reached(index, pending.changes_done)
+        return index
+
+    def compacted(self, most: float = 1.0, keep: Keep = _in_memory) -> Self:
         """A new index with small segments merged, and those with many deleted rows rebuilt.
 
         `most` bounds each rebuild, as a fraction of a full segment.
         """
         index = self
         while group := index.to_compact(most):
-            merged = replace(self, segments=()).updated(segment.contents() for segment in group)
-            kept = [segment for segment in index.segments if segment not in group]
-            index = replace(self, segments=(*kept, *merged.segments))
+            index = index.rebuilt(group, keep)
         return index
+
+    def purged(self, keep: Keep = _in_memory) -> Self:
+        """A new index that holds nothing of the deleted rows, which others only mark."""
+        return self.rebuilt([each for each in self.segments if each.has_deleted], keep)
+
+    def rebuilt(self, group: Sequence[Segment], keep: Keep = _in_memory) -> Self:
+        """A new index with the live rows of some of its segments in new ones."""
+        others = replace(self, segments=tuple(each for each in self.segments if each not in group))
+        return others.updated((segment.contents() for segment in group), keep)
 
     def to_compact(self, most: float = 1.0) -> Sequence[Segment]:
         """Segments worth rebuilding as one.
@@ -228,12 +255,6 @@ class Index:
         thinned = [s for s in rising if s.load <= min(most, s.fullness * _THINNED)]
         return rising[:chosen] or thinned[:1]
 
-    def _built(self, pending: Pending) -> tuple[Segment, ...]:
-        if not len(pending):
-            return ()
-        checkpoint()
-        return (Segment.build(self.comparator.ranking, pending),)
-
     def to_arrays(self) -> dict[str, Array]:
         """Plain arrays that `from_arrays` takes. They are shared, not copied."""
         arrays = {"version": np.array([FORMAT_VERSION]), "segments": np.array([len(self.segments)])}
@@ -246,10 +267,9 @@ class Index:
         """The index that gave these `arrays` under `comparator`. They are trusted, not checked."""
         if arrays["version"].item() != FORMAT_VERSION:
             raise ValueError(f"the index has format {arrays['version'].item()}; build it again")
-        ranking, numbers = comparator.ranking, map(str, range(arrays["segments"].item()))
-        return cls(
-            comparator, tuple(Segment.from_arrays(ranking, under(n, arrays)) for n in numbers)
-        )
+        parts = (under(str(number), arrays) for number in range(arrays["segments"].item()))
+        ranker = comparator.ranking.comparator
+        return cls(comparator, tuple(Segment.from_arrays(ranker, part) for part in parts))
 
 
 def check_threshold(min_similarity: float) -> None:
@@ -259,12 +279,10 @@ def check_threshold(min_similarity: float) -> None:
 
 
 def _without(segments: Sequence[Segment], ids: Sequence[str]) -> tuple[Segment, ...]:
-    hashes = hash_ids(ids)
-    return tuple(segment.without(ids, hashes) for segment in segments)
-
-
-def _live_bytes(segments: Sequence[Segment]) -> float:
-    return sum(segment.nbytes * segment.count / len(segment.alive) for segment in segments)
+    if not (segments and ids):
+        return tuple(segments)
+    lookup = Lookup.of(ids)
+    return tuple(segment.without(lookup) for segment in segments)
 
 
 def _warn_of_zeros(ranked: list[list[_Hit]]) -> None:

@@ -16,10 +16,11 @@ from graphkin_kernels.match.outcomes import FOUND, UNDECIDED
 from graphkin_kernels.match.patterns import Pattern
 from graphkin_kernels.runtime.budget import Account
 from graphkin_kernels.runtime.warnings import warn
+from graphkin_kernels.search.changes import Upserts
 from graphkin_kernels.search.filter_language import Filter
 from graphkin_kernels.search.index import Index
 from graphkin_kernels.search.match_searcher import MATCH, MatchSearcher
-from graphkin_kernels.search.segments import Segment, Upserts
+from graphkin_kernels.search.segments import Segment
 
 Relation = Literal["contains", "identical"]
 MOST_EFFORT = 1e6

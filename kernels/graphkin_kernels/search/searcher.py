@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Flags, Floats, Ints
-from graphkin_kernels.compare.base import Comparator, Ranking
+from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.search.top_k import TopKHeap
 
@@ -95,6 +95,6 @@ def under(prefix: str, arrays: Arrays) -> dict[str, Array]:
     return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
 
 
-def searcher_class(ranking: Ranking) -> type[Searcher[Any]]:
-    found: type[Searcher[Any]] = resolve_name(ranking.comparator.searcher)
+def searcher_class(comparator: Comparator[Any]) -> type[Searcher[Any]]:
+    found: type[Searcher[Any]] = resolve_name(comparator.searcher)
     return found

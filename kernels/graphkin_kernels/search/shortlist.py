@@ -12,6 +12,7 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.methods.wl.wl_attributed import WLAttributed
 from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.runtime.budget import current_budget
+from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.runtime.warnings import collect_warnings
 from graphkin_kernels.search.pair_costs import PairCosts, blocks_of
 from graphkin_kernels.search.pairwise import Scanner, arrays_of, require_for_search
@@ -37,12 +38,17 @@ class Shortlister(Scanner[GraphBatch]):
 
     def __init__(self, comparator: Comparator[Any], arrays: Arrays) -> None:
         super().__init__(comparator, arrays)
-        rows = self._rows
         self._sketches = SparseSearcher(_SKETCH.comparator, under("sketches", arrays))
-        self._costs = PairCosts(self.comparator, rows)
-        self._prepared_bytes = np.inf
-        if rows.node_counts.max() <= _MOST_PREPARED_NODES:
-            self._prepared_bytes = sum(comparator.scratch(block, None) for block in blocks_of(rows))
+
+    @lazy
+    def _costs(self) -> PairCosts:
+        return PairCosts(self.comparator, self._rows)
+
+    @lazy
+    def _prepared_bytes(self) -> float:
+        if self._rows.node_counts.max() > _MOST_PREPARED_NODES:
+            return np.inf
+        return sum(self.comparator.scratch(block, None) for block in blocks_of(self._rows))
 
     @classmethod
     def build(cls, comparator: Comparator[Any], rows: GraphBatch) -> Self:

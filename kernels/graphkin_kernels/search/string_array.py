@@ -1,6 +1,7 @@
 """A segment's ids and payloads as a few arrays, since a million Python objects take much room."""
 
 from collections.abc import Sequence
+from operator import eq
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,28 +31,41 @@ class StringArray(NamedTuple):
         return [str(view, "utf-8") for view in self.views(rows)]
 
 
-def hash_ids(ids: Sequence[str]) -> Hashes:
-    hashes = map(xxhash.xxh3_64_intdigest, map(str.encode, ids))
-    return np.fromiter(hashes, np.uint64, len(ids))
-
-
 class Directory(NamedTuple):
-    """The hashes of a segment's ids, rising, and the row of each."""
+    """The hashes of some ids, rising, and the row of each."""
 
     hashes: Hashes
     rows: Nodes
 
     @classmethod
-    def of(cls, ids: Sequence[str]) -> Self:
-        hashes = hash_ids(ids)
+    def of(cls, ids: Sequence[bytes]) -> Self:
+        hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, ids), np.uint64, len(ids))
         order = np.argsort(hashes).astype(np.int32)
         return cls(hashes[order], order)
 
-    def find(self, ids: Sequence[str], hashes: Hashes, held: StringArray) -> list[int]:
-        """The rows of `held` that are among `ids`. `hashes` is `hash_ids(ids)`."""
-        starts = np.searchsorted(self.hashes, hashes)
-        found = []
-        for asked in np.flatnonzero(self.hashes.take(starts, mode="clip") == hashes).tolist():
-            rows = self.rows[starts[asked] : self.hashes.searchsorted(hashes[asked], "right")]
-            found += [row for row in rows.tolist() if held.view(row) == ids[asked].encode()]
-        return found
+    def find(self, asked: "Lookup", held: StringArray) -> tuple[Ints, Ints]:
+        """The places in `asked` of the ids that are among `held`, and their rows there."""
+        hashes, places = asked.directory
+        starts = self.hashes.searchsorted(hashes)
+        equal = np.flatnonzero(self.hashes.take(starts, mode="clip") == hashes)
+        if not len(equal):
+            return equal, equal
+        sizes = self.hashes.searchsorted(hashes[equal], "right") - starts[equal]
+        offsets = offsets_of(sizes)
+        rows = self.rows[np.repeat(starts[equal] - offsets[:-1], sizes) + np.arange(offsets[-1])]
+        places = np.repeat(places[equal], sizes)
+        theirs = map(asked.ids.__getitem__, places.tolist())
+        same = np.fromiter(map(eq, held.views(rows), theirs), np.bool_, len(rows))
+        return places[same].astype(np.int64), rows[same].astype(np.int64)
+
+
+class Lookup(NamedTuple):
+    """Ids to look for in many segments, hashed and sorted once."""
+
+    ids: Sequence[bytes]
+    directory: Directory
+
+    @classmethod
+    def of(cls, ids: Sequence[str]) -> Self:
+        encoded = list(map(str.encode, ids))
+        return cls(encoded, Directory.of(encoded))

@@ -15,23 +15,26 @@ from typing_extensions import TypedDict
 from graphkin_kernels import Method, limits
 from graphkin_kernels.runtime import checkpoint
 from graphkin_service.errors import Overloaded
-from graphkin_service.indexing.updater import Indexed
+from graphkin_service.indexing.indexed import Indexed, changes_between
+from graphkin_service.indexing.saved import SavedIndex
 from graphkin_service.storage.records import Collection
 
 POLL_SECONDS = 0.1
+FEWEST_SAVED = 1000
+"""So many new graphs are worth a file."""
 _PATIENCE_SECONDS = 60.0  # after which a build is too long for searches to hold threads waiting
-_FEWEST_CHANGES_SAVED, _UNSAVED_SHARE = 1000, 0.05
+_RETRY_SECONDS = 60.0
 _BYTES_PER_ENTRY = 2**16
 
 
 class IndexStatus(TypedDict):
     method: dict[str, Any]
     status: Annotated[
-        Literal["building", "ready", "saved"], Field(description="saved: on disk, not in memory")
+        Literal["building", "ready", "saved"], Field(description="saved: on disk, and not open")
     ]
     revision: int
     progress: float
-    bytes: Annotated[int, Field(description="In memory")]
+    bytes: Annotated[int, Field(description="In memory, or mapped from disk; 0 if it is not open")]
 
 
 @dataclass(eq=False)
@@ -43,23 +46,39 @@ class IndexEntry:
     locked_at: float = math.inf
     used_at: float = 0.0
     progress: float = 0.0
-    saved: Collection | None = None
+    saved: SavedIndex | None = None
+    checked_at: float = 0.0
+    """When its files were last seen to be untouched."""
+    failed_to_save_at: float = -math.inf
     builder: Future[None] | None = None
-    awaits_maintenance: bool = False
+
+    def charge(self, budget: int) -> int:
+        """What it counts for against the `budget` for all indexes.
+
+        The system takes mapped pages back when it needs them, so a large index need not drive all
+        the others out.
+        """
+        segments = self.indexed.index.segments if self.indexed else ()
+        mapped = sum(segment.mapped_bytes for segment in segments)
+        held = max(sum(segment.nbytes for segment in segments) - mapped, 0)
+        state = sum(array.nbytes for array in self.method.state.values())
+        return _BYTES_PER_ENTRY + state + held + min(mapped, budget // 4)
 
     @property
-    def nbytes(self) -> int:
-        state = sum(array.nbytes for array in self.method.state.values())
-        return _BYTES_PER_ENTRY + state + (self.indexed.index.nbytes if self.indexed else 0)
+    def is_building(self) -> bool:
+        return self.locked_at < math.inf
+
+    def worth_saving(self) -> bool:
+        """Whether it has enough new graphs, or segments that take long to merge."""
+        indexed = self.indexed
+        if not indexed or time.monotonic() - self.failed_to_save_at < _RETRY_SECONDS:
+            return False
+        unsaved = sum(segment.count for segment in indexed.index.segments if not segment.file)
+        return unsaved >= FEWEST_SAVED or bool(indexed.index.to_compact())
 
     def backlog(self, collection: Collection) -> int:
         """About how many changes the index lacks to show this state of its collection."""
-        return _changes_between(self.indexed.collection if self.indexed else None, collection)
-
-    def worth_saving(self, collection: Collection) -> bool:
-        """Whether enough has changed since the last snapshot to write another."""
-        enough = max(_FEWEST_CHANGES_SAVED, _UNSAVED_SHARE * collection.count)
-        return _changes_between(self.saved, collection) >= enough
+        return changes_between(self.indexed.collection if self.indexed else None, collection)
 
     @contextmanager
     def held(self, *, patient: bool) -> Iterator[None]:
@@ -82,9 +101,3 @@ class IndexEntry:
         if time.monotonic() - self.locked_at > _PATIENCE_SECONDS:
             problem = f"its index is being built, and is {self.progress:.0%} done"
             raise Overloaded("collection", problem, "try again when it is ready")
-
-
-def _changes_between(earlier: Collection | None, later: Collection) -> int:
-    if earlier is None or earlier.uid != later.uid:
-        return later.count
-    return abs(later.revision - earlier.revision)

@@ -1,23 +1,27 @@
 """The indexes of a process: derived data, one per collection and method.
 
-A search takes the latest index and needs no lock unless the collection has changed. Long builds,
-merging segments and saving snapshots are left to threads of their own.
+A search takes the latest index and needs no lock unless the collection has changed. Long builds and
+the upkeep of the saved indexes are left to threads of their own.
 """
 
 import logging
 import math
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 
 from graphkin_kernels import GraphkinError, Method, limits
 from graphkin_kernels.errors import Cancelled
 from graphkin_kernels.runtime import Remote, checkpoint
+from graphkin_service.indexing.backend import IndexBackend, LocalBackend
+from graphkin_service.indexing.cleaner import Cleaner
 from graphkin_service.indexing.entries import POLL_SECONDS, IndexEntry, IndexStatus
-from graphkin_service.indexing.snapshot_cleaner import SnapshotCleaner
-from graphkin_service.indexing.snapshots import Snapshots
-from graphkin_service.indexing.updater import Indexed, IndexUpdater
+from graphkin_service.indexing.indexed import Indexed
+from graphkin_service.indexing.saved import SavedIndexes
+from graphkin_service.indexing.updater import IndexUpdater
 from graphkin_service.jobs.process import Progress
 from graphkin_service.runtime.memory import release_freed_memory
 from graphkin_service.settings import Settings
@@ -26,31 +30,33 @@ from graphkin_service.storage.records import Collection
 
 _log = logging.getLogger(__name__)
 
-_MERGED_IN_A_SEARCH = 1 / 128  # of a full segment: a few milliseconds' work
 _CHANGES_IN_A_SEARCH = 500
 _BUILDERS = 2
-_DISK_PER_MEMORY = 4
+_UPKEEP_SECONDS = 2.0
+_PAUSE_PER_CLEANING = 10  # steady deletions from a large index must leave the processor to searches
+_CLOSING_SECONDS = 5.0
 
 
 class Indexes:
     def __init__(self, store: Store, settings: Settings, cluster: Remote | None = None) -> None:
         self._cluster = cluster
         self._store, self._settings, self._most_bytes = store, settings, settings.index_bytes
-        disk_bytes = _DISK_PER_MEMORY * settings.index_bytes
-        self._snapshots = Snapshots(store, settings.data_dir / "indexes", disk_bytes)
-        self._cleaner = SnapshotCleaner(store, self._snapshots)
+        self._saved = SavedIndexes(store, settings.data_dir / "indexes", settings.index_disk_bytes)
+        self._backend: IndexBackend = LocalBackend(store, self._saved, settings.index_bytes)
+        self._cleaner = Cleaner(store, self._saved)
         self._entries: dict[tuple[str, Method], IndexEntry] = {}
         self._entries_lock = threading.Lock()
-        self._maintainer = ThreadPoolExecutor(1, thread_name_prefix="graphkin-indexes")
         self._builders = ThreadPoolExecutor(_BUILDERS, thread_name_prefix="graphkin-builder")
-        self._closing = threading.Event()
+        self._closing, self._deadline = threading.Event(), math.inf
+        self._keeper = threading.Thread(target=self._keep_up, name="graphkin-indexes", daemon=True)
+        self._keeper.start()
 
     def close(self) -> None:
-        """Waits for the snapshots that are due."""
+        """Saves and cleans once more, for a few seconds at most."""
+        self._deadline = time.monotonic() + _CLOSING_SECONDS
         self._closing.set()
         self._builders.shutdown(cancel_futures=True)
-        self._maintainer.shutdown()
-        self._cleaner.close()
+        self._keeper.join()
 
     def current(self, name: str, method: Method, progress: Progress | None = None) -> Indexed:
         """The index of the collection `name` under `method`, with every acknowledged change.
@@ -58,40 +64,29 @@ class Indexes:
         A job gives `progress`, which is told the fraction done, and waits as long as it takes.
         """
         entry = self._entries.get((name, method))
-        indexed = entry.indexed if entry else None
+        indexed = self._backend.usable(entry) if entry else None
         collection = self._store.collection(name)
-        if entry and indexed and indexed.collection == collection:
+        if entry and indexed and indexed.shows(collection):
             entry.used_at = time.monotonic()
             return indexed
-        if collection is None:
-            if entry:
-                self.forget(name)
-            raise no_collection(name)
-        lost = indexed is not None and not self._store.continues(indexed.collection)
-        with self._entries_lock:
-            if lost and self._entries.get((name, method)) is entry:
-                del self._entries[name, method]
-            entry = self._entries.setdefault((name, method), IndexEntry(name, method))
+        entry, collection = self._entry(name, method, collection)
         if progress is None and entry.backlog(collection) > _CHANGES_IN_A_SEARCH:
             self._await_builder(entry, collection)
         elif progress is None:
             # Costly work can pause for its permit now, but not once it holds the entry's lock.
-            with limits(seconds=math.inf):  # a snapshot may yet spare it the work
-                since = entry.indexed.collection if entry.indexed else None
-                IndexUpdater(self._store, name, method, self._most_bytes).survey(since)
+            with limits(seconds=math.inf):  # a saved index may yet spare it the work
+                IndexUpdater(self._store, name, method).survey(entry.indexed)
         return self._update(entry, collection, progress)
 
     def build(self, name: str, method: Method, progress: Progress) -> Indexed:
         """As `current`, and also save the index to disk, however small it is."""
-        indexed = self.current(name, method, progress)
-        entry = self._entries.get((name, method)) or IndexEntry(name, method, indexed)
-        saving = self._maintainer.submit(self._maintain, entry, always_save=True)
-        while not wait([saving], POLL_SECONDS).done:
-            checkpoint()
-        return entry.indexed or indexed
+        if entry := self._entries.get((name, method)):
+            self._backend.usable(entry)
+        entry, collection = self._entry(name, method, self._store.collection(name))
+        return self._update(entry, collection, progress, save=True)
 
     def statuses(self, collections: list[Collection]) -> list[list[IndexStatus]]:
-        """For each of the collections, its indexes in this process's memory and on its disk."""
+        """For each of the collections, the indexes that this process has open or on its disk."""
         by_name = {collection.name: collection for collection in collections}
         found: dict[str, list[IndexStatus]] = {collection.uid: [] for collection in collections}
 
@@ -101,8 +96,8 @@ class Indexes:
         for entry in list(self._entries.values()):
             if entry.name not in by_name:
                 continue
-            indexed, building = entry.indexed, entry.lock.locked()
-            if indexed and not valid(indexed.collection):
+            indexed, building = entry.indexed, entry.is_building
+            if indexed and not valid(indexed.latest):
                 indexed = None
             if indexed or building:
                 status: IndexStatus = {
@@ -113,10 +108,12 @@ class Indexes:
                     "bytes": indexed.index.nbytes if indexed else 0,
                 }
                 found[by_name[entry.name].uid].append(status)
-        for _, about in self._snapshots.saved(found):
-            if about and (statuses := found.get(about.collection.uid)) is not None:
+        for saved in self._saved.all(found):
+            if (about := saved.about()) and (
+                statuses := found.get(about.collection.uid)
+            ) is not None:
                 held = any(status["method"] == about.method for status in statuses)
-                if not held and valid(about.cleaned):
+                if not held and valid(about.latest):
                     revision = about.collection.revision
                     statuses.append(
                         IndexStatus(
@@ -130,7 +127,7 @@ class Indexes:
         return list(found.values())
 
     def sizes(self) -> list[tuple[str, int, int]]:
-        """For each index in memory: its method's name, its graphs and its bytes."""
+        """For each open index: its method's name, its graphs and its bytes."""
         held = [(entry.method.name, entry.indexed) for entry in list(self._entries.values())]
         return [(name, len(one.index), one.index.nbytes) for name, one in held if one]
 
@@ -140,7 +137,23 @@ class Indexes:
             self._entries = {
                 key: entry for key, entry in self._entries.items() if entry.name != name
             }
-        self._snapshots.prune()
+        self._cleaner.remove_orphans()
+
+    def _entry(
+        self, name: str, method: Method, collection: Collection | None
+    ) -> tuple[IndexEntry, Collection]:
+        """A new one if the store has lost a write that the last one shows."""
+        entry = self._entries.get((name, method))
+        if collection is None:
+            if entry:
+                self.forget(name)
+            raise no_collection(name)
+        indexed = entry.indexed if entry else None
+        lost = indexed is not None and not self._store.continues(indexed.latest)
+        with self._entries_lock:
+            if lost and self._entries.get((name, method)) is entry:
+                del self._entries[name, method]
+            return self._entries.setdefault((name, method), IndexEntry(name, method)), collection
 
     def _await_builder(self, entry: IndexEntry, collection: Collection) -> None:
         """Long work outlives the search that began it, or each retry would start it afresh."""
@@ -163,42 +176,30 @@ class Indexes:
         builder.result()
 
     def _update(
-        self, entry: IndexEntry, collection: Collection, progress: Progress | None
-    ) -> Indexed:
-        large = entry.backlog(collection) > _CHANGES_IN_A_SEARCH
-        try:
-            with entry.held(patient=progress is not None):
-                indexed = self._catch_up(entry, collection, progress)
-        finally:
-            self._evict(sparing=entry)
-            if large:
-                release_freed_memory()
-        due = entry.worth_saving(indexed.collection) or indexed.index.to_compact()
-        if due and not entry.awaits_maintenance:
-            entry.awaits_maintenance = True
-            self._maintainer.submit(self._maintain, entry)
-        return indexed
-
-    def _catch_up(
-        self, entry: IndexEntry, collection: Collection, progress: Progress | None
+        self,
+        entry: IndexEntry,
+        collection: Collection,
+        progress: Progress | None,
+        *,
+        save: bool = False,
     ) -> Indexed:
         def report(done: float) -> None:
             entry.progress = done
             if progress:
                 progress(done)
 
-        known = entry.indexed
-        if known is None or known.collection.uid != collection.uid:
-            known = self._snapshots.load(collection, entry.method)
-            entry.saved = known.collection if known else None
-        updater = IndexUpdater(self._store, entry.name, entry.method, self._most_bytes, report)
-        indexed = updater.caught_up(known)
-        if len(indexed.index) != indexed.collection.count:  # deletions lost since it was loaded
-            entry.indexed = entry.saved = None
-            indexed = updater.caught_up(None)
-        entry.indexed = indexed.compacted(_MERGED_IN_A_SEARCH)
-        entry.used_at = time.monotonic()
-        return entry.indexed
+        large = entry.backlog(collection) > _CHANGES_IN_A_SEARCH
+        try:
+            with entry.held(patient=progress is not None):
+                indexed = entry.indexed
+                if save or not (indexed and indexed.shows(collection)):
+                    indexed = self._backend.caught_up(entry, collection, report, save=save)
+                entry.indexed, entry.used_at = indexed, time.monotonic()
+                return indexed
+        finally:
+            self._evict(sparing=entry)
+            if large:
+                release_freed_memory()
 
     def _evict(self, sparing: IndexEntry) -> None:
         """Drop the least recently used until the rest fit. `sparing` stays unless it failed."""
@@ -206,34 +207,36 @@ class Indexes:
             kept, size = {}, 0
             by_use = sorted(self._entries.values(), key=lambda e: (e is not sparing, -e.used_at))
             for entry in by_use:
-                size += entry.nbytes
+                size += entry.charge(self._most_bytes)
                 wanted = entry.indexed if entry is sparing else size <= self._most_bytes
                 if wanted or entry.lock.locked():
                     kept[entry.name, entry.method] = entry
             self._entries = kept
 
-    def _maintain(self, entry: IndexEntry, always_save: bool = False) -> None:
-        entry.awaits_maintenance = False
-        try:
-            self._compact(entry)
-            if indexed := entry.indexed:
-                unsaved = entry.saved != indexed.collection
-                if entry.worth_saving(indexed.collection) or (always_save and unsaved):
-                    self._snapshots.save(entry.method, indexed)
-                    entry.saved = indexed.collection
-            release_freed_memory()
-        except GraphkinError as error:  # the next search meets the same fault, and reports it
-            _log.info("the index of %s was left as it is: %s", entry.name, error)
-        except Exception:
-            _log.exception("maintaining the index of %s failed", entry.name)
+    def _keep_up(self) -> None:
+        closing, cleaning_at = False, 0.0
+        with limits(cancelled=lambda: time.monotonic() > self._deadline):
+            while not closing:
+                closing = self._closing.wait(_UPKEEP_SECONDS)
+                self._for_each_entry(self._backend.save)
+                if closing or time.monotonic() >= cleaning_at:
+                    start = time.thread_time()
+                    _attempt("cleaning indexes", partial(self._cleaner.clean, _UPKEEP_SECONDS))
+                    pause = _PAUSE_PER_CLEANING * (time.thread_time() - start)
+                    cleaning_at = time.monotonic() + pause - _UPKEEP_SECONDS
+                if not closing:
+                    self._for_each_entry(self._backend.refresh)
 
-    def _compact(self, entry: IndexEntry) -> None:
-        """Searches carry on meanwhile; what they have applied is then read again from the log."""
-        known = entry.indexed
-        if not (known and known.index.to_compact()):
-            return
-        updater = IndexUpdater(self._store, entry.name, entry.method, self._most_bytes)
-        with suppress(Cancelled), limits(cancelled=self._closing.is_set):
-            compacted = updater.caught_up(known.compacted())
-            with entry.held(patient=True):
-                entry.indexed = updater.caught_up(compacted)
+    def _for_each_entry(self, work: Callable[[IndexEntry], None]) -> None:
+        for entry in list(self._entries.values()):
+            _attempt(f"the upkeep of an index of {entry.name}", partial(work, entry))
+
+
+def _attempt(name: str, work: Callable[[], None]) -> None:
+    try:
+        with suppress(Cancelled):
+            work()
+    except GraphkinError as error:  # the next search meets the same fault, and reports it
+        _log.debug("%s is put off: %s", name, error)
+    except Exception:
+        _log.exception("%s failed", name)

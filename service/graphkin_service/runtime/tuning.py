@@ -2,8 +2,11 @@
 
 import gc
 import sys
+from contextlib import suppress
 
 import numpy as np
+
+_OPEN_FILES = 2**16
 
 
 def tune_allocator() -> None:
@@ -22,3 +25,11 @@ def tune_for_requests() -> None:
     # An answer takes the GIL back a dozen times, and each time waits this long for a busy
     # thread: by default, 5 ms.
     sys.setswitchinterval(0.0002)
+    # Each mapped segment of an index holds a file open, and the usual limit is 256 or 1,024.
+    if sys.platform != "win32":
+        import resource
+
+        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else most
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, min(wanted, _OPEN_FILES)), most))

@@ -15,7 +15,8 @@ from graphkin_kernels.search import Neighbour as Hit
 from graphkin_service.api.schemas.common import MethodChoice
 from graphkin_service.api.schemas.search import Neighbour, SearchAnswer, SearchRequest
 from graphkin_service.engine import Engine
-from graphkin_service.indexing.updater import ESTIMATED, BuildTooLong, Indexed, read_payload
+from graphkin_service.indexing.indexed import Indexed
+from graphkin_service.indexing.updater import ESTIMATED, BuildTooLong, read_payload
 from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.services.collections import derive_missing_ids
