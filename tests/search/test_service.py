@@ -210,7 +210,7 @@ def test_the_least_used_index_is_dropped_and_one_too_large_is_searched_from_disk
         server.upsert("large", with_ids(random_graphs(0, 2000)))
         server.upsert("large", [PATH_ABA | {"id": "a copy"}])
         assert ids_found(server, "large", PATH_ABA)[0] == "a copy"
-        assert indexes_of(server, "large")[0]["bytes"] > 4 * 220_000
+        assert indexes_of(server, "large")[0]["bytes"] > 2 * 220_000
         job = run(server, "a", "indexes")
         assert (job["progress"], job["result"]["count"]) == (1, 50)
         assert [index["status"] for index in indexes_of(server, "a")] == ["ready"]

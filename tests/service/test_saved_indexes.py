@@ -34,6 +34,11 @@ def settings(request, tmp_path):
     return Settings(data_dir=tmp_path / "data", store_url=url)
 
 
+@pytest.fixture(autouse=True)
+def _prompt_upkeep(monkeypatch):
+    monkeypatch.setattr("graphkin_service.indexing.indexes._UPKEEP_SECONDS", 0.05)
+
+
 def save(engine, method=WL, name="c", graphs=GRAPHS):
     collections.upsert(engine, name, UpsertRequest(graphs=graphs))
     return engine.indexes.build(name, method, lambda done: None)
@@ -156,7 +161,6 @@ class TestManySegments:
     def _small_mapped_segments(self, monkeypatch, tmp_path):
         monkeypatch.setattr("graphkin_kernels.search.changes.SEGMENT_ROWS", 250)
         monkeypatch.setattr("graphkin_kernels.search.segments._SMALLEST_MAPPED", 0)
-        monkeypatch.setattr("graphkin_service.indexing.indexes._UPKEEP_SECONDS", 0.05)
         self.folder, self.computed, represent = tmp_path, [], type(WL).represent
         self.expected = WL.compare(QUERIES, WL.represent(GraphBatch.from_graphs(MANY)))
         monkeypatch.setattr(

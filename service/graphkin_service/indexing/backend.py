@@ -130,6 +130,8 @@ class LocalBackend:
         """None if the changes are too many or too large for that, or a repair is needed."""
         if known and known.shows(collection):
             return known
+        if known and not (known.is_whole or known.cleaned):  # damaged, or its build was cut short
+            return None
         if changes_between(known.collection if known else None, collection) >= FEWEST_SAVED:
             return None
         held = sum(s.nbytes for s in known.index.segments if not s.file) if known else 0

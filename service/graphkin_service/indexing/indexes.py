@@ -34,7 +34,7 @@ _CHANGES_IN_A_SEARCH = 500
 _BUILDERS = 2
 _UPKEEP_SECONDS = 2.0
 _PAUSE_PER_CLEANING = 10  # steady deletions from a large index must leave the processor to searches
-_CLOSING_SECONDS = 5.0
+_CLEANING_SECONDS, _CLOSING_SECONDS = 2.0, 5.0
 
 
 class Indexes:
@@ -221,7 +221,7 @@ class Indexes:
                 self._for_each_entry(self._backend.save)
                 if closing or time.monotonic() >= cleaning_at:
                     start = time.thread_time()
-                    _attempt("cleaning indexes", partial(self._cleaner.clean, _UPKEEP_SECONDS))
+                    _attempt("cleaning indexes", partial(self._cleaner.clean, _CLEANING_SECONDS))
                     pause = _PAUSE_PER_CLEANING * (time.thread_time() - start)
                     cleaning_at = time.monotonic() + pause - _UPKEEP_SECONDS
                 if not closing:
