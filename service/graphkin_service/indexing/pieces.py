@@ -69,7 +69,7 @@ def _piece(method: Method, keys: Sequence[str], graphs: Sequence[bytes]) -> Piec
         return None
     if not alone and cost.total_bytes > min(_BYTES_PER_PIECE, current_budget().memory):
         return None
-    headers = [(graph.id, graph.target, graph.metadata) for graph in documents.graphs]
+    headers = list(zip(batch.ids, batch.targets, documents.metadata, strict=True))
     return Piece(keys, headers, documents.structure_hashes(), batch, cost)
 
 
