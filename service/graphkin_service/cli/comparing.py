@@ -1,7 +1,7 @@
 """The commands that compare graphs."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, tee
 from typing import Annotated, Any, Literal
 
 import typer
@@ -11,7 +11,15 @@ from graphkin_service.cli.batches import answered
 from graphkin_service.cli.connection import Connection
 from graphkin_service.cli.filtering import Filters, filter_from
 from graphkin_service.cli.options import Choice, command
-from graphkin_service.cli.output import Output, Record, note, print_json
+from graphkin_service.cli.output import (
+    NumberRows,
+    Output,
+    Record,
+    note,
+    peek,
+    print_json,
+    tabulated,
+)
 from graphkin_service.cli.reading import GraphFile, OptionalFile, Reading
 
 commands = typer.Typer()
@@ -48,18 +56,21 @@ def similarity(
         matrix = client.similarity_matrix(graphs, others, normalize=normalize, **arguments)
     ids, other_ids = matrix.ids, matrix.other_ids or []
     if square:
-        rows = ((name, *scores.tolist()) for name, scores in zip(ids, matrix, strict=True))
+        rows = (NumberRows([name], [row.tolist()]) for name, row in zip(ids, matrix, strict=True))
         whole = {"rows": ids, "columns": other_ids, "exact": matrix.exact}
         as_json = whole | {"matrix": matrix.tolist()} if output.as_json else None
         output.show(("id", *map(str, other_ids)), rows, as_json)
         return
-    records = (
-        {"a": name, "b": other, measure: score, "exact": matrix.exact}
+    pairs = (
+        (name, other, score)
         for row, name in enumerate(ids)
         for column, (other, score) in enumerate(zip(other_ids, matrix[row].tolist(), strict=True))
         if b or row != column
     )
-    output.show_records(("a", "b", measure), records)
+    if output.as_json:
+        output.show(("a", "b", measure, "exact"), ((*pair, matrix.exact) for pair in pairs))
+    else:
+        output.show(("a", "b", measure), pairs)
 
 
 @commands.command()
@@ -84,17 +95,30 @@ def embed(
                 about = {key: graph.get(key) for key in kept}
                 yield {"id": graph["id"], **about, **vector, "exact": matrix.exact}
 
-    def rows_of(record: Record) -> Iterator[Record]:
-        about = {key: record[key] for key in ("id", *kept)}
-        if "embedding" in record:
-            yield about | {str(axis): value for axis, value in enumerate(record["embedding"])}
-        else:
-            for feature, value in zip(record["indices"], record["values"], strict=True):
-                yield about | {"feature": feature, "value": value}
-
     with connection.client() as client:
         found = records(lambda batch: client.embed(batch, **arguments))
-        output.show_records(("id",), found, rows_of, has_metadata="metadata" in kept)
+        if output.as_json:
+            output.show_records((), found)
+        else:
+            output.show(*_vector_table(found, ("id", *kept)))
+
+
+def _vector_table(
+    records: Iterator[Record], about: Sequence[str]
+) -> tuple[list[str], Iterator[NumberRows]]:
+    """The columns that are `about` each graph, then its vector's."""
+    first, records = peek(records)
+    described, records = tee(records)
+    own = ({key: record[key] for key in about} for record in described)
+    columns, starts = tabulated(("id",), own, has_metadata="metadata" in about)
+    if first and "embedding" in first:
+        names = list(map(str, range(len(first["embedding"]))))
+        numbers = ([record["embedding"]] for record in records)
+    else:
+        names = ["feature", "value"]
+        numbers = (list(zip(each["indices"], each["values"], strict=True)) for each in records)
+    columns = [f"metadata.{name}" if name in names else name for name in columns]
+    return columns + names, map(NumberRows, starts, numbers)
 
 
 def _vectors(matrix: Any) -> Iterator[Record]:

@@ -115,13 +115,9 @@ def list_things(
         else:
             items = client.graphs(collection, filter=filter_from(where))
         columns = _COLUMNS[kind]
-        shown = (*columns, "metadata")
-        output.show_records(
-            columns,
-            items,
-            lambda item: [{key: item.get(key) for key in shown}],
-            has_metadata=kind == Listed.graphs,
-        )
+        if not output.as_json:
+            items = ({key: item.get(key) for key in (*columns, "metadata")} for item in items)
+        output.show_records(columns, items, has_metadata=kind == Listed.graphs)
 
 
 def _listed(client: Any, kind: Listed) -> Iterator[dict[str, Any]]:

@@ -4,10 +4,11 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from io import StringIO
 from itertools import chain, islice
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from typer import BadParameter, Option
 
@@ -20,6 +21,13 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 def note(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+class NumberRows(NamedTuple):
+    """Rows that start with the same cells and go on with numbers, which print faster together."""
+
+    start: Sequence[Any]
+    numbers: Sequence[Sequence[float]]
 
 
 @dataclass
@@ -44,6 +52,7 @@ class Output:
         elif self.as_csv or not sys.stdout.isatty():
             _print_csv(chain([columns], rows))
         else:
+            rows = chain.from_iterable(map(_spelled_out, rows))
             # A table needs all its rows to choose its widths, so a long one comes in parts.
             _print_table(columns, list(islice(rows, _TABLE_ROWS)))
             while part := list(islice(rows, _TABLE_ROWS)):
@@ -53,33 +62,38 @@ class Output:
         self,
         columns: Sequence[str],
         records: Iterable[Record],
-        rows_of: Callable[[Record], Iterable[Record]] = lambda record: [record],
         *,
         has_metadata: bool = False,
     ) -> None:
-        """Print records as they come: whole as JSON, or else `rows_of` them in a table.
-
-        The table has `columns`, then the others of its first rows. A long one that `has_metadata`
-        ends with a column for any keys that only later rows have.
-        """
-        from graphkin.sdk.tables import flattened
-
+        """Print records as they come: whole as JSON, or else in a table."""
         if self.as_json:
             _print_json_list(peek(records)[1])
-            return
-        rows = (flattened(row) for record in records for row in rows_of(record))
-        head = list(islice(rows, _TABLE_ROWS if has_metadata else 1))
-        known = dict.fromkeys(chain(columns, *head, ["exact"]))
-        names = [name for name in known if name != "exact"]  # a warning tells of an estimate
-
-        def with_others(row: Record) -> list[Any]:
-            others = {key: value for key, value in row.items() if key not in known}
-            return [*map(row.get, names), others or None]
-
-        if len(head) == _TABLE_ROWS:
-            self.show([*names, "other_metadata"], map(with_others, chain(head, rows)))
         else:
-            self.show(names, (list(map(row.get, names)) for row in chain(head, rows)))
+            self.show(*tabulated(columns, records, has_metadata))
+
+
+def tabulated(
+    columns: Sequence[str], records: Iterable[Record], has_metadata: bool
+) -> tuple[list[str], Iterator[list[Any]]]:
+    """The column names, and a row for each record.
+
+    The table has `columns`, then the others of its first rows. A long one that `has_metadata` ends
+    with a column for any keys that only later rows have.
+    """
+    from graphkin.sdk.tables import flattened
+
+    rows = map(flattened, records)
+    head = list(islice(rows, _TABLE_ROWS if has_metadata else 1))
+    known = dict.fromkeys(chain(columns, *head, ["exact"]))
+    names = [name for name in known if name != "exact"]  # a warning tells of an estimate
+
+    def with_others(row: Record) -> list[Any]:
+        others = {key: value for key, value in row.items() if key not in known}
+        return [*map(row.get, names), others or None]
+
+    if len(head) == _TABLE_ROWS:
+        return [*names, "other_metadata"], map(with_others, chain(head, rows))
+    return names, (list(map(row.get, names)) for row in chain(head, rows))
 
 
 def peek(items: Iterable[Item]) -> tuple[Item | None, Iterator[Item]]:
@@ -90,19 +104,33 @@ def peek(items: Iterable[Item]) -> tuple[Item | None, Iterator[Item]]:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+    _write_json(value, indent=2)
+    print()
 
 
 def _print_json_list(records: Iterable[Record]) -> None:
-    separator = ",\n " if sys.stdout.isatty() else ", "
+    separator = ",\n " if sys.stdout.isatty() else ","
     sys.stdout.write("[")
     for position, record in enumerate(records):
-        sys.stdout.write(separator * bool(position) + json.dumps(record))
+        sys.stdout.write(separator * bool(position))
+        _write_json(record)
     print("]")
+
+
+def _write_json(value: Any, indent: int | None = None) -> None:
+    """In ASCII, so that it means the same under any encoding, and cannot steer a terminal."""
+    from graphkin.sdk.session import encode
+
+    if sys.stdout.isatty():
+        sys.stdout.write(json.dumps(value, indent=indent))
+    else:  # msgspec writes numbers ten times as fast, but escapes nothing
+        text = encode(value)
+        sys.stdout.write(text.decode() if text.isascii() else json.dumps(json.loads(text)))
 
 
 def _print_csv(rows: Iterable[Sequence[Any]]) -> None:
     from graphkin.dumps.cells import FORMULA
+    from graphkin.sdk.session import encode
 
     def cell(value: Any) -> Any:
         if isinstance(value, str):
@@ -110,7 +138,19 @@ def _print_csv(rows: Iterable[Sequence[Any]]) -> None:
         return json.dumps(value) if isinstance(value, list | dict | bool) else value
 
     # Ending lines with CR LF is what makes the writer quote a CR inside a cell.
-    csv.writer(sys.stdout).writerows(map(cell, row) for row in rows)
+    writer = csv.writer(sys.stdout)
+    for row in rows:
+        if not isinstance(row, NumberRows):
+            writer.writerow(map(cell, row))
+        elif row.numbers:
+            csv.writer(line := StringIO()).writerow([*map(cell, row.start), ""])
+            start = line.getvalue().removesuffix("\r\n")
+            numbers = encode(row.numbers)[2:-2].decode().replace("],[", "\r\n" + start)
+            sys.stdout.write(f"{start}{numbers}\r\n")
+
+
+def _spelled_out(row: Sequence[Any]) -> list[Sequence[Any]]:
+    return [[*row.start, *each] for each in row.numbers] if isinstance(row, NumberRows) else [row]
 
 
 def _print_table(columns: Sequence[str], rows: list[Sequence[Any]]) -> None:

@@ -16,12 +16,19 @@ def tune_allocator() -> None:
     np.empty(30_000_000, np.uint8)
 
 
+def collect_rarely() -> None:
+    """Importing and decoding make many objects and few cycles.
+
+    Collecting among them adds a quarter to a command's start, and triples the time of decoding.
+    """
+    gc.set_threshold(500_000)
+
+
 def tune_for_requests() -> None:
     """Tune the allocator, the garbage collector and thread switching. Call it after the imports."""
     tune_allocator()
-    # Decoding makes many lists and dicts and no cycles: collecting among them triples its time.
     gc.freeze()
-    gc.set_threshold(500_000)
+    collect_rarely()
     # An answer takes the GIL back a dozen times, and each time waits this long for a busy
     # thread: by default, 5 ms.
     sys.setswitchinterval(0.0002)
