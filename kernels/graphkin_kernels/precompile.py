@@ -27,9 +27,11 @@ from graphkin_kernels.search import (
     Index,
     Relation,
     Upserts,
+    find_clusters,
     find_duplicates,
     find_matches,
     match_index,
+    pick_diverse,
 )
 
 _GRAPHS, _MANY_NODES = 12, 50_000
@@ -68,6 +70,8 @@ def _use_everything(report: Callable[[str], None]) -> None:
         use()
     report("hard edit distances")
     _edit_hard_pair()
+    report("clusters")
+    _analyse(batches[-1])
     report("predictors")
     _predict(batches[-1])
     report("large inputs")
@@ -151,6 +155,13 @@ def _search(method: Method, batch: GraphBatch) -> None:
         index.search(rows.take(slice(1)), 2, exact=exact)
     index.search(rows.take(slice(2)), 2, fuse="mean")
     find_duplicates(index.updated([Deletes(ids[:6])]).compacted(), 0.5)
+
+
+def _analyse(batch: GraphBatch) -> None:
+    method, ids = make_method(), list(map(str, range(len(batch))))
+    index = Index(method.comparator).updated([Upserts.of(ids, method.represent(batch))])
+    find_clusters(index, 0.1)
+    pick_diverse(index, 2)
 
 
 def _predict(batch: GraphBatch) -> None:

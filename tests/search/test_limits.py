@@ -118,7 +118,7 @@ def test_duplicates_are_estimated_as_a_whole_before_any_is_sought():
     assert rounds == []
     assert (
         refusal.value.cure
-        == "split the collection, or leave out `exact`, or use a method such as wl"
+        == "take fewer graphs with a filter, or leave out `exact`, or use a method such as wl"
     )
 
 
@@ -128,8 +128,10 @@ def test_no_cure_is_one_that_cannot_help():
     works = {
         "send a smaller query": lambda: index.search(query.take([0]), exact=True),
         "send fewer queries": lambda: index.search(query),
-        "split the collection": lambda: find_duplicates(index, 1),
-        "raise min_similarity, or split the collection": lambda: find_duplicates(index, 0.5),
+        "take fewer graphs with a filter": lambda: find_duplicates(index, 1),
+        "raise min_similarity, or take fewer graphs with a filter": lambda: find_duplicates(
+            index, 0.5
+        ),
     }
     query = rows_of(method, SMALL)
     for cure, work in works.items():

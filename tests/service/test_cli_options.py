@@ -37,6 +37,10 @@ USES = [
     "search c g.csv",
     "search c --id x",
     "duplicates c",
+    "clusters c",
+    "diverse c",
+    "diverse c --away-from g.csv",
+    "outliers c",
     "match c g.csv",
     "explain g.csv g.csv",
     "diff g.csv g.csv",
@@ -50,6 +54,11 @@ USES = [
     "import m g.csv",
 ]
 VALUES = {
+    "--write-to": "cluster",
+    "--away-from": "CCO",
+    "--away-from-id": "y",
+    "--away-from-filter": "target=1",
+    "--neighbours": "2",
     "--id-prefix": "p",
     "--set": "b=2",
     "--method": "wl",

@@ -4,6 +4,9 @@ from graphkin_kernels.match.coded_graphs import CodedGraphs
 from graphkin_kernels.match.identity import identity_classes
 from graphkin_kernels.match.outcomes import ABSENT, FOUND, UNDECIDED
 from graphkin_kernels.match.patterns import Pattern
+from graphkin_kernels.search.analyses.clusters import CLUSTER_SIMILARITY, Clusters, find_clusters
+from graphkin_kernels.search.analyses.diverse import Picks, pick_diverse
+from graphkin_kernels.search.analyses.outliers import Outliers, find_outliers
 from graphkin_kernels.search.changes import Change, Clear, Deletes, Upserts
 from graphkin_kernels.search.copies import find_identical
 from graphkin_kernels.search.duplicates import Duplicates, find_duplicates
@@ -29,6 +32,7 @@ from graphkin_kernels.search.string_array import StringArray
 
 __all__ = [
     "ABSENT",
+    "CLUSTER_SIMILARITY",
     "FOUND",
     "MANIFEST",
     "MATCH",
@@ -39,6 +43,7 @@ __all__ = [
     "BoundedNeighbour",
     "Change",
     "Clear",
+    "Clusters",
     "CodedGraphs",
     "Deletes",
     "Duplicates",
@@ -53,20 +58,25 @@ __all__ = [
     "Match",
     "Matches",
     "Neighbour",
+    "Outliers",
     "Pattern",
     "PayloadIndex",
+    "Picks",
     "Range",
     "Relation",
     "Segment",
     "StringArray",
     "Upserts",
     "filter_records",
+    "find_clusters",
     "find_duplicates",
     "find_identical",
     "find_matches",
+    "find_outliers",
     "identity_classes",
     "match_index",
     "parse_filter",
+    "pick_diverse",
     "prefixed",
     "under",
 ]

@@ -6,27 +6,29 @@ from math import comb
 
 import numpy as np
 
-from graphkin_kernels.arrays import Ints, offsets_of
+from graphkin_kernels.arrays import Flags, Ints, offsets_of
 from graphkin_kernels.errors import InvalidParameter, brief
 from graphkin_kernels.match.coded_graphs import CodedGraphs
 from graphkin_kernels.match.identity import are_shared, identity_classes
 from graphkin_kernels.runtime.warnings import warn
 from graphkin_kernels.search.duplicates import Duplicates
+from graphkin_kernels.search.filter_language import Filter
 from graphkin_kernels.search.index import Index
 from graphkin_kernels.search.match_searcher import MatchSearcher
 
 MOST_COMPLETE_PAIRS = 100_000
 
 
-def find_identical(index: Index, *, effort: float = 1.0) -> Duplicates:
+def find_identical(index: Index, *, where: Filter | None = None, effort: float = 1.0) -> Duplicates:
     """The identical graphs of an index under `MATCH`, with a cluster for each group.
 
+    Only graphs that match the filter `where` count.
     Past `MOST_COMPLETE_PAIRS` pairs, each graph is paired only with the first of its group.
     `exact` is false if some pair ran out of effort, and a warning names it.
     """
     if not all(isinstance(segment.searcher, MatchSearcher) for segment in index.segments):
         raise InvalidParameter("index", "it is for another method", "make it with match_index")
-    ids, payloads, graphs = _suspects(index)
+    ids, payloads, graphs = _suspects(index, index.allowed(where))
     groups, undecided = defaultdict[int, list[int]](list), set[tuple[int, int]]()
     if graphs:
         firsts, undecided = identity_classes(CodedGraphs.concatenate(graphs), effort)
@@ -47,14 +49,17 @@ def find_identical(index: Index, *, effort: float = 1.0) -> Duplicates:
     return Duplicates(ids, payloads, lows, highs, np.ones(len(lows)), clusters, not undecided)
 
 
-def _suspects(index: Index) -> tuple[list[str], list[memoryview], list[CodedGraphs]]:
+def _suspects(
+    index: Index, allowed: list[Flags]
+) -> tuple[list[str], list[memoryview], list[CodedGraphs]]:
     """The graphs that share their invariant with another."""
-    invariants = [each.searcher.arrays["invariants"][each.alive] for each in index.segments]
+    segments = list(zip(index.segments, allowed, strict=True))
+    invariants = [each.searcher.arrays["invariants"][flags] for each, flags in segments]
     shared = are_shared(np.concatenate([np.zeros(0, np.uint64), *invariants]))
     parts = np.split(shared, offsets_of(list(map(len, invariants)))[1:])
     ids, payloads, graphs = [], [], []
-    for segment, its in zip(index.segments, parts, strict=False):
-        rows = np.flatnonzero(segment.alive)[its]
+    for (segment, flags), its in zip(segments, parts, strict=False):
+        rows = np.flatnonzero(flags)[its]
         ids += segment.ids.strings(rows)
         payloads += segment.payloads.views(rows)
         graphs.append(segment.searcher.take(rows))

@@ -1,21 +1,19 @@
-"""All pairs of an index's rows that are near enough, found by searching it for its own rows."""
+"""All pairs of an index's rows that are near enough, and the groups that they join."""
 
-from collections.abc import Callable
-from itertools import product
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Ints, offsets_of
+from graphkin_kernels.arrays import Array, Floats, Ints
 from graphkin_kernels.errors import TooExpensive, brief
-from graphkin_kernels.runtime.budget import Account, checkpoint, require
-from graphkin_kernels.search.hits import FIRST_K, Hits, Sweep
+from graphkin_kernels.runtime.budget import Account, checkpoint
+from graphkin_kernels.search.analyses.joins import PrefixJoin, SearchJoin, run_join
+from graphkin_kernels.search.analyses.members import Members, Progress, no_progress
+from graphkin_kernels.search.filter_language import Filter
 from graphkin_kernels.search.index import Index, check_threshold
-from graphkin_kernels.search.searcher import Terms
 
 MOST_PAIRS = 5_000_000
-_FIRST_ROUND, _LARGEST_ROUND = 256, 8192
 _ONE = 1 - 1e-9  # but for rounding
 _WORK = "finding the duplicates"
 _COPIES_CURE = "delete the copies, or use a method that tells these graphs apart"
@@ -38,42 +36,30 @@ def find_duplicates(
     index: Index,
     min_similarity: float,
     *,
+    where: Filter | None = None,
     exact: bool = False,
     most_pairs: int = MOST_PAIRS,
-    progress: Callable[[float], None] = lambda done: None,
+    progress: Progress = no_progress,
 ) -> Duplicates:
     """All pairs of the index's rows that score at least `min_similarity`, and their clusters.
 
-    `exact` rules out approximate search. More than `most_pairs` pairs raise an error. `progress`
-    is called with the fraction done.
+    Only rows that match the filter `where` count. `exact` rules out approximate search. More than
+    `most_pairs` pairs raise an error. `progress` is called with the fraction done.
     """
     check_threshold(min_similarity)
-    segments, symmetric = index.segments, index.comparator.symmetric
-    starts = offsets_of([len(segment.alive) for segment in segments])
-    sweep = Sweep(
-        index.comparator.ranking, segments, [s.alive for s in segments], min_similarity, exact, True
-    )
+    members, symmetric = Members(index, index.allowed(where)), index.comparator.symmetric
+    pairs, complete = _Pairs(members, most_pairs), True
     try:
-        _require_steps(sweep)
         with Account(work=_WORK, cure=""):
-            codes, similarities, complete = _pairs(sweep, symmetric, most_pairs, progress)
+            if len(members):
+                join = PrefixJoin.of(members, min_similarity)
+                search = SearchJoin(members, min_similarity, exact, repeats=True)
+                complete = run_join(join or search, _WORK, pairs.add, progress)
     except TooExpensive as error:
-        narrows = segments[0].searcher.prunes_by_threshold
-        cures = ["raise min_similarity"] * (narrows and min_similarity < 1)
-        queries = segments[0].searcher.take(np.flatnonzero(segments[0].alive)[:_FIRST_ROUND])
-        raise sweep.cured(error, queries, *cures, "split the collection") from None
-    if not complete:
-        sweep.warn_of_misses("pairs")
-    pairs, chosen = np.unique(codes, return_index=True)
-    scores = similarities[chosen]
-    _limit(len(pairs), most_pairs, scores)
-    checkpoint()
-    members, ends = np.unique(np.divmod(pairs, max(starts[-1], 1)), return_inverse=True)
-    in_segments = np.split(members, np.searchsorted(members, starts[1:]))
-    ids, payloads = [], []
-    for start, segment, its in zip(starts, segments, in_segments, strict=False):
-        ids += segment.ids.strings(its - start)
-        payloads += segment.payloads.views(its - start)
+        raise members.too_many_pairs(error, min_similarity, exact) from None
+    ends, scores = pairs.distinct()
+    paired, ends = np.unique(ends, return_inverse=True)
+    ids, payloads = members.ids(paired), members.payloads(paired)
     checkpoint()
     by_id = sorted(range(len(ids)), key=ids.__getitem__)
     ids, payloads = [ids[place] for place in by_id], [payloads[place] for place in by_id]
@@ -90,74 +76,50 @@ def find_duplicates(
     )
 
 
-def _require_steps(sweep: Sweep) -> None:
-    """For all the rows at once, so that too much work is refused before any of it is done."""
-    steps, floor = 0.0, sweep.ranking.floor(sweep.min_similarity)
-    for source, target in product(sweep.segments, repeat=2):
+class _Pairs:
+    """Gathers a join's pairs, and refuses them as soon as they are too many."""
+
+    def __init__(self, members: Members, most: int) -> None:
+        self._members, self._most, self._held = members, most, 0
+        self._codes, self._scores = [np.zeros(0, np.int64)], [np.zeros(0)]
+
+    def add(self, firsts: Array, seconds: Array, similarities: Floats) -> None:
+        if self._members.comparator.symmetric:
+            firsts, seconds = np.minimum(firsts, seconds), np.maximum(firsts, seconds)
+        self._codes.append(firsts.astype(np.int64) * len(self._members) + seconds)
+        self._scores.append(similarities)
+        self._held += len(similarities)
+        if self._held > 2 * self._most:  # though each may have come twice
+            self.distinct()
+
+    def distinct(self) -> tuple[Ints, Floats]:
+        """A line for the first members of the pairs and one for the second, and the scores."""
+        codes, chosen = np.unique(np.concatenate(self._codes), return_index=True)
         checkpoint()
-        terms = Terms(target.alive, FIRST_K, sweep.exact, one_way=True)
-        steps += target.searcher.steps_for_own(source.searcher, source.alive, terms, floor)
-        require(steps, 0, work=_WORK, cure="")
+        ends = np.array(np.divmod(codes, max(len(self._members), 1)))
+        scores = np.concatenate(self._scores)[chosen]
+        if len(codes) > self._most:
+            raise self._refusal(ends, scores >= _ONE)
+        return ends, scores
 
-
-def _pairs(
-    sweep: Sweep, symmetric: bool, most_pairs: int, progress: Callable[[float], None]
-) -> tuple[Ints, Floats, bool]:
-    """A code and a score for each pair, perhaps twice over, and whether none was missed."""
-    segments, total = sweep.segments, sum(segment.count for segment in sweep.segments)
-    starts = offsets_of([len(segment.alive) for segment in segments])
-    codes, similarities = [np.zeros(0, np.int64)], [np.zeros(0)]
-    complete, done, found, size = True, 0, 0, _FIRST_ROUND
-
-    def check(hits: Hits, count: int) -> None:
-        """Each query may find itself, and a pair may be found from both ends."""
-        if symmetric:
-            _limit_copies(sweep, hits, most_pairs)
-        _limit((found + count - size) // 2, most_pairs, hits.similarities, *similarities)
-
-    for start, segment in zip(starts, segments, strict=False):
-        waiting = np.flatnonzero(segment.alive)
-        while len(waiting):
-            rows, waiting = waiting[:size], waiting[size:]
-            hits = sweep.every(segment.searcher.take(rows), check)
-            ours, theirs = start + rows[hits.queries], starts[hits.segments] + hits.rows
-            if symmetric:
-                ours, theirs = np.minimum(ours, theirs), np.maximum(ours, theirs)
-            codes.append((ours * starts[-1] + theirs)[ours != theirs])
-            similarities.append(hits.similarities[ours != theirs])
-            complete &= hits.exact
-            done, found = done + len(rows), found + len(codes[-1])
-            # Rounds grow only while they find little, so that too low a threshold fails early.
-            size = min(size * 2, _LARGEST_ROUND) if len(ours) < most_pairs // 20 else size
-            progress(done / total)
-    return np.concatenate(codes), np.concatenate(similarities), complete
-
-
-def _limit(pairs: int, most: int, *scores: Floats) -> None:
-    """A higher threshold is no cure for pairs that score 1, so the cure goes by `scores`."""
-    if pairs <= most:
-        return
-    problem, cure = f"more than {most} pairs are this alike", "raise it"
-    share_of_ones = np.mean(np.concatenate(scores) >= _ONE)
-    if share_of_ones == 1:
-        problem, cure = f"{problem}, and all found so far score 1", _COPIES_CURE
-    elif share_of_ones > 0.5:
-        problem, cure = f"{problem}, and most found so far score 1", f"raise it, {_COPIES_CURE}"
-    raise TooExpensive("min_similarity", problem, cure)
-
-
-def _limit_copies(sweep: Sweep, hits: Hits, most: int) -> None:
-    """Rows that score 1 with one query do so with each other too."""
-    ones = hits.where(hits.similarities >= _ONE)
-    counts = np.bincount(ones.queries, minlength=1)
-    if comb(copies := int(counts.max()), 2) > most:
-        one = ones.where(ones.queries == counts.argmax())
-        name = brief(sweep.segments[one.segments[0]].ids.strings(one.rows[:1])[0])
-        problem = (
-            f"at least {copies} graphs, such as {name}, score 1 with each other, which makes "
-            f"more than {most} pairs at any threshold"
-        )
-        raise TooExpensive("collection", problem, _COPIES_CURE)
+    def _refusal(self, ends: Ints, score_one: Array) -> TooExpensive:
+        """A higher threshold is no cure for pairs that score 1."""
+        # Rows that score 1 with one row do so with each other too.
+        others = np.bincount(ends[:, score_one].ravel(), minlength=1)
+        copies, most = int(others.max()) + 1, self._most
+        if self._members.comparator.symmetric and comb(copies, 2) > most:
+            name = brief(self._members.ids(others.argmax()[None])[0])
+            problem = (
+                f"at least {copies} graphs, such as {name}, score 1 with each other, which makes "
+                f"more than {most} pairs at any threshold"
+            )
+            return TooExpensive("collection", problem, _COPIES_CURE)
+        problem, cure = f"more than {most} pairs are this alike", "raise it"
+        if score_one.all():
+            problem, cure = f"{problem}, and all found so far score 1", _COPIES_CURE
+        elif score_one.mean() > 0.5:
+            problem, cure = f"{problem}, and most found so far score 1", f"raise it, {_COPIES_CURE}"
+        return TooExpensive("min_similarity", problem, cure)
 
 
 def _clusters(firsts: Ints, seconds: Ints, count: int) -> Ints:

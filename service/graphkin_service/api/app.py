@@ -17,6 +17,7 @@ from graphkin_service.api.openapi import openapi_document
 from graphkin_service.api.quick_pairs import SimilarityShortcut, similarity, warm_up
 from graphkin_service.api.routes import (
     about,
+    analyses,
     collections,
     compute,
     explain,
@@ -72,7 +73,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
     described = {"tags": ["compute"], "response_model": SimilarityAnswer, "openapi_extra": QUERY}
     pairs = add_route(app, "POST", "/similarity", similarity, **described)
     app.add_middleware(SimilarityShortcut, pairs)
-    for module in (compute, search, explain, collections, listing):
+    for module in (compute, search, analyses, explain, collections, listing):
         app.include_router(module.router)
     collections.add_graph_routes(app)
     for router in (models.router, jobs.router, page.router, about.router, about.probes):

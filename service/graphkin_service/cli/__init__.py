@@ -7,6 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from graphkin_service.cli import (
+    analysing,
     comparing,
     diffing,
     editing,
@@ -49,6 +50,7 @@ for group in (
     editing,
     comparing,
     matching,
+    analysing,
     diffing,
     learning,
     predicting,

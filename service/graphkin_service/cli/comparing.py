@@ -15,7 +15,6 @@ from graphkin_service.cli.output import (
     NumberRows,
     Output,
     Record,
-    note,
     peek,
     print_json,
     tabulated,
@@ -191,28 +190,6 @@ def search(
             records(lambda batch: client.search(collection, batch, **arguments)),
             has_metadata=True,
         )
-
-
-@commands.command()
-@command
-def duplicates(
-    collection: CollectionName,
-    min_similarity: Annotated[float, Option(help="The least score of a pair")] = 0.9,
-    identical: Annotated[bool, Option("--identical", help="Find only identical graphs")] = False,
-    exact: Exact = False,
-    effort: Effort = None,
-    *,
-    choice: Choice,
-    output: Output,
-    connection: Connection,
-) -> None:
-    """List the pairs of stored graphs that are nearly alike, and the clusters they form."""
-    arguments: dict[str, Any] = choice.arguments() | {"identical": identical, "effort": effort}
-    with connection.client() as client:
-        found = client.duplicates(collection, min_similarity, exact=exact, **arguments)
-    note(f"{len(found['pairs'])} pairs in {len(found['clusters'])} clusters")
-    columns = ("a", "b", "similarity", "cluster", "identical")
-    output.show(columns, ([pair[key] for key in columns] for pair in found["pairs"]), found)
 
 
 @commands.command()

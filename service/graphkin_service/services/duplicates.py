@@ -1,15 +1,10 @@
 """The job that finds near-duplicates, and the pages of its result."""
 
-import threading
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
-from cachetools import LRUCache, cached
-from safetensors.numpy import load, save
 
 from graphkin_kernels.arrays import Array, offsets_of
-from graphkin_kernels.errors import brief
 from graphkin_kernels.search import (
     ABSENT,
     FOUND,
@@ -22,19 +17,16 @@ from graphkin_kernels.search import (
 )
 from graphkin_service.api.schemas.search import ClusterPage, DuplicatesRequest, PairPage
 from graphkin_service.engine import Engine
-from graphkin_service.errors import NotFound
-from graphkin_service.indexing.updater import ESTIMATED, read_payload
+from graphkin_service.indexing.indexed import Indexed
 from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
+from graphkin_service.services import attachments
+from graphkin_service.services.analyses import submit_analysis
 from graphkin_service.services.identity import identity_of_pairs
 from graphkin_service.services.method_choice import Chosen
 from graphkin_service.services.search import choose_for_job
-from graphkin_service.storage.base import Store
 from graphkin_service.storage.records import Job
 
-_FORMAT_VERSION = 2
-_INDEXING_SHARE = 0.5  # of the progress shown
-_IDS_PER_PAGE = 100_000
 _IDENTICAL = {FOUND: True, ABSENT: False, UNDECIDED: None}
 
 
@@ -53,9 +45,7 @@ class _Result(NamedTuple):
     """Each pair's outcome."""
 
     def ids(self, members: Array) -> list[Any]:
-        return list(
-            map(msgspec.json.decode, StringArray(self.id_text, self.id_offsets).views(members))
-        )
+        return attachments.unpacked_ids(StringArray(self.id_text, self.id_offsets), members)
 
 
 def submit(engine: Engine, name: str, request: DuplicatesRequest) -> Job:
@@ -64,37 +54,30 @@ def submit(engine: Engine, name: str, request: DuplicatesRequest) -> Job:
     if request.identical:
         chosen = Chosen(MATCH)
 
-    def work(progress: Progress) -> Outcome:
-        indexed = engine.indexes.current(
-            name, chosen.method, lambda done: progress(done * _INDEXING_SHARE)
-        )
+    def analysis(indexed: Indexed, progress: Progress) -> Outcome:
         if request.identical or request.min_similarity is None:
-            found = find_identical(indexed.index, effort=request.effort)
+            found = find_identical(indexed.index, where=request.filter, effort=request.effort)
             identical = np.full(len(found.firsts), FOUND, np.uint8)
         else:
             found = find_duplicates(
                 indexed.index,
                 request.min_similarity,
+                where=request.filter,
                 exact=request.exact,
-                progress=lambda done: progress(_INDEXING_SHARE + done * (1 - _INDEXING_SHARE)),
+                progress=progress,
             )
             identical = identity_of_pairs(engine.store, indexed.collection, found, request.effort)
         result = _result_of(found, identical)
         summary = {
-            "collection": name,
-            "revision": indexed.collection.revision,
             "min_similarity": request.min_similarity,
             "pairs": len(result.pairs),
             "graphs": len(found.ids),
             "clusters": len(result.cluster_offsets) - 1,
-            "exact": found.exact and ESTIMATED not in indexed.warnings,
-            **chosen.provenance(list(indexed.warnings)),
+            "exact": found.exact,
         }
-        arrays = result._asdict() | {"version": np.array([_FORMAT_VERSION])}
-        engine.store.require_not_lost(indexed.collection)
-        return Outcome(summary, attachment=save(arrays))
+        return Outcome(summary, attachment=attachments.packed(result._asdict()))
 
-    return engine.jobs.submit("duplicates", work)
+    return submit_analysis(engine, "duplicates", name, chosen, analysis)
 
 
 def pairs(engine: Engine, name: str, job_id: str, start: int, limit: int) -> PairPage:
@@ -116,11 +99,10 @@ def pairs(engine: Engine, name: str, job_id: str, start: int, limit: int) -> Pai
 def clusters(engine: Engine, name: str, job_id: str, start: int, limit: int) -> ClusterPage:
     """Up to `limit` of the clusters that a job found, from number `start`."""
     result = _result_for(engine, name, job_id)
-    offsets, page = result.cluster_offsets, ClusterPage(clusters=[], next_cursor=None)
-    for number in range(start, len(offsets) - 1):
-        if number == start + limit or offsets[number] - offsets[start] > _IDS_PER_PAGE:
-            page["next_cursor"] = str(number)
-            break
+    offsets = result.cluster_offsets
+    numbers, cursor = attachments.cluster_page(offsets, start, limit)
+    page = ClusterPage(clusters=[], next_cursor=cursor)
+    for number in numbers:
         members = result.cluster_members[offsets[number] : offsets[number + 1]]
         page["clusters"].append({"cluster": number, "ids": result.ids(members)})
     return page
@@ -128,7 +110,7 @@ def clusters(engine: Engine, name: str, job_id: str, start: int, limit: int) -> 
 
 def _result_of(found: Duplicates, identical: Array) -> _Result:
     return _Result(
-        *StringArray.of([msgspec.json.encode(read_payload(each).id) for each in found.payloads]),
+        *attachments.packed_ids(found.payloads),
         np.column_stack((found.firsts, found.seconds)).astype(np.int32),
         found.similarities,
         found.clusters.astype(np.int32),
@@ -139,22 +121,6 @@ def _result_of(found: Duplicates, identical: Array) -> _Result:
 
 
 def _result_for(engine: Engine, name: str, job_id: str) -> _Result:
-    job = engine.jobs.get(job_id)
-    if job.kind == "duplicates" and job.status != "succeeded":
-        cure = f"see GET /jobs/{job.id}, and ask again once it has succeeded"
-        raise NotFound("id", f"the job has no result, as its status is {job.status}", cure)
-    if job.kind != "duplicates" or job.result["collection"] != name:
-        problem = f"the job did not look for duplicates in {brief(name)}"
-        raise NotFound("id", problem, f"start one with POST /collections/{name}/duplicates")
-    return _attached(engine.store, job.id)
-
-
-@cached(LRUCache(1), lock=threading.Lock())  # a result is read page after page, and never changes
-def _attached(store: Store, job_id: str) -> _Result:
-    if (attachment := store.job_attachment(job_id)) is None:
-        raise NotFound("id", "the job's result was removed", "run the job again")
-    arrays = load(attachment)
-    if arrays.pop("version").item() > _FORMAT_VERSION:
-        raise NotFound("id", "the result was written by a later Graphkin", "run the job again")
-    arrays.setdefault("identical", np.full(len(arrays["pairs"]), UNDECIDED))  # version 1 has none
-    return _Result(**arrays)
+    arrays = attachments.attached(engine, name, job_id, "duplicates")
+    unknown = np.broadcast_to(UNDECIDED, len(arrays["pairs"]))  # format version 1 did not say
+    return _Result(**{"identical": unknown, **arrays})

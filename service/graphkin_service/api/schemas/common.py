@@ -15,7 +15,7 @@ from graphkin_kernels import (
 )
 from graphkin_kernels.graphs import DEFAULT_FIELDS, Fields
 
-GRAPH_KEYS = frozenset({"a", "b", "graphs", "others", "pattern"})
+GRAPH_KEYS = frozenset({"a", "b", "away_from", "graphs", "others", "pattern"})
 
 ETHANOL = {"edges": [[0, 1], [1, 2]], "node_labels": ["C", "C", "O"]}
 PROPANOL = {"edges": [[0, 1], [1, 2], [2, 3]], "node_labels": ["C", "C", "C", "O"]}

@@ -54,6 +54,7 @@ class DuplicatesRequest(MethodChoice):
     min_similarity: float | None = Field(None, gt=0, le=1, description="Needed unless `identical`")
     identical: bool = Field(False, description="Find only identical graphs, without a method")
     exact: Exact = False
+    filter: GraphFilter = None
     effort: Effort = 1.0
 
     @model_validator(mode="after")
