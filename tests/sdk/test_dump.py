@@ -20,7 +20,21 @@ from tests.graphs import PATH_ABA
 from tests.search.plain_filters import random_record
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", "\r=1", " =1", "\n=1"]
-TEXTS = [*FORMULAS, "", " ", " a ", "'", "'=1", "007", "1,5", "1e5", "TRUE", "null", "NaN", "[1]"]
+TEXTS = [
+    *FORMULAS,
+    "",
+    " ",
+    " a ",
+    "'",
+    "'=1",
+    "007",
+    "1,5",
+    "1\xa0000",
+    "TRUE",
+    "null",
+    "NaN",
+    "[1]",
+]
 TEXTS += ["[Na+].[Cl-]", '"', 'a,"b"\n\nc;d', "a\r\nb", "\0", "#x", "\u2028\x85", "\ufeff", "日本"]
 VALUES = [*TEXTS, None, True, 0, -0.0, 1.0, 0.1, -3, 1e300, 2**53 + 1, 2**70, [], {}, [None, "=1"]]
 KEYS = [*TEXTS, "id", "target", "graph_json", "metadata.id", "smiles", "source", "__index_level_0"]
@@ -108,13 +122,33 @@ def test_a_csv_loads_as_a_spreadsheet_saves_it(tmp_path):
     assert rows[1][:-1] == ["0", "acid", "46", "'07", "true", ""]
     rows[1][4], rows[2][2] = "TRUE", "60,5"
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file, delimiter=";").writerows([*rows, [""] * 7, []])
+        csv.writer(file, delimiter=";").writerows([["Lot 7"], *rows, [""] * 7, []])
     assert exactly(read_graphs(path)) == exactly(COMPOUNDS)
     chosen = read_graphs(path, target_column="mass", metadata_columns=["lot"])
     assert [(g["target"], g["metadata"]) for g in chosen] == [
         (46, {"lot": "07"}),
         (60.5, {"lot": "b"}),
     ]
+
+
+@pytest.mark.parametrize(
+    ("shown", "value"),
+    [
+        ("1,060.5", 1060.5),
+        ("-1.060,5", -1060.5),
+        ("1\xa0060", 1060),
+        ("060", "060"),
+        ("1,060", None),
+    ],
+)
+def test_a_number_is_read_as_a_spreadsheet_shows_it(tmp_path, shown, value):
+    path = written(tmp_path / "g.csv")
+    path.write_text(path.read_text().replace("60.5", f'"{shown}"'), encoding="utf-8")
+    if value is None:
+        with pytest.raises(ReadError, match=r"row 3.*decimals or thousands"):
+            list(read_graphs(path))
+    else:
+        assert list(read_graphs(path))[1]["metadata"]["mass"] == value
 
 
 def test_a_damaged_row_is_named(tmp_path):

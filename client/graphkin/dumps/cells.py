@@ -17,10 +17,10 @@ METADATA_PREFIX = "metadata."
 
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 """Matches the start of a text that a spreadsheet would run."""
+NUMBER_IN_A_SPREADSHEET = re.compile(r"\s*[.,]?[0-9][0-9.,\xa0\u202f]*+([eE][+-]?[0-9]+|%)?\s*")
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f]")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
-_NUMBER_IN_A_SPREADSHEET = re.compile(r"\s*[.,]?[0-9][0-9.,]*([eE][+-]?[0-9]+|%)?\s*")
 _BOOLEANS = {"true": True, "false": False}
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
 
@@ -45,7 +45,7 @@ def column_name(key: str) -> str:
 
 def csv_text(text: str) -> str:
     """With a leading apostrophe if a spreadsheet, or `csv_value`, would take it for other data."""
-    is_doubtful = FORMULA.match(text) or _NUMBER_IN_A_SPREADSHEET.fullmatch(text)
+    is_doubtful = FORMULA.match(text) or NUMBER_IN_A_SPREADSHEET.fullmatch(text)
     return "'" + text if is_doubtful or (text and csv_value(text) is not text) else text
 
 
