@@ -83,6 +83,7 @@ def nested(depth):
         ({"$or": [{"a": n} for n in range(4)]}, r"where.\$or\[3\].a: the filter has more than 3"),
         ({"a": {"ne": [1, 2, 3]}}, "more than 2 values"),
         ({"$or": [{"a": 1}, {}]}, r"where.\$or\[1\]: an empty filter"),
+        ({"a": [1, 2], "b": [1, 2]}, "where.b: the filter has more than 3 values"),
         ({"$not": {}}, "an empty filter"),
         ({"$or": [{"a": 1}, 2]}, "not an object"),
         ({"$or": {"a": 1}}, "not a list of filters"),
@@ -96,4 +97,4 @@ def nested(depth):
 def test_a_bad_or_oversized_filter_is_refused(where, complaint):
     parse_filter(nested(8))
     with pytest.raises(InvalidParameter, match=complaint):
-        parse_filter(where, limits=FilterLimits(conditions=3, values_per_key=2))
+        parse_filter(where, limits=FilterLimits(conditions=3, values_per_key=2, values=3))

@@ -1,8 +1,8 @@
 """The filter language: from its JSON form to a predicate on the rows of a `PayloadIndex`."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ Filter = Mapping[str, Any]
 
 DEEPEST = 8
 _ENDS = ("gt", "gte", "lt", "lte")
+_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _EXAMPLE = '{"target": 1, "mass": {"lte": 500}}'
 
 
@@ -103,6 +104,7 @@ Predicate = Condition | Combination
 class FilterLimits(NamedTuple):
     conditions: float = math.inf
     values_per_key: float = math.inf
+    values: float = math.inf
 
 
 def parse_filter(
@@ -114,7 +116,7 @@ def parse_filter(
 
 class _Parser:
     def __init__(self, limits: FilterLimits) -> None:
-        self._limits, self._conditions = limits, 0
+        self._limits, self._conditions, self._values = limits, 0, 0
 
     def filter(self, given: Any, field: str, depth: int) -> Combination:
         if not isinstance(given, Mapping):
@@ -162,30 +164,41 @@ class _Parser:
         if len(values) > self._limits.values_per_key:
             problem = f"more than {self._limits.values_per_key} values"
             raise InvalidParameter(field, problem, "use fewer, or a range")
-        texts, numbers, booleans, absent = [], [], [], False
-        for value in values:
-            kind = kind_of(type(value))
-            if kind == Kind.NULL:
-                absent = True
-            elif kind == Kind.BOOLEAN:
-                booleans.append(int(value))
-            elif kind == Kind.TEXT or _is_finite(value):
-                texts.append(text := value if isinstance(value, str) else canonical(value))
-                with suppress(ValueError):  # "1" matches 1, but "01" does not
-                    if abs(float(text)) < WHOLE_IN_FLOAT and canonical(float(text)) == text:
-                        numbers.append(float(text))
-            else:
-                cure = "use strings, finite numbers, booleans or null"
-                raise InvalidParameter(field, f"{brief(value)} cannot be matched", cure)
-        hashes = text_codes(texts)
-        codes = {
-            Kind.TEXT: hashes,
-            Kind.SPELLING: hashes,
-            Kind.NUMBER: number_codes(as_floats(numbers)),
-            Kind.BOOLEAN: np.array(booleans, np.int64),
-        }
-        points = {kind: np.unique(some) for kind, some in codes.items() if len(some)}
-        return Condition(field, key, [Intervals(k, at, at) for k, at in points.items()], absent)
+        self._values += len(values)
+        if self._values > self._limits.values:
+            problem = f"the filter has more than {self._limits.values} values"
+            raise InvalidParameter(field, problem, "use fewer, or ranges")
+        return _equal_to_any(field, key, values)
+
+
+def _equal_to_any(field: str, key: str, values: Sequence[Any]) -> Condition:
+    """Values are the same if they are as labels: "1" matches 1, but "01" does not."""
+    texts, numbers, booleans, absent = [], [], [], False
+    for value in values:
+        if type(value) is int and abs(value) < WHOLE_IN_FLOAT:  # long lists are mostly these
+            texts.append(str(value))
+            numbers.append(float(value))
+        elif isinstance(value, str) or _is_finite(value):
+            texts.append(text := value if isinstance(value, str) else canonical(value))
+            is_number = _DECIMAL.fullmatch(text) and abs(float(text)) < WHOLE_IN_FLOAT
+            if is_number and canonical(float(text)) == text:
+                numbers.append(float(text))
+        elif value is None:
+            absent = True
+        elif kind_of(type(value)) == Kind.BOOLEAN:
+            booleans.append(int(value))
+        else:
+            cure = "use strings, finite numbers, booleans or null"
+            raise InvalidParameter(field, f"{brief(value)} cannot be matched", cure)
+    hashes = np.sort(text_codes(set(texts)))
+    codes = {
+        Kind.TEXT: hashes,
+        Kind.SPELLING: hashes,
+        Kind.NUMBER: np.sort(number_codes(as_floats(list(set(numbers))))),
+        Kind.BOOLEAN: np.array(list(set(booleans)), np.int64),
+    }
+    wanted = [Intervals(kind, points, points) for kind, points in codes.items() if len(points)]
+    return Condition(field, key, wanted, absent)
 
 
 def _holds_filters(wanted: Any) -> bool:

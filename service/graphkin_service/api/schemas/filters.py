@@ -11,7 +11,7 @@ from graphkin_kernels.errors import brief
 from graphkin_kernels.graphs import parse_fallback
 from graphkin_kernels.search import Filter, FilterLimits, parse_filter
 
-_LIMITS = FilterLimits(conditions=256, values_per_key=10_000)
+_LIMITS = FilterLimits(conditions=256, values_per_key=10_000, values=640_000)
 _EXAMPLE = '{"target": "acid", "mass": {"lt": 500}}'
 
 Value = str | float | bool | None
