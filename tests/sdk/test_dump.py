@@ -20,21 +20,8 @@ from tests.graphs import PATH_ABA
 from tests.search.plain_filters import random_record
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", "\r=1", " =1", "\n=1"]
-TEXTS = [
-    *FORMULAS,
-    "",
-    " ",
-    " a ",
-    "'",
-    "'=1",
-    "007",
-    "1,5",
-    "1\xa0000",
-    "TRUE",
-    "null",
-    "NaN",
-    "[1]",
-]
+TEXTS = [*FORMULAS, "", " ", " a ", "'", "'=1", "007", "1,5", "1\xa0000", "1e5"]
+TEXTS += ["TRUE", "null", "NaN", "[1]"]
 TEXTS += ["[Na+].[Cl-]", '"', 'a,"b"\n\nc;d', "a\r\nb", "\0", "#x", "\u2028\x85", "\ufeff", "日本"]
 VALUES = [*TEXTS, None, True, 0, -0.0, 1.0, 0.1, -3, 1e300, 2**53 + 1, 2**70, [], {}, [None, "=1"]]
 KEYS = [*TEXTS, "id", "target", "graph_json", "metadata.id", "smiles", "source", "__index_level_0"]

@@ -41,7 +41,8 @@ def either(request, tmp_path):
 
 
 def test_filters_equal_their_plain_reading_under_random_writes(either, name):
-    rng, stored = random.Random(1), {"every": PATH_ABA | {"id": "every", "metadata": EVERY_KEY}}
+    rng = random.Random(1)
+    stored = {"every": PATH_ABA | {"id": "every", "metadata": EVERY_KEY}}
     either.upsert(name, list(stored.values()))
 
     def expected(where):
@@ -51,11 +52,26 @@ def test_filters_equal_their_plain_reading_under_random_writes(either, name):
         written = {
             f"g{at}": PATH_ABA
             | {"id": f"g{at}", "target": rng.choice([None, 1, "a"]), "metadata": random_record(rng)}
-            for at in rng.sample(range(80), rng.choice([3, 40]))
+            for at in rng.sample(range(80), rng.choice([10, 40]))
         }
         either.upsert(name, list(written.values()))
         stored |= written
         either.delete_graph(name, stored.pop(rng.choice(list(written)))["id"])
+        patches = [
+            {"id": key, "metadata": random_record(rng)}
+            for key in rng.sample(sorted(stored.keys() - {"every"}), 2)
+        ]
+        either.patch(name, patches)
+        for patch in patches:
+            graph = stored[patch["id"]]
+            removed = {key for key, value in patch["metadata"].items() if value is None}
+            merged = (graph["metadata"] | patch["metadata"]).items()
+            graph["metadata"] = {key: value for key, value in merged if key not in removed}
+        gone = []
+        while not 0 < len(gone) < len(stored) / 2 or "every" in gone:
+            gone = expected(doomed := random_filter(rng))
+        assert either.delete_graphs(name, filter=doomed) == len(gone)
+        stored = {key: graph for key, graph in stored.items() if key not in gone}
         for _ in range(6):
             ids = expected(where := random_filter(rng))
             listed = list(pages(either, name, 25, filter=where))

@@ -27,13 +27,16 @@ _HEADER = re.compile(rf'(?:^|([,;\t])) *"?{GRAPH_COLUMN}"? *(?:([,;\t])|$)')
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 
-def read_csv(source: Source, options: Options) -> Iterator[Graph] | None:
-    """None if it is another kind of table."""
+def find_header(source: Source) -> tuple[int, str] | None:
+    """The lines above the header, and the delimiter; None if it is another kind of table."""
     for titles, line in enumerate(first_lines(source)):
         if GRAPH_COLUMN in line and (found := _HEADER.search(line)):
-            rows = _csv_rows(source, found[1] or found[2] or ",", titles)
-            return read_rows(rows, source, options, header_row=titles + 1)
+            return titles, found[1] or found[2] or ","
     return None
+
+
+def read_csv(source: Source, options: Options, titles: int, delimiter: str) -> Iterator[Graph]:
+    return read_rows(_csv_rows(source, delimiter, titles), source, options, header_row=titles + 1)
 
 
 def _csv_rows(source: Source, delimiter: str, titles: int) -> Iterator[list[Any]]:

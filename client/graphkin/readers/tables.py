@@ -14,8 +14,8 @@ _LETTER = re.compile("[A-DF-Za-df-z]")  # but the e of an exponent
 
 def read_table(source: Source, options: Options) -> Iterator[Graph]:
     is_named = options.smiles_column is not None or options.edge_columns is not None
-    if not is_named and (graphs := graph_tables.read_csv(source, options)):
-        return graphs
+    if not is_named and (header := graph_tables.find_header(source)):
+        return graph_tables.read_csv(source, options, *header)
     is_numeric = not is_named and not _LETTER.search("".join(first_lines(source)))
     # Searching the rows of a wide matrix for a header would take longer than reading them.
     if (

@@ -119,7 +119,8 @@ class PayloadIndex(NamedTuple):
             its = slice(first, firsts.searchsorted(first, "right"))
             kinds = map(Kind, (self.columns[its] & _KIND_BITS).tolist())
             counts = zip(kinds, by_column[its].tolist(), strict=True)
-            by_kind = {kind: rows for kind, rows in counts if rows and kind != Kind.SPELLING}
+            by_kind = {kind: rows for kind, rows in counts if rows}
+            by_kind.pop(Kind.SPELLING, None)
             yield KeyCount(key, int(by_key[first]), by_kind)
 
     def _rows_in(self, groups: Ints, among: Flags) -> Ints:
