@@ -33,7 +33,7 @@ def node_measures(simple: SimpleGraph) -> Floats:
     shared = metered_if_long(len(simple.neighbours) ** 1.5, shared_neighbours, every, *graph)
     _measure_locally(*graph, shared, measures)
     checkpoint()
-    _peel_cores(simple.starts, simple.neighbours, measures[_CORE])
+    peel_cores(simple.starts, simple.neighbours, measures[_CORE])
     checkpoint()
     _hops_from_hubs(*graph, measures[_HOPS])
     sizes = np.diff(simple.node_offsets)
@@ -115,7 +115,7 @@ def _measure_locally(
 
 
 @compiled
-def _peel_cores(starts: Ints, neighbours: Ints, cores: Floats) -> None:
+def peel_cores(starts: Ints, neighbours: Ints, cores: Floats) -> None:
     """Remove the nodes of degree up to 0, then 1, and so on; a node's core is when it goes."""
     count = len(cores)
     degrees, left, queue = np.empty(count, np.int64), np.arange(count), np.empty(count, np.int64)

@@ -3,11 +3,12 @@
 from graphkin_kernels.learn.effects import refuse_unused
 from graphkin_kernels.learn.evaluation import check_fit, check_targets, evaluate, fit_model
 from graphkin_kernels.learn.model import Model
-from graphkin_kernels.learn.settings import Evaluation, Fit
+from graphkin_kernels.learn.settings import SCAFFOLD, Evaluation, Fit
 from graphkin_kernels.learn.storage import file_holds_graphs
 from graphkin_kernels.learn.target_reading import require_key
 
 __all__ = [
+    "SCAFFOLD",
     "Evaluation",
     "Fit",
     "Model",

@@ -1,8 +1,9 @@
 """The entry points: checking a fit, fitting a model, and scoring a fit on unseen graphs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,19 @@ from graphkin_kernels.arrays import Ints
 from graphkin_kernels.errors import InvalidGraph, InvalidParameter
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.learn.effects import refuse_unused
+from graphkin_kernels.learn.groups import (
+    by_scaffold,
+    check_groups,
+    named_groups,
+    scaffold_groups,
+    twin_classes,
+)
 from graphkin_kernels.learn.model import Model, vocabulary_for
 from graphkin_kernels.learn.scheduling import Progress, run_all
 from graphkin_kernels.learn.selection.choice import train
 from graphkin_kernels.learn.selection.planning import check_methods, working_memory
 from graphkin_kernels.learn.settings import INNER_FOLDS, OUTER_FOLDS, Evaluation, Fit
-from graphkin_kernels.learn.splits import Fold, outer_folds
+from graphkin_kernels.learn.splits import Fold, divided_groups, outer_folds
 from graphkin_kernels.learn.support import Support
 from graphkin_kernels.learn.target_reading import Metadata, read_targets
 from graphkin_kernels.learn.targets import Scores, TargetTable, mean_scores
@@ -26,30 +34,57 @@ from graphkin_kernels.runtime.budget import Account
 from graphkin_kernels.runtime.warnings import collect_warnings, warn
 
 
+class _Labelled(NamedTuple):
+    """The graphs that have a target, and what a fit reads of them."""
+
+    rows: Ints
+    table: TargetTable
+    folds: list[Fold]
+    """Of an evaluation."""
+    warnings: list[str]
+
+    def among(self, batch: GraphBatch) -> GraphBatch:
+        return batch if len(self.rows) == len(batch) else batch.take(self.rows)
+
+
 def _ignore_progress(fraction: float) -> None:
     pass
 
 
 def check_fit(batch: GraphBatch, fit: Fit, *, metadata: Metadata | None = None) -> None:
     """Raise the error `fit_model` or `evaluate` would for these arguments, without fitting."""
-    check_targets(batch.ids, batch.targets, fit, metadata=metadata)
+    _read(batch.ids, batch.targets, fit, metadata, batch)
 
 
 def check_targets(
     ids: list[Any], sent: list[Any], fit: Fit, *, metadata: Metadata | None = None
 ) -> None:
-    """`check_fit`, given only the graphs' `ids` and the targets they were `sent` with."""
+    """`check_fit` but for scaffolds, given the graphs' `ids` and the targets `sent` with them."""
+    _read(ids, sent, fit, metadata, None)
+
+
+def _read(
+    ids: list[Any], sent: list[Any], fit: Fit, metadata: Metadata | None, batch: GraphBatch | None
+) -> _Labelled | None:
+    """None for a fit without a predictor."""
     refuse_unused(fit)
     if not ids:
         raise InvalidGraph("graphs", "there is nothing to fit on", "give at least one graph")
     if metadata is not None and len(metadata) != len(ids):
         problem = f"it has {len(metadata)} entries for {len(ids)} graphs"
         raise InvalidParameter("metadata", problem, "give a dict, or None, for each graph")
-    if fit.predictor != "none":
-        table, rows, _ = read_targets(sent, fit, metadata)
-        check_methods(len(rows), fit)
-        if isinstance(fit, Evaluation):
-            outer_folds(ids, rows, table, fit)
+    if fit.predictor == "none":
+        return None
+    table, rows, warnings = read_targets(sent, fit, metadata)
+    check_methods(len(rows), fit)
+    if by_scaffold(fit, metadata):
+        table = replace(table, groups=None if batch is None else scaffold_groups(batch)[rows])
+    elif fit.group_by is not None:
+        table = replace(table, groups=named_groups(fit.group_by, metadata, rows))
+    if table.groups is not None:
+        warnings += check_groups(table, fit)
+    folds = outer_folds(ids, rows, table, fit) if isinstance(fit, Evaluation) else []
+    return _Labelled(rows, table, folds, warnings)
 
 
 def fit_model(
@@ -63,20 +98,20 @@ def fit_model(
 
     `batch` holds the training graphs; those without a target are left out. `fit` holds the
     settings, and `Fit()` chooses them all. `progress` is called with the fraction done, 0 to 1.
-    `metadata` has a dict for each graph, from which `fit.targets` are read.
+    `metadata` has a dict for each graph, from which `targets` and `group_by` are read.
     """
     if isinstance(fit, Evaluation):
         for name in sorted(fit.model_fields_set - Fit.model_fields.keys()):
             raise InvalidParameter(name, "it has no effect on a fit", "use evaluate, or give a Fit")
-    check_fit(batch, fit, metadata=metadata)
-    if fit.predictor == "none":
+    labelled = _read(batch.ids, batch.targets, fit, metadata, batch)
+    if labelled is None:
         with Account(work="this fit", cure="use a cheaper method, or fewer graphs"):
             model = _without_predictor(batch, fit)
         progress(1.0)
     else:
-        batch, table, _, warnings = _labelled(batch, fit, metadata)
-        training = _training(Workspace(batch), table, 0, fit.inner_folds, fit.seed)
-        model = train(training, fit, warnings, progress)
+        workspace = Workspace(labelled.among(batch))
+        training = _training(workspace, labelled.table, 0, fit.inner_folds, fit.seed)
+        model = train(training, fit, labelled.warnings, progress)
     warn(*model.report["warnings"])
     return model
 
@@ -100,13 +135,15 @@ def evaluate(
 
     `evaluation` is a `Fit` with folds or splits, and the rest is as for `fit_model`.
     Returns a dict of JSON values. `scores` has the `mean`, `std` and `folds` of each scoring,
-    `folds` has each fold's scores and choices, and the rest is `task`, `graphs`, `scoring` and
-    `warnings`. With `targets`, scores are the mean over the keys, and `targets` has each key's.
+    `folds` has each fold's scores and choices, and `twins` counts the test graphs that had an
+    identical graph to learn from. The rest is `task`, `graphs`, `scoring` and `warnings`. With
+    `targets`, scores are the mean over the keys, and `targets` has each key's.
     """
-    check_fit(batch, evaluation, metadata=metadata)
-    labelled, table, rows, warnings = _labelled(batch, evaluation, metadata)
-    folds = outer_folds(batch.ids, rows, table, evaluation)
-    work = partial(run_fold, Workspace(labelled), table, evaluation)
+    labelled = _read(batch.ids, batch.targets, evaluation, metadata, batch)
+    assert labelled is not None
+    batch, (_, table, folds, warnings) = labelled.among(batch), labelled
+    twins = _twins(batch, folds)
+    work = partial(run_fold, Workspace(batch), table, evaluation)
     if len(folds) == 1:
         results = [work(folds[0], progress)]
     else:
@@ -114,7 +151,11 @@ def evaluate(
         results = run_all(work, folds, progress, 2 * working_memory(len(table), evaluation))
     wanted = (evaluation.folds or OUTER_FOLDS) * evaluation.repeats
     if evaluation.splits is None and len(folds) < wanted:
-        warnings.append(f"there are graphs for only {len(folds) // evaluation.repeats} folds")
+        units = "graphs" if table.groups is None else "groups"
+        warnings.append(f"there are {units} for only {len(folds) // evaluation.repeats} folds")
+    warnings += divided_groups(folds, table)
+    for at, result in enumerate(results):
+        result["twins"] = twins and len(twins[at])
     warnings += [warning for result in results for warning in result.pop("warnings")]
     warnings = list(dict.fromkeys(warnings))
     warn(*warnings)
@@ -134,6 +175,7 @@ def evaluate(
         "scoring": table.scoring,
         "scores": _summaries([result["scores"] for result in results]),
         **({"targets": targets} if evaluation.targets else {}),
+        "twins": twins and len(np.unique(np.concatenate(twins))),
         "folds": results,
         "warnings": warnings,
     }
@@ -147,7 +189,7 @@ def run_fold(
     progress: Progress = _ignore_progress,
 ) -> dict[str, Any]:
     """Fit on one fold, and score its test graphs as a served model would."""
-    seen = np.concatenate([fold.train, fold.validation])
+    seen = fold.seen
     training = _training(
         whole.subset(seen), table.take(seen), len(fold.validation), fit.inner_folds, fold.seed
     )
@@ -167,11 +209,11 @@ def run_fold(
     }
 
 
-def _labelled(
-    batch: GraphBatch, fit: Fit, metadata: Metadata | None
-) -> tuple[GraphBatch, TargetTable, Ints, list[str]]:
-    table, rows, warnings = read_targets(batch.targets, fit, metadata)
-    return batch if len(rows) == len(batch) else batch.take(rows), table, rows, warnings
+def _twins(batch: GraphBatch, folds: list[Fold]) -> list[Ints] | None:
+    """For each fold, the test graphs that are identical to one which its fit sees."""
+    if (classes := twin_classes(batch)) is None:
+        return None
+    return [fold.test[np.isin(classes[fold.test], classes[fold.seen])] for fold in folds]
 
 
 def _training(

@@ -35,6 +35,7 @@ SCORINGS: dict[TaskName, tuple[Scoring, ...]] = {
 ON_EMBEDDINGS = ("linear", "random_forest", "gradient_boosting")
 MOST_METHODS = MOST_TARGETS = 1000
 INNER_FOLDS, OUTER_FOLDS = 5, 10
+SCAFFOLD = "scaffold"
 GraphId = StrictStr | StrictInt | StrictFloat | StrictBool
 
 _Scale = Annotated[float, Field(ge=1e-6, le=1e6)]
@@ -143,6 +144,11 @@ class Fit(_Settings):
     inner_folds: Annotated[int, Field(ge=2, le=20, strict=True)] | None = Field(
         None, description=f"Folds for choosing and calibrating in a fit; by default {INNER_FOLDS}"
     )
+    group_by: StrictStr | None = Field(
+        None,
+        description="A metadata key, or `scaffold`: graphs that share it stay in one fold",
+        examples=["scaffold", "patient"],
+    )
     seed: Seed = 0
 
     @field_validator("method", mode="before")
@@ -206,7 +212,7 @@ class Fit(_Settings):
     @property
     def metadata_keys(self) -> list[str]:
         """The keys of the graphs' metadata that it reads."""
-        return self.targets or []
+        return (self.targets or []) + ([] if self.group_by is None else [self.group_by])
 
     def task_of(self, key: str | None) -> TaskName | None:
         """The task that was named for one of the targets."""

@@ -21,6 +21,10 @@ class Fold(NamedTuple):
     test: Ints
     seed: int
 
+    @property
+    def seen(self) -> Ints:
+        return np.concatenate([self.train, self.validation])
+
 
 def outer_folds(ids: list[Any], rows: Ints, table: TargetTable, settings: Evaluation) -> list[Fold]:
     seeds = [(settings.seed + repeat) % 2**32 for repeat in range(settings.repeats)]
@@ -33,6 +37,7 @@ def outer_folds(ids: list[Any], rows: Ints, table: TargetTable, settings: Evalua
         if not folds:
             problem = "every class has a single graph, so none can be held out"
             raise InvalidGraph("target", problem, "add graphs")
+        _check_inner_groups(folds, table)
         return folds
     position = np.full(len(ids), -1)
     position[rows] = np.arange(len(rows))
@@ -46,9 +51,28 @@ def outer_folds(ids: list[Any], rows: Ints, table: TargetTable, settings: Evalua
             given.append(_read_split(split, by_id, table))
         except InvalidParameter as error:
             raise error.under(f"splits[{at}]") from None
-    return [
+    folds = [
         Fold(train, validation, test, seed) for seed in seeds for train, validation, test in given
     ]
+    _check_inner_groups(folds, table)
+    return folds
+
+
+def divided_groups(folds: list[Fold], table: TargetTable) -> list[str]:
+    """Warnings of groups that given splits have put on both sides."""
+    if (groups := table.groups) is None:
+        return []
+    sides = [(each.test, each.seen) for each in folds] + [(f.validation, f.train) for f in folds]
+    most = max(len(np.intersect1d(groups[ours], groups[theirs])) for ours, theirs in sides)
+    return [f"`splits` divides {most} of the groups, so it may score too well"] if most else []
+
+
+def _check_inner_groups(folds: list[Fold], table: TargetTable) -> None:
+    if (groups := table.groups) is None:
+        return
+    if any(np.ptp(groups[each.seen]) == 0 for each in folds):
+        problem = "a training fold has a single group, so none can be held out to choose settings"
+        raise InvalidParameter("group_by", problem, "use more folds, or a key with more values")
 
 
 def _read_split(split: Split, by_id: dict[str, list[int]], table: TargetTable) -> list[Ints]:

@@ -12,8 +12,9 @@ from graphkin_kernels.learn.blending import Blend
 from graphkin_kernels.learn.model import Model, vocabulary_for
 from graphkin_kernels.learn.predictors.base import KernelMachine, Predictor
 from graphkin_kernels.learn.scheduling import Progress, run_all
-from graphkin_kernels.learn.selection.outcomes import Outcome, Validation, try_candidate
+from graphkin_kernels.learn.selection.outcomes import Outcome, try_candidate
 from graphkin_kernels.learn.selection.planning import CHEAPER_FIT, make_plan, working_memory
+from graphkin_kernels.learn.selection.validation import Validation
 from graphkin_kernels.learn.settings import Fit
 from graphkin_kernels.learn.support import Support
 from graphkin_kernels.learn.targets import Scores, Targets, mean_score, mean_scores
@@ -36,12 +37,8 @@ class Choice:
     """Of the held-out rows, some of which may have no value."""
     members: list[Outcome]
     blend: Blend
-
-    @property
-    def predictions(self) -> Floats:
-        """For the held-out rows, by predictors that did not learn from them."""
-        scores = np.array([member.scores for member in self.members])
-        return self.blend.predictions(scores, self.targets)
+    predictions: Floats
+    """For the held-out rows, by predictors that did not learn from them."""
 
     @property
     def shares(self) -> dict[Outcome, float]:
@@ -53,7 +50,9 @@ def train(training: Training, fit: Fit, warnings: list[str], progress: Progress)
         plan = make_plan(training, fit)
         candidates = [candidate for group in plan.groups for candidate in group]
         memory = working_memory(len(training.batch), fit)
-        results = iter(run_all(partial(try_candidate, training), candidates, progress, memory))
+        validations = Validation.of(training)
+        work = partial(try_candidate, training, validations)
+        results = iter(run_all(work, candidates, progress, memory))
         tried = [[next(results) for _ in group] for group in plan.groups]
         account.charge(0)  # which candidates met the limit depends on the threads, so none is kept
         refusals = [each for group in tried for each in group if isinstance(each, GraphkinError)]
@@ -61,10 +60,10 @@ def train(training: Training, fit: Fit, warnings: list[str], progress: Progress)
             raise refusals[0]
         groups = [[each for each in group if isinstance(each, list)] for group in tried]
         choices, scores = [], []
-        for at, column in enumerate(training.table.columns):
+        for at, validation in enumerate(validations):
             own = [[outcomes[at] for outcomes in group] for group in groups if group]
-            choices.append(_choose(own, Validation(training, column), fit))
-            scores.append(choices[-1].targets.scores(choices[-1].predictions))
+            choices.append(_choose(own, validation, fit))
+            scores.append(_fair_scores(choices[-1], own, validation, fit))
 
     warnings = warnings + plan.warnings + [f"not tried: {each.problem}" for each in refusals]
     if len(training.rows) == len(training.folds[0][0]) == len(training.batch):
@@ -98,18 +97,37 @@ def train(training: Training, fit: Fit, warnings: list[str], progress: Progress)
     return model
 
 
-def _choose(groups: list[list[Outcome]], validation: Validation, fit: Fit) -> Choice:
-    members = [max(group, key=lambda outcome: outcome.merit) for group in groups]
-    scores, targets = np.array([member.scores for member in members]), validation.targets
+def _choose(
+    groups: list[list[Outcome]], validation: Validation, fit: Fit, sample: int = 0
+) -> Choice:
+    """By the graphs of one of the validation's samples; the model's is the first."""
+    members = [max(group, key=lambda outcome: outcome.best[sample].merit) for group in groups]
+    scores = np.array([member.best[sample].scores for member in members])
     if fit.combine == "mean":
-        mean = validation.blend(scores.mean(axis=0)[None])
+        mean = validation.blend(scores.mean(axis=0)[None], sample)
         equal = np.full(len(members), 1 / len(members))
-        return Choice(targets, members, mean._replace(weights=mean.weights * equal, shares=equal))
-    calibration = validation.blend(scores)
-    useful = calibration.shares >= min(_LEAST_SHARE, calibration.shares.max())
-    if not useful.all():
-        calibration = validation.blend(scores[useful])
-    return Choice(targets, [members[at] for at in np.flatnonzero(useful)], calibration)
+        blend = mean._replace(weights=mean.weights * equal, shares=equal)
+    else:
+        blend = validation.blend(scores, sample)
+        useful = blend.shares >= min(_LEAST_SHARE, blend.shares.max())
+        if not useful.all():
+            members, scores = [members[at] for at in np.flatnonzero(useful)], scores[useful]
+            blend = validation.blend(scores, sample)
+    return Choice(validation.targets, members, blend, blend.predictions(scores, validation.targets))
+
+
+def _fair_scores(
+    choice: Choice, groups: list[list[Outcome]], validation: Validation, fit: Fit
+) -> Scores:
+    """Each held-out graph is predicted by the settings and the blend that other graphs chose."""
+    scores = []
+    for samples in validation.repeats:
+        predictions = choice.predictions.copy()
+        for sample in samples:
+            unseen = ~validation.samples[sample]
+            predictions[unseen] = _choose(groups, validation, fit, sample).predictions[unseen]
+        scores.append(choice.targets.scores(predictions))
+    return mean_scores(scores)
 
 
 def _served(choices: list[Choice]) -> tuple[tuple[Predictor, ...], tuple[Ints, ...], Floats]:
