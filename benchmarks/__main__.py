@@ -9,6 +9,7 @@ LONG = {
     "accuracy",
     "edit_distance",
     "filters",
+    "honest_scores",
     "load",
     "loading",
     "papers",

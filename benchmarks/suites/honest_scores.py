@@ -40,7 +40,9 @@ def excesses(batch, search, graphs, seed):
 
 def cells(rows):
     errors = np.std(rows, axis=0, ddof=1) / len(rows) ** 0.5
-    return [f"{mean:+.1f} ± {error:.1f}" for mean, error in zip(np.mean(rows, 0), errors, strict=True)]
+    return [
+        f"{mean:+.1f} ± {error:.1f}" for mean, error in zip(np.mean(rows, 0), errors, strict=True)
+    ]
 
 
 def main():

@@ -76,6 +76,8 @@ VALUES = {
     "--limit": "3",
     "--filter": "target=1",
     "--collection": "d",
+    "--target": "kind",
+    "--group-by": "kind",
     "--predictor": "knn",
     "--task": "regression",
     "--scoring": "rmse",

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from graphkin_service.cli.connection import Connection
+from graphkin_service.cli.filtering import Filters, filter_from
 from graphkin_service.cli.options import command, method_from, settings_from, stop
 from graphkin_service.cli.output import Output, note
 from graphkin_service.cli.reading import OptionalFile, Reading
@@ -32,6 +33,14 @@ _NOT_SETTINGS = {
 @dataclass
 class Fitting:
     collection: Annotated[str | None, Option(help="Learn from this, in place of FILE")] = None
+    where: Filters = None
+    target: Annotated[
+        list[str] | None,
+        Option("--target", metavar="KEY", help="One of several columns or keys to learn together"),
+    ] = None
+    group_by: Annotated[
+        str | None, Option(metavar="KEY", help="Keep each value of a key, or scaffold, in one fold")
+    ] = None
     method: Annotated[
         list[str] | None,
         Option("--method", "-m", help="Names or JSON objects to choose among [default: auto]"),
@@ -48,13 +57,16 @@ class Fitting:
     def arguments(self, file: str | None, reading: Reading, **others: Any) -> dict[str, Any]:
         if (file is None) == (self.collection is None):
             raise BadParameter("give either FILE or --collection")
+        if self.target and reading.target_column is not None:
+            raise BadParameter("give each column as a --target", param_hint="--target-column")
         if file is None:
             others["target_column"] = reading.target_column
             unused = replace(reading, target_column=None)
             unused.refuse("it is for reading FILE, so pass it to `load` or fit on the file")
         reading.refuse("a fit does not use it", "metadata_column")
         named = {key: getattr(self, key) for key in ("predictor", "task", "scoring", "time_budget")}
-        named |= {"seed": self.seed, **others}
+        named |= {"seed": self.seed, "targets": self.target or None, "group_by": self.group_by}
+        named |= {"filter": filter_from(self.where), **others}
         if self.method:
             is_auto = self.method == ["auto"]
             named["method"] = "auto" if is_auto else list(map(method_from, self.method))
@@ -86,7 +98,10 @@ def fit(
         fitted = _finish(client, client.fit(model, wait=False, **arguments))
     report = fitted["report"]
     if report.get("score") is not None:
-        note(f"{report['scoring']} {report['score']:.4f}, cross-validated while choosing")
+        note(f"{report['scoring']} {report['score']:.4f}, cross-validated")
+    for key, own in report.get("targets", {}).items():
+        score = "none" if own["score"] is None else f"{own['score']:.4f}"
+        note(f"  {key}: {own['scoring']} {score}, on {own['graphs']:,} graphs")
     rows = (
         (
             " + ".join(m["name"] for m in part["methods"]),
@@ -115,8 +130,17 @@ def evaluate(
     arguments = fitting.arguments(file, reading, folds=folds, repeats=repeats)
     with connection.client() as client:
         result = _finish(client, client.evaluate(wait=False, **arguments))
-    rows = ((name, score["mean"], score["std"]) for name, score in result["scores"].items())
-    output.show(("score", "mean", "std"), rows, result)
+    if result["twins"]:
+        note(f"{result['twins']:,} test graphs had an identical graph in training")
+    columns, rows = ["score", "mean", "std"], _score_rows(result)
+    if "targets" in result:
+        columns, rows = ["target", *columns], [("(mean)", *row) for row in rows]
+        rows += [(key, *row) for key, own in result["targets"].items() for row in _score_rows(own)]
+    output.show(columns, rows, result)
+
+
+def _score_rows(result: dict[str, Any]) -> list[tuple[Any, ...]]:
+    return [(name, score["mean"], score["std"]) for name, score in result["scores"].items()]
 
 
 @commands.command("export")

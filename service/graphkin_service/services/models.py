@@ -25,7 +25,14 @@ from graphkin_service.engine import Engine
 from graphkin_service.jobs.process import Progress, run_in_process
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.services.reading import read_graphs
-from graphkin_service.services.training_data import Annotations, Snapshot, bytes_of, named_by_id
+from graphkin_service.services.training_data import (
+    Annotations,
+    Snapshot,
+    bytes_of,
+    matching_rows,
+    named_by_id,
+    named_by_position,
+)
 from graphkin_service.storage.model_cache import no_model
 from graphkin_service.storage.records import Collection, Job, StoredModel
 
@@ -148,11 +155,18 @@ def _accept(
     engine.jobs.require_capacity()
     if request.collection is None:
         reader, batch = read_graphs(engine, request.graphs, request.fields)
-        _, targets, metadata = Annotations.of(reader.graphs, plan, request.target_column)
+        rows = matching_rows(reader.graphs, request.filter)
+        graphs = [reader.graphs[row] for row in rows.tolist()]
+        ids, targets, metadata = Annotations.of(graphs, plan, request.target_column)
+        if len(rows) < len(batch):
+            # Splits know a graph without an id by its position in the request.
+            ids = [int(row) if own is None else own for row, own in zip(rows, ids, strict=True)]
+            batch = replace(batch.take(rows), ids=ids)
         batch = replace(batch, targets=targets)
-        check_fit(batch, plan, metadata=metadata)
+        with named_by_position(rows):
+            check_fit(batch, plan, metadata=metadata)
         return _Accepted(batch, plan, None, reader.warnings(), metadata)
-    snapshot = Snapshot.take(engine, request.collection, request.target_column)
+    snapshot = Snapshot.take(engine, request.collection, request.target_column, request.filter)
     # The job checks the targets of more graphs than a request could have brought.
     if len(snapshot.graphs) <= engine.settings.max_graphs:
         ids, targets, metadata = snapshot.annotations(plan)

@@ -1,20 +1,26 @@
 """The graphs of a fit or an evaluation: what the request sets aside, and what the job decodes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter, limits
+from graphkin_kernels.arrays import Ints
 from graphkin_kernels.errors import TooExpensive, brief
-from graphkin_kernels.learn import Fit, require_key
+from graphkin_kernels.learn import SCAFFOLD, Fit, require_key
 from graphkin_kernels.runtime import checkpoint, current_budget, require
+from graphkin_kernels.search import Filter, PayloadIndex, filter_records, parse_filter
 from graphkin_service.engine import Engine
-from graphkin_service.storage.records import Collection
+from graphkin_service.indexing.updater import fields_of
+from graphkin_service.services.search import filter_errors
+from graphkin_service.services.selection import select
+from graphkin_service.storage.records import Collection, LogPage
 
 _GRAPHS_PER_DECODE = 2048
 _BYTES_PER_OBJECT = 100
@@ -29,6 +35,9 @@ class _Heading(msgspec.Struct, gc=False):
     id: Any = None
     target: Any = None
     metadata: dict[str, Any] | None = None
+
+
+_decode_heading = msgspec.json.Decoder(_Heading).decode
 
 
 class Annotations(NamedTuple):
@@ -58,7 +67,28 @@ class Annotations(NamedTuple):
             require_key(column, keys, "target_column")
         for at, key in enumerate(plan.targets or ()):
             require_key(key, keys, f"targets[{at}]")
+        if plan.group_by is not None and plan.group_by != SCAFFOLD:
+            require_key(plan.group_by, keys, "group_by")
         return cls(ids, targets, kept if wanted else None)
+
+
+class _Matching:
+    """Which changes in a collection's log are graphs that match a filter."""
+
+    def __init__(self, engine: Engine, name: str, where: Filter) -> None:
+        selection = select(engine, name, where)
+        self._selected, self._keys = selection.collection, set(selection.keys())
+        self._predicate = parse_filter(where)
+
+    def keys(self, page: LogPage) -> set[str]:
+        """Graphs that were written since the selection are judged as they are now."""
+        since = self._selected.revision if page.collection.uid == self._selected.uid else 0
+        later = {key: graph for at, key, graph in page.changes if at > since and graph is not None}
+        keys = {key for at, key, _ in page.changes if at <= since and key in self._keys}
+        if later:
+            index = PayloadIndex.of([fields_of(_decode_heading(each)) for each in later.values()])
+            keys.update(compress(later, self._predicate.matching(index, len(later))))
+        return keys
 
 
 @dataclass(frozen=True)
@@ -74,29 +104,35 @@ class Snapshot:
     target_column: str | None
 
     @classmethod
-    def take(cls, engine: Engine, name: str, target_column: str | None) -> Self:
-        """Copy the collection `name`, giving up as soon as the copy passes a limit."""
+    def take(
+        cls, engine: Engine, name: str, target_column: str | None, where: Filter | None
+    ) -> Self:
+        """Copy the graphs of `name` that match, giving up as soon as the copy passes a limit."""
+        matching = _Matching(engine, name, where) if where else None
         by_key: dict[str, bytes] = {}
         size, most = 0, engine.settings.max_memory_bytes
         for page in engine.store.follow(name):
             checkpoint()
             if page.restart:
                 by_key, size = {}, 0
+            wanted = matching and matching.keys(page)
             for _, key, graph in page.changes:
                 if key in by_key:
                     size -= len(by_key.pop(key)) + _BYTES_PER_OBJECT
-                if graph is not None:
+                if graph is not None and (wanted is None or key in wanted):
                     by_key[key] = graph
                     size += len(graph) + _BYTES_PER_OBJECT
             if size > most:
                 raise TooExpensive("collection", f"it passes the limit of {most} bytes", _CURE)
             engine.jobs.require_capacity(size)
+        if where and not by_key:
+            raise _no_match()
         # By id, so that folds depend on the contents alone; shorter first puts numbers in order.
         graphs = [by_key[key] for key in sorted(sorted(by_key), key=len)]
         return cls(page.collection, graphs, size, target_column)
 
     def annotations(self, plan: Fit) -> Annotations:
-        headings = map(msgspec.json.Decoder(_Heading).decode, self.graphs)
+        headings = map(_decode_heading, self.graphs)
         return Annotations.of(headings, plan, self.target_column)
 
     def decode(self) -> GraphBatch:
@@ -113,11 +149,36 @@ class Snapshot:
         return GraphBatch.concatenate(parts)
 
 
+def matching_rows(graphs: Sequence[Any], where: Filter | None) -> Ints:
+    """The positions of those of a request's graphs that match."""
+    if not where:
+        return np.arange(len(graphs))
+    with filter_errors():
+        rows = np.flatnonzero(filter_records(where, list(map(fields_of, graphs))))
+    if not len(rows):
+        raise _no_match()
+    return rows
+
+
+def _no_match() -> InvalidParameter:
+    return InvalidParameter("filter", "no graph matches it", "loosen it, or leave it out")
+
+
 def bytes_of(batch: GraphBatch) -> int:
     """About how much memory a batch holds."""
     arrays = sum(value.nbytes for value in vars(batch).values() if isinstance(value, np.ndarray))
     texts = sum(len(str(value)) for value in (*batch.ids, *batch.targets))
     return arrays + texts + _BYTES_PER_OBJECT * (len(batch) + len(batch.label_parts))
+
+
+@contextmanager
+def named_by_position(rows: Ints) -> Iterator[None]:
+    """Reword faults in the graphs that a filter kept, which were at these `rows` when sent."""
+    try:
+        yield
+    except InvalidGraph as error:
+        field = re.sub(r"(?<=^graphs\[)\d+", lambda found: str(rows[int(found[0])]), error.field)
+        raise InvalidGraph(field, error.problem, error.cure) from None
 
 
 @contextmanager

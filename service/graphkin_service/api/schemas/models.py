@@ -9,6 +9,7 @@ from graphkin_kernels import InvalidParameter
 from graphkin_kernels.graphs import DEFAULT_FIELDS
 from graphkin_kernels.learn import Evaluation, Fit
 from graphkin_service.api.schemas.common import ManyGraphs, Name, Page, WithGraphs, example
+from graphkin_service.api.schemas.filters import GraphFilter
 
 
 class TrainingData(WithGraphs):
@@ -17,6 +18,7 @@ class TrainingData(WithGraphs):
     target_column: str | None = Field(
         None, description="A metadata key to learn, in place of `target`"
     )
+    filter: GraphFilter = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

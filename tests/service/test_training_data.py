@@ -1,0 +1,76 @@
+"""Which graphs and columns a fit takes over HTTP and on the command line."""
+
+import csv
+import io
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from graphkin_service.cli import app
+from tests.graphs import two_classes
+
+GRAPHS = [
+    graph | {"id": f"g{at}", "metadata": {"kind": graph["target"], "site": at % 5, "year": at}}
+    for at, graph in enumerate(two_classes(0, 40))
+]
+QUICK = {"method": "wl", "predictor": "knn"}
+
+
+def test_a_filter_fits_the_same_model_as_the_graphs_that_match(server, name):
+    settings = QUICK | {"targets": ["kind", "year"], "group_by": "site"}
+    where = {"year": {"gte": 10}}
+    server.upsert(name, GRAPHS)
+    wanted = server.fit(name, graphs=GRAPHS[10:], **settings)
+    assert (wanted["task"], wanted["report"]["graphs"]) == ("mixed", 30)
+    assert wanted["targets"]["year"] == {"task": "regression", "classes": []}
+    for source in ({"collection": name}, {"graphs": GRAPHS}):
+        assert server.fit(name, **source, filter=where, **settings)["version"] == wanted["version"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "field", "words"),
+    [
+        ({"filter": {"year": 99}}, "filter", "no graph matches"),
+        ({"filter": {"years": 9}}, "filter.years", "year"),
+        ({"targets": ["kind", "yaer"]}, "targets[1]", "year"),
+        ({"targets": ["kind"], "target_column": "kind"}, "target_column", "`targets`"),
+        ({"group_by": "sites"}, "group_by", "site"),
+        ({"group_by": "site", "filter": {"site": 1}}, "group_by", "one group"),
+        ({"task": {"kind": 3}}, "task", "not a task"),
+    ],
+)
+def test_faults_are_answered_at_once(server, name, settings, field, words):
+    server.upsert(name, GRAPHS)
+    for source in ({"collection": name}, {"graphs": GRAPHS}):
+        error = server.post("/evaluate", **source, **settings, status=422)["error"]
+        assert error["field"] == field
+        assert words in error["message"]
+
+
+def test_a_fault_names_the_graph_as_it_was_sent(server, name):
+    graphs = [*GRAPHS[:39], GRAPHS[39] | {"metadata": {"year": 39}}]
+    settings = {"group_by": "site", "filter": {"year": {"gte": 10}}, "status": 422}
+    error = server.post("/evaluate", graphs=graphs, **settings)["error"]
+    assert error["field"] == "graphs[39].metadata.site"
+    server.upsert(name, graphs)
+    assert "'g39'" in server.post("/evaluate", collection=name, **settings)["error"]["message"]
+
+
+def test_the_command_line_learns_several_columns_of_a_table(server, tmp_path):
+    rings = ["C1CC1", "C1CCC1", "C1CCCC1", "c1ccccc1", "c1ccncc1", "C1CCOC1"]
+    rows = [
+        f"{end}{'C' * size}{ring},{int(end == 'O') if size else ''},{size + 0.5},{size < 3}"
+        for ring in rings
+        for size in range(4)
+        for end in "ON"
+    ]
+    table = Path(tmp_path, "assays.csv")
+    table.write_text("\n".join(["smiles,label,length,train", *rows]))
+    words = f"evaluate {table} --target label --target length --group-by scaffold --folds 3"
+    words += f" --filter train=true -m wl --url {server.url}"
+    result = CliRunner().invoke(app, words.split(), catch_exceptions=False)
+    scores = csv.DictReader(io.StringIO(result.stdout))
+    means = {(row["target"], row["score"]): float(row["mean"]) for row in scores}
+    assert means["label", "roc_auc"] == means["(mean)", "roc_auc"] > 0.9
+    assert means["length", "r2"] > 0.3
