@@ -16,6 +16,7 @@ LONG = {
     "quality",
     "search",
     "sweep",
+    "targets",
     "threads",
 }
 

@@ -101,7 +101,7 @@ def test_selection_keeps_the_best_grid_point_and_the_callers_parameters():
     model = fit_model(batch_of(3), quick(method=["edge_histogram", GRID | {"metric": "tanimoto"}]))
     scores = [each["score"] for each in model.report["tried"]]
     assert len(scores) == 5
-    assert model.report["score"] == max(scores) > scores[0]
+    assert model.report["choice"][0]["score"] == max(scores) > scores[0]
     assert (model.method.name, model.method.metric) == ("wl", "tanimoto")
     assert model_of("svm", 2).method == make_method(**WL)
 

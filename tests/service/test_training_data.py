@@ -2,13 +2,22 @@
 
 import csv
 import io
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+from graphkin_kernels import GraphBatch
+from graphkin_kernels.learn import Fit, fit_model
+from graphkin_service.api.schemas.collections import UpsertRequest
 from graphkin_service.cli import app
-from tests.graphs import two_classes
+from graphkin_service.engine import Engine
+from graphkin_service.services import training_data
+from graphkin_service.services.collections import upsert
+from graphkin_service.services.selection import select
+from graphkin_service.settings import Settings
+from tests.graphs import PATH_ABA, two_classes
 
 GRAPHS = [
     graph | {"id": f"g{at}", "metadata": {"kind": graph["target"], "site": at % 5, "year": at}}
@@ -21,11 +30,29 @@ def test_a_filter_fits_the_same_model_as_the_graphs_that_match(server, name):
     settings = QUICK | {"targets": ["kind", "year"], "group_by": "site"}
     where = {"year": {"gte": 10}}
     server.upsert(name, GRAPHS)
-    wanted = server.fit(name, graphs=GRAPHS[10:], **settings)
-    assert (wanted["task"], wanted["report"]["graphs"]) == ("mixed", 30)
-    assert wanted["targets"]["year"] == {"task": "regression", "classes": []}
+    metadata = [graph["metadata"] for graph in GRAPHS[10:]]
+    wanted = fit_model(GraphBatch.from_graphs(GRAPHS[10:]), Fit(**settings), metadata=metadata)
     for source in ({"collection": name}, {"graphs": GRAPHS}):
-        assert server.fit(name, **source, filter=where, **settings)["version"] == wanted["version"]
+        model = server.fit(name, **source, filter=where, **settings)
+        assert (model["version"], model["task"]) == (wanted.version, "mixed")
+        assert model["targets"]["year"] == {"task": "regression", "classes": []}
+
+
+def test_graphs_written_after_the_selection_are_filtered_too(tmp_path, monkeypatch):
+    def write(years):
+        graphs = [PATH_ABA | {"id": key, "metadata": {"year": it}} for key, it in years.items()]
+        upsert(engine, "c", UpsertRequest(graphs=graphs))
+
+    def select_and_write(*arguments):
+        selection = select(*arguments)
+        write({"leaves": 0, "joins": 1, "new": 1, "other": 0})
+        return selection
+
+    monkeypatch.setattr(training_data, "select", select_and_write)
+    with closing(Engine(Settings(data_dir=tmp_path))) as engine:
+        write({"stays": 1, "leaves": 1, "joins": 0, "out": 0})
+        snapshot = training_data.Snapshot.take(engine, "c", None, {"year": 1})
+    assert snapshot.annotations(Fit()).ids == ["new", "joins", "stays"]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +70,7 @@ def test_a_filter_fits_the_same_model_as_the_graphs_that_match(server, name):
 def test_faults_are_answered_at_once(server, name, settings, field, words):
     server.upsert(name, GRAPHS)
     for source in ({"collection": name}, {"graphs": GRAPHS}):
-        error = server.post("/evaluate", **source, **settings, status=422)["error"]
+        error = server.post("/evaluate", **source, **settings, status=422)
         assert error["field"] == field
         assert words in error["message"]
 
@@ -51,10 +78,10 @@ def test_faults_are_answered_at_once(server, name, settings, field, words):
 def test_a_fault_names_the_graph_as_it_was_sent(server, name):
     graphs = [*GRAPHS[:39], GRAPHS[39] | {"metadata": {"year": 39}}]
     settings = {"group_by": "site", "filter": {"year": {"gte": 10}}, "status": 422}
-    error = server.post("/evaluate", graphs=graphs, **settings)["error"]
+    error = server.post("/evaluate", graphs=graphs, **settings)
     assert error["field"] == "graphs[39].metadata.site"
     server.upsert(name, graphs)
-    assert "'g39'" in server.post("/evaluate", collection=name, **settings)["error"]["message"]
+    assert "'g39'" in server.post("/evaluate", collection=name, **settings)["message"]
 
 
 def test_the_command_line_learns_several_columns_of_a_table(server, tmp_path):

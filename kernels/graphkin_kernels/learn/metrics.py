@@ -21,9 +21,9 @@ def weighted_scores(
     Of two classes, `positive` is the one to be found. More are each ranked against the rest.
     """
     with np.errstate(invalid="ignore", divide="ignore"):
-        if scoring in _OF_RANKINGS:
+        if scoring in OF_RANKINGS:
             count = predictions.shape[1]
-            rank = partial(_ranking_score, _OF_RANKINGS[scoring], weights)
+            rank = partial(_ranking_score, OF_RANKINGS[scoring], weights)
             wanted = [positive] if count == 2 else range(count)
             return mean_of_defined([rank(values == at, predictions[:, at]) for at in wanted])
         return _OF_ANSWERS[scoring](values, predictions, weights)
@@ -81,7 +81,7 @@ def _average_precision(positives: Floats, negatives: Floats) -> Floats:
     return np.asarray(np.nansum(positives * precisions, axis=1) / positives.sum(axis=1))
 
 
-_OF_RANKINGS = {"roc_auc": _roc_auc, "average_precision": _average_precision}
+OF_RANKINGS = {"roc_auc": _roc_auc, "average_precision": _average_precision}
 _OF_ANSWERS = {
     "accuracy": _accuracy,
     "balanced_accuracy": _balanced_accuracy,

@@ -63,7 +63,9 @@ def train(training: Training, fit: Fit, warnings: list[str], progress: Progress)
         for at, validation in enumerate(validations):
             own = [[outcomes[at] for outcomes in group] for group in groups if group]
             choices.append(_choose(own, validation, fit))
-            scores.append(_fair_scores(choices[-1], own, validation, fit))
+            samples = range(1, len(validation.samples))
+            again = (_choose(own, validation, fit, sample).predictions for sample in samples)
+            scores.append(validation.fair_scores(choices[-1].predictions, again))
 
     warnings = warnings + plan.warnings + [f"not tried: {each.problem}" for each in refusals]
     if len(training.rows) == len(training.folds[0][0]) == len(training.batch):
@@ -114,20 +116,6 @@ def _choose(
             members, scores = [members[at] for at in np.flatnonzero(useful)], scores[useful]
             blend = validation.blend(scores, sample)
     return Choice(validation.targets, members, blend, blend.predictions(scores, validation.targets))
-
-
-def _fair_scores(
-    choice: Choice, groups: list[list[Outcome]], validation: Validation, fit: Fit
-) -> Scores:
-    """Each held-out graph is predicted by the settings and the blend that other graphs chose."""
-    scores = []
-    for samples in validation.repeats:
-        predictions = choice.predictions.copy()
-        for sample in samples:
-            unseen = ~validation.samples[sample]
-            predictions[unseen] = _choose(groups, validation, fit, sample).predictions[unseen]
-        scores.append(choice.targets.scores(predictions))
-    return mean_scores(scores)
 
 
 def _served(choices: list[Choice]) -> tuple[tuple[Predictor, ...], tuple[Ints, ...], Floats]:

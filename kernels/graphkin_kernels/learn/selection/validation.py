@@ -5,6 +5,7 @@ choice is made again on parts of those graphs, and each part is predicted by wha
 Nothing is trained again (Tsamardinos, Greasidou and Borboudakis 2018).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -12,7 +13,8 @@ import numpy as np
 
 from graphkin_kernels.arrays import Flags, Floats
 from graphkin_kernels.learn.blending import Blend, blend
-from graphkin_kernels.learn.targets import Targets
+from graphkin_kernels.learn.metrics import OF_RANKINGS
+from graphkin_kernels.learn.targets import Scores, Targets, mean_score, mean_scores
 from graphkin_kernels.learn.training import Training
 
 _PARTS = 5
@@ -74,6 +76,27 @@ class Validation:
         merits = zip(gains.tolist(), (-weights @ self._losses(sums)).tolist(), strict=True)
         return Judgement(targets.score(predictions, targets.scoring), calibration.loss, [*merits])
 
+    def fair_scores(self, chosen: Floats, again: Iterator[Floats]) -> Scores:
+        """The scores of the `chosen` predictions, less what they owe to having been chosen.
+
+        `again` gives the predictions of what each further one of the `samples` chooses.
+        """
+        pooled, drops = [], []
+        for samples in self.repeats:
+            predictions = chosen.copy()
+            for sample, theirs in zip(samples, again, strict=False):
+                unseen = ~self.samples[sample]
+                predictions[unseen] = theirs[unseen]
+                part = self.targets.take(unseen)
+                drops.append(_drops(part.scores(chosen[unseen]), part.scores(theirs[unseen])))
+            pooled.append(self.targets.scores(predictions))
+        scores, own = mean_scores(pooled), self.targets.scores(chosen)
+        # Different blends' probabilities do not rank well together, so each part is ranked alone.
+        for scoring in own.keys() & OF_RANKINGS.keys():
+            score, drop = own[scoring], mean_score(each.get(scoring) for each in drops)
+            scores[scoring] = score and float(np.clip(score - (drop or 0.0), 0, 1))
+        return scores
+
     def _losses(self, sums: Floats) -> Floats:
         """Each graph's part in the loss that a blend minimises."""
         losses, known = np.zeros(len(sums)), self.targets.take(self.targets.known)
@@ -84,3 +107,8 @@ class Validation:
             each, _ = known.task.losses(standard.T, known.encoded.T)
             losses[self.targets.known] = importance * each
         return losses
+
+
+def _drops(before: Scores, after: Scores) -> Scores:
+    pairs = ((name, before[name], after[name]) for name in before)
+    return {name: old - new for name, old, new in pairs if old is not None and new is not None}
