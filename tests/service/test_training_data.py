@@ -72,7 +72,7 @@ def test_faults_are_answered_at_once(server, name, settings, field, words):
     for source in ({"collection": name}, {"graphs": GRAPHS}):
         error = server.post("/evaluate", **source, **settings, status=422)
         assert error["field"] == field
-        assert words in error["message"]
+        assert words in error["detail"]
 
 
 def test_a_fault_names_the_graph_as_it_was_sent(server, name):
@@ -81,7 +81,7 @@ def test_a_fault_names_the_graph_as_it_was_sent(server, name):
     error = server.post("/evaluate", graphs=graphs, **settings)
     assert error["field"] == "graphs[39].metadata.site"
     server.upsert(name, graphs)
-    assert "'g39'" in server.post("/evaluate", collection=name, **settings)["message"]
+    assert "'g39'" in server.post("/evaluate", collection=name, **settings)["detail"]
 
 
 def test_the_command_line_learns_several_columns_of_a_table(server, tmp_path):
