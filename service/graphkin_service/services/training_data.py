@@ -1,7 +1,7 @@
 """The graphs of a fit or an evaluation: what the request sets aside, and what the job decodes."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import compress
@@ -37,7 +37,7 @@ class _Heading(msgspec.Struct, gc=False):
     metadata: dict[str, Any] | None = None
 
 
-_decode_heading = msgspec.json.Decoder(_Heading).decode
+_decode_heading: Callable[[bytes], Any] = msgspec.json.Decoder(_Heading).decode
 
 
 class Annotations(NamedTuple):
@@ -115,7 +115,7 @@ class Snapshot:
             checkpoint()
             if page.restart:
                 by_key, size = {}, 0
-            wanted = matching and matching.keys(page)
+            wanted = matching.keys(page) if matching else None
             for _, key, graph in page.changes:
                 if key in by_key:
                     size -= len(by_key.pop(key)) + _BYTES_PER_OBJECT
