@@ -77,7 +77,7 @@ def fit(engine: Engine, name: str, request: FitRequest) -> Job:
         warnings = _merged(accepted.warnings, stored.summary["report"]["warnings"])
         return Outcome({**describe(stored), "warnings": warnings}, model=(stored, data))
 
-    return engine.jobs.submit("fit", work, accepted.size)
+    return engine.jobs.submit("fit", work, accepted.size, collection=request.collection, model=name)
 
 
 def evaluate(engine: Engine, request: EvaluateRequest) -> Job:
@@ -89,7 +89,7 @@ def evaluate(engine: Engine, request: EvaluateRequest) -> Job:
         result["warnings"] = _merged(accepted.warnings, result["warnings"])
         return Outcome(result | _origin(accepted.source))
 
-    return engine.jobs.submit("evaluate", work, accepted.size)
+    return engine.jobs.submit("evaluate", work, accepted.size, collection=request.collection)
 
 
 def describe(stored: StoredModel) -> ModelAnswer:
