@@ -176,7 +176,9 @@ def _predict(batch: GraphBatch) -> None:
         for task in ("classification", "regression"):
             with suppress(InvalidParameter):  # not every combination is offered
                 fit = validated(Fit, _brief(settings) | {"task": task})
-                Model.from_bytes(fit_model(batch, fit).to_bytes())
+                model = Model.from_bytes(fit_model(batch, fit).to_bytes())
+                if model.task:
+                    model.assess(batch.take(slice(2)), explain=True)
     evaluate(batch, validated(Evaluation, _brief({"method": "wl", "folds": 2})))
 
 

@@ -61,6 +61,9 @@ def test_models_keep_their_feature_ids_embeddings_and_predictions(release):
         model = Model.from_bytes((release / "models" / name).read_bytes())
         now = behaviour(model, recorded["graphs"][then["graphs"]])
         changed += differences(now, then["seen"], name)
+        if model.task:  # it kept nothing from which to judge a graph, or to give an interval
+            (found,) = model.assess(GraphBatch.from_graphs(recorded["graphs"][then["graphs"]][:1]))
+            assert (found["in_domain"], found.get("interval")) == (None, None), name
     assert not changed, "\n".join(changed)
 
 

@@ -65,6 +65,7 @@ VALUES = {
     "--param": "iterations=1",
     "--model": "m",
     "--dimensions": "4",
+    "--coverage": "0.5",
     "--id": "y",
     "-k": "3",
     "--max-distance": "2",

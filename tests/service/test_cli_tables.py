@@ -97,7 +97,8 @@ def test_results_have_a_column_for_each_key_and_class(run, name):
         assert (sum(shares), max(shares)) == (pytest.approx(1), float(row["probability"]))
 
     run("fit", name, "--target-column", "mass", "-m", "wl", "--predictor", "linear")
-    assert list(rows(run("classify", name, "table.csv"))[0])[:3] == ["id", "value", "smiles"]
+    own = ["id", "value", "interval_low", "interval_high", "in_domain", "domain_reason"]
+    assert list(rows(run("classify", name, "table.csv"))[0])[:7] == [*own, "smiles"]
 
 
 def test_keys_that_come_late_in_a_long_table_are_kept(run, server, name, monkeypatch):

@@ -1,11 +1,12 @@
 """Dense results as a NumPy array."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from graphkin.sdk.results import Provenance
-from graphkin.sdk.tables import data_frame, flattened
+from graphkin.sdk.results import Predictions, Provenance
+from graphkin.sdk.tables import data_frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -18,13 +19,13 @@ class Array(Provenance, np.ndarray[Any, Any]):
     """Of a matrix of scores: the graph of each column."""
 
     def to_pandas(self) -> "DataFrame":
-        """Scores or embeddings with the graphs' ids as labels; or predicted values as a table."""
+        """Scores or embeddings, with the graphs' ids as labels."""
+        self._require_whole("to_pandas")
+        return data_frame(np.asarray(self), index=self.ids, columns=self.other_ids)
+
+    def _require_whole(self, wanted: str) -> None:
         if len(self.inputs) != len(self):
-            raise ValueError("a part of a result has lost its ids: call to_pandas on the whole")
-        if self.ndim == 2:
-            return data_frame(np.asarray(self), index=self.ids, columns=self.other_ids)
-        rows = zip(self.inputs, self.tolist(), strict=True)
-        return data_frame([flattened({"id": own["id"], "value": v, **own}) for own, v in rows])
+            raise ValueError(f"a part of a result has lost its ids: call {wanted} on the whole")
 
     def __array_finalize__(self, source: Any) -> None:
         if isinstance(source, Array):
@@ -40,3 +41,40 @@ class Array(Provenance, np.ndarray[Any, Any]):
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
+
+
+class Values(Array):
+    """Predicted values, with what the service said of each."""
+
+    _predictions: Predictions
+
+    @classmethod
+    def of(cls, predictions: Predictions) -> Self:
+        values = np.array([each.value for each in predictions], np.float64).view(cls)
+        vars(values).update(vars(predictions), _predictions=predictions)
+        return values
+
+    @property
+    def predictions(self) -> Predictions:
+        """The whole `Prediction` of each graph."""
+        self._require_whole("this")
+        return self._predictions
+
+    @property
+    def interval(self) -> NDArray[np.float64]:
+        """A row of low and high for each graph; NaN where the model can give none."""
+        ends = [each.interval or (np.nan, np.nan) for each in self.predictions]
+        return np.array(ends, np.float64).reshape(-1, 2)
+
+    @property
+    def in_domain(self) -> list[bool | None]:
+        return [each.in_domain for each in self.predictions]
+
+    @property
+    def contributions(self) -> list[list[float] | None]:
+        return [each.contributions for each in self.predictions]
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each graph, with a column for each key of its metadata."""
+        self._require_whole("to_pandas")
+        return self._predictions.to_pandas()

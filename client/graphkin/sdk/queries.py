@@ -27,7 +27,7 @@ from graphkin.sdk.results import (
     FusedNeighbours,
     Neighbours,
     Packed,
-    Prediction,
+    Predictions,
     Results,
     Score,
     unpack,
@@ -36,7 +36,7 @@ from graphkin.sdk.self_matches import own_id, without_self
 from graphkin.sdk.session import Json, Session, call, encode, exchange, pass_on_warnings
 
 if TYPE_CHECKING:
-    from graphkin.sdk.arrays import Array
+    from graphkin.sdk.arrays import Array, Values
 
 _MOST_NEIGHBOURS = 10_000
 
@@ -276,25 +276,45 @@ def _searched(session: Session, body: Json) -> str:
 
 
 def classify(
-    session: Session, model: str, graphs: Iterable[Graph], *, fields: Fields = None
-) -> Results[Prediction]:
-    """For each graph, its class and the probability of every class."""
-    answers = _for_each(session, "/classify", graphs, fields, {"model": model})
-    found = [prediction for answer in answers for prediction in answer.predictions]
-    return Results(msgspec.convert(found, list[Prediction])).described_by(answers)
+    session: Session,
+    model: str,
+    graphs: Iterable[Graph],
+    *,
+    explain: bool = False,
+    fields: Fields = None,
+) -> Predictions:
+    """For each graph, its class, the probability of every class, and whether it is `in_domain`.
+
+    `explain` adds each node's contribution. A model of several targets gives them in `targets`.
+    """
+    body = {"model": model, "explain": explain or None}
+    return _predictions(_for_each(session, "/classify", graphs, fields, body))
 
 
 def predict(
-    session: Session, model: str, graphs: Iterable[Graph], *, fields: Fields = None
-) -> "Array":
-    """Each graph's value under a regression model."""
-    import numpy as np
+    session: Session,
+    model: str,
+    graphs: Iterable[Graph],
+    *,
+    coverage: float | None = None,
+    explain: bool = False,
+    fields: Fields = None,
+) -> "Values | Any":
+    """Each graph's value under a regression model, with its `interval` at `coverage` (0.9).
 
-    from graphkin.sdk.arrays import Array
+    `explain` adds each node's contribution. A model of several targets gives what `classify` does.
+    """
+    from graphkin.sdk.arrays import Values
 
-    answers = _for_each(session, "/predict", graphs, fields, {"model": model})
-    values = [prediction["value"] for answer in answers for prediction in answer.predictions]
-    return np.array(values, np.float64).view(Array).described_by(answers)
+    body = {"model": model, "coverage": coverage, "explain": explain or None}
+    found = _predictions(_for_each(session, "/predict", graphs, fields, body))
+    return found if found and found[0].targets else Values.of(found)
+
+
+def _predictions(answers: list[Answer]) -> Predictions:
+    found = Predictions(each for answer in answers for each in answer.predictions)
+    found.contributions_exact = answers[0].contributions_exact
+    return found.described_by(answers)
 
 
 def convert(session: Session, /, path: str | PathLike[str], **options: Any) -> list[Json]:

@@ -103,13 +103,37 @@ class Neighbour(Struct, frozen=True, repr_omit_defaults=True):
         return {key: it for key, it in asdict(self).items() if it is not None or key in always}
 
 
-class Prediction(Struct, frozen=True):
-    label: Any
-    probabilities: dict[str, float]
+class Prediction(Struct, frozen=True, repr_omit_defaults=True):
+    """A class, a value, or under several targets a prediction for each of their keys."""
+
+    label: Any = None
+    probabilities: dict[str, float] = {}
+    value: float | None = None
+    interval: tuple[float, float] | None = None
+    in_domain: bool | None = None
+    """Whether the graph is like the training graphs; None if the model is too old to say."""
+    domain_reason: str | None = None
+    contributions: list[float] | None = None
+    """With `explain`: one for each node, in order."""
+    baseline: float | None = None
+    targets: "dict[str, Prediction]" = {}
 
     def columns(self) -> Json:
-        highest = max(self.probabilities.values())
-        return {"label": self.label, "probability": highest, "probabilities": self.probabilities}
+        own: Json = {"value": self.value, "interval": self.interval}
+        if self.targets:
+            own = {"targets": {key: each.columns() for key, each in self.targets.items()}}
+        elif self.probabilities:
+            highest = max(self.probabilities.values())
+            own = {"label": self.label, "probability": highest, "probabilities": self.probabilities}
+        own |= {"in_domain": self.in_domain, "domain_reason": self.domain_reason}
+        if self.contributions is not None:
+            own |= {"contributions": self.contributions, "baseline": self.baseline}
+        return own
+
+
+class Predictions(Results[Prediction]):
+    contributions_exact: bool | None = None
+    """With `explain`: False if contributions are the effects of removing each node."""
 
 
 class Upserted(Struct):
@@ -148,7 +172,8 @@ class Answer(Struct):
     matrix: Packed = Packed()
     embeddings: list[Packed] = []
     results: list[list[Neighbour]] = []
-    predictions: list[Json] = []
+    predictions: list[Prediction] = []
+    contributions_exact: bool | None = None
     drawings: list[Json] = []
     inputs: list[Json] = []
     """Added here, not by the service: see `Provenance.inputs`."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphkin_kernels.arrays import Hashes
+from graphkin_kernels.arrays import Flags, Hashes
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.runtime.warnings import warn
 
@@ -24,12 +24,17 @@ def with_first_entries(batch: GraphBatch) -> GraphBatch:
     return replace(batch, node_labels=np.where(is_list, firsts[places], batch.node_labels))
 
 
+def shares_a_label(batch: GraphBatch, vocabulary: Hashes) -> Flags:
+    """Which graphs have a label that is in `vocabulary`; all of them if that is empty."""
+    if not (len(batch) and len(vocabulary)):
+        return np.ones(len(batch), np.bool_)
+    nearest = vocabulary.take(vocabulary.searchsorted(batch.node_labels), mode="clip")
+    return np.logical_or.reduceat(nearest == batch.node_labels, batch.node_offsets[:-1])
+
+
 def warn_of_unknown_labels(batch: GraphBatch, vocabulary: Hashes, whose: str) -> None:
     """Warn of graphs with no label in `vocabulary`, which is that of `whose`: "the collection"."""
-    if not (len(batch) and len(vocabulary)):
-        return
-    nearest = vocabulary.take(vocabulary.searchsorted(batch.node_labels), mode="clip")
-    shares = np.logical_or.reduceat(nearest == batch.node_labels, batch.node_offsets[:-1])
+    shares = shares_a_label(batch, vocabulary)
     if not shares.all():
         first = batch.places.path(int(shares.argmin()))
         others = len(batch) - np.count_nonzero(shares) - 1

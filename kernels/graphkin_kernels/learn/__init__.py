@@ -6,8 +6,10 @@ from graphkin_kernels.learn.model import Model
 from graphkin_kernels.learn.settings import SCAFFOLD, Evaluation, Fit
 from graphkin_kernels.learn.storage import file_holds_graphs
 from graphkin_kernels.learn.target_reading import require_key
+from graphkin_kernels.learn.trust.intervals import COVERAGE
 
 __all__ = [
+    "COVERAGE",
     "SCAFFOLD",
     "Evaluation",
     "Fit",

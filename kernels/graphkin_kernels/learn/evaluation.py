@@ -193,7 +193,7 @@ def run_fold(
     training = _training(
         whole.subset(seen), table.take(seen), len(fold.validation), fit.inner_folds, fold.seed
     )
-    model = train(training, fit, [], progress)
+    model = train(training, fit, [], progress, served=False)
     with collect_warnings():  # these would speak of a fold's graphs as if the caller had sent them
         predictions = model.predictions(whole.batch.take(fold.test))
     columns = table.take(fold.test).columns

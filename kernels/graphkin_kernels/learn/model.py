@@ -6,25 +6,29 @@ from typing import Any, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Hashes, all_finite
+from graphkin_kernels.arrays import Flags, Floats, Hashes, all_finite
 from graphkin_kernels.errors import (
     GraphkinError,
     InvalidModel,
     InvalidParameter,
     TooExpensive,
+    brief,
 )
 from graphkin_kernels.graphs.batch import GraphBatch
-from graphkin_kernels.graphs.carried import Data
 from graphkin_kernels.graphs.vocabulary import (
     label_vocabulary,
+    shares_a_label,
     warn_of_unknown_labels,
     with_first_entries,
 )
 from graphkin_kernels.learn import storage
+from graphkin_kernels.learn.assessment import Assessment, Outputs
+from graphkin_kernels.learn.contributions import Explainer
 from graphkin_kernels.learn.predictors.base import Represent, Scorer, ensure
 from graphkin_kernels.learn.settings import TaskName
 from graphkin_kernels.learn.support import support_needed
 from graphkin_kernels.learn.tasks import joint_name, output_slices
+from graphkin_kernels.learn.trust.intervals import COVERAGE
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import DenseVectors, Representation
 from graphkin_kernels.runtime.lazy import lazy
@@ -123,20 +127,53 @@ class Model(storage.ModelData):
             task.predictions(sums[:, own]) for task, own in zip(self.tasks, slices, strict=True)
         ]
 
+    def assess(
+        self, batch: GraphBatch, *, coverage: float = COVERAGE, explain: bool = False
+    ) -> list[dict[str, Any]]:
+        """Each graph's prediction with how far to trust it, as the HTTP API gives them.
+
+        A prediction has `label` and `probabilities`, or `value` and an `interval` that holds the
+        truth for about the share `coverage` of graphs. `in_domain` says if the graph is like the
+        training graphs, and `domain_reason` why not. `explain` adds `contributions`, one for each
+        node, and the `baseline` that they are added to. Under several targets, each key's
+        prediction is in `targets`.
+        """
+        self._require_predictor()
+        if not (isinstance(coverage, float) and 0 < coverage < 1):
+            cure = "give a share between 0 and 1, such as 0.9"
+            raise InvalidParameter("coverage", f"{brief(coverage)} is not a valid value", cure)
+        if not len(batch):
+            return []
+        outputs, read = self._outputs(batch), batch.restricted(self.carried)
+        warn(*self.warnings(batch))
+        assessment = Assessment(self, read, outputs)
+        if self.safeguards:
+            assessment.add_safeguards(self.safeguards, coverage)
+        else:
+            assessment.add_known_labels(self._shares_a_label(batch))
+        if explain:
+            assessment.add_contributions(self._explainer)
+        return assessment.records()
+
+    @property
+    def explains_exactly(self) -> bool:
+        """Whether it is additive, so that `contributions` are exact and `baseline` is constant."""
+        return self._explainer.is_exact
+
     def is_exact(self, batch: GraphBatch) -> bool:
         """Whether all its methods give exact scores, not estimates, for the graphs of `batch`."""
-        return all(method.is_exact(batch) for method in self._methods)
+        return all(method.is_exact(batch) for method in self.methods)
 
     def warnings(self, batch: GraphBatch) -> list[str]:
         """Messages about `batch`: data unread or missing, estimated scores, unknown labels."""
         with collect_warnings() as unknown:
-            if "node_labels" in batch.carried and "node_labels" in self._reads:
-                matched = _with_matched_labels(self._methods, batch)
+            if "node_labels" in batch.carried and "node_labels" in self.reads:
+                matched = _with_matched_labels(self.methods, batch)
                 warn_of_unknown_labels(matched, self.vocabulary, "the model's training graphs")
         if not self.predictors:
             return self.method.warnings(batch) + unknown
-        unread, lacking = batch.carried - self._reads, self._reads - batch.carried
-        inexact = sorted({method.name for method in self._methods if not method.is_exact(batch)})
+        unread, lacking = batch.carried - self.reads, self.reads - batch.carried
+        inexact = sorted({method.name for method in self.methods if not method.is_exact(batch)})
         if not len(batch.edges):
             lacking &= {"node_labels", "node_attributes"}
         return [
@@ -146,16 +183,14 @@ class Model(storage.ModelData):
             *unknown,
         ]
 
-    @lazy
-    def _methods(self) -> list[Method]:
-        methods = [method for predictor in self.predictors for method in predictor.methods]
-        return methods or [self.method]
+    def _shares_a_label(self, batch: GraphBatch) -> Flags:
+        if "node_labels" not in self.reads:
+            return np.ones(len(batch), np.bool_)
+        return shares_a_label(_with_matched_labels(self.methods, batch), self.vocabulary)
 
     @lazy
-    def _reads(self) -> frozenset[Data]:
-        return self.carried.intersection(
-            kind for method in self._methods for kind in method.read_when_fitted()
-        )
+    def _explainer(self) -> Explainer:
+        return Explainer(self, self._sums)
 
     @lazy
     def _scorers(self) -> list[Scorer]:
@@ -170,10 +205,13 @@ class Model(storage.ModelData):
                 ensure(kept.values.shape[1] == width, "its vectors have the wrong width")
         self._sums(probe)
 
-    def _require_task(self, task: TaskName) -> None:
+    def _require_predictor(self) -> None:
         if self.task is None:
             problem = "it was fitted without a predictor"
             raise InvalidParameter("model", problem, "fit one on graphs that have targets")
+
+    def _require_task(self, task: TaskName) -> None:
+        self._require_predictor()
         if self.targets:
             raise InvalidParameter("model", "it was fitted with `targets`", "use predict_targets")
         if self.task != task:
@@ -181,24 +219,29 @@ class Model(storage.ModelData):
             raise InvalidParameter("model", f"it was fitted for {self.task}", cure)
 
     def _sums(self, batch: GraphBatch) -> Floats:
+        return self._outputs(batch).sums
+
+    def _outputs(self, batch: GraphBatch) -> Outputs:
         # Data that no training graph had would only turn known features into unknown ones.
         batch = batch.restricted(self.carried)
         batch.check_widths(self.widths, "the model's")
-        sums = np.empty((len(batch), len(self.bias)))
-        sums[:] = self.bias
+        sums, squares = np.zeros((2, len(batch), len(self.bias)))
+        sums += self.bias
         scorers = self._scorers
         size = min(_CELLS_PER_CHUNK // (len(self.support) + 1) + 1, _MOST_PER_CHUNK)
 
         def add_up(start: int) -> None:
             new = _representing(batch.take(slice(start, start + size)))
             for weights, columns, scorer in zip(self.weights, self.columns, scorers, strict=True):
-                sums[start : start + size, columns] += weights[columns] * scorer(new)
+                scores = scorer(new)
+                sums[start : start + size, columns] += weights[columns] * scores
+                squares[start : start + size, columns] += weights[columns] * scores**2
 
         map_threads(add_up, range(0, len(batch), size))
         if not all_finite(sums):
             problem = "its scores for these graphs overflow"
             raise InvalidParameter("model", problem, "send graphs like those it was fitted on")
-        return sums
+        return Outputs(sums, squares)
 
 
 def vocabulary_for(methods: Sequence[Method], batch: GraphBatch) -> Hashes:

@@ -4,7 +4,7 @@ The checksum catches damage. It does not prove who wrote the file, so every size
 checked too, since compiled code checks none.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,12 +29,15 @@ from graphkin_kernels.learn.predictors.base import KINDS, Predictor, ensure
 from graphkin_kernels.learn.settings import TaskName
 from graphkin_kernels.learn.support import Support, SupportEmbeddings, support_needed
 from graphkin_kernels.learn.tasks import TASKS, Task
+from graphkin_kernels.learn.trust.safeguards import Safeguards
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.parameters import expect
 from graphkin_kernels.methods.registry import stored_method
+from graphkin_kernels.runtime.lazy import lazy
 
 FORMAT_VERSION = 3
-"""Format 1 kept graphs for every kernel predictor, and no vocabulary. Format 2 had one task."""
+"""Format 1 kept graphs for every kernel predictor, and no vocabulary. Format 2 had one task, and
+no safeguards."""
 CURE = "export the model again, or fit it again"
 
 _CHECKSUM = "checksum"
@@ -65,6 +68,24 @@ class ModelData:
     weights: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     """A row for each predictor and a column for each of the model's outputs."""
     bias: Floats = field(default_factory=lambda: np.zeros(0))
+    safeguards: Safeguards | None = None
+    """The domains and the calibration of intervals, which files before format 3 lack."""
+
+    @lazy
+    def methods(self) -> list[Method]:
+        """All that its predictors use."""
+        used = [method for predictor in self.predictors for method in predictor.methods]
+        return used or [self.method]
+
+    @lazy
+    def reads(self) -> frozenset[Data]:
+        """The kinds of data that its answers depend on."""
+        return data_read(self.methods, self.carried)
+
+
+def data_read(methods: Iterable[Method], carried: frozenset[Data]) -> frozenset[Data]:
+    """What fitted `methods` read of the data that their training graphs `carried`."""
+    return carried.intersection(kind for method in methods for kind in method.read_when_fitted())
 
 
 class _Versioned(msgspec.Struct):
@@ -124,6 +145,7 @@ def write(model: ModelData) -> bytes:
         "blend": {"weights": model.weights, "bias": model.bias},
         "graphs": pack_graphs(support.graphs),
         "labels": {"vocabulary": model.vocabulary},
+        **(model.safeguards.pack() if model.safeguards else {}),
         **{
             f"support{at}": pack_embeddings(support.embeddings[method.feature_version].rows)
             for at, (method, _) in enumerate(support_needed(model.predictors)[0])
@@ -233,11 +255,15 @@ def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
     else:
         expect(groups["labels"], "vocabulary", np.uint64, None)
         vocabulary, support = groups["labels"]["vocabulary"], _support(predictors, graphs, groups)
+    carried, safeguards = frozenset(manifest.carried), None
+    if "safeguards" in groups:
+        reads = data_read((each for p in predictors for each in p.methods), carried)
+        safeguards = Safeguards.unpack(groups, len(tasks), reads, manifest.widths)
     return {
         "method": methods[0],
         "tasks": tasks,
         "report": manifest.report,
-        "carried": frozenset(manifest.carried),
+        "carried": carried,
         "widths": manifest.widths,
         "vocabulary": vocabulary,
         "support": support,
@@ -245,6 +271,7 @@ def _assemble(manifest: _Manifest, arrays: dict[str, Array]) -> dict[str, Any]:
         "columns": tuple(np.array(saved.columns, np.int64) for saved in manifest.parts),
         "weights": groups["blend"]["weights"],
         "bias": groups["blend"]["bias"],
+        "safeguards": safeguards,
     }
 
 

@@ -1,21 +1,14 @@
-"""The use cases that turn graphs into scores, embeddings and predictions."""
+"""The use cases that turn graphs into scores and embeddings."""
 
 from typing import Any, NamedTuple, cast
 
-import msgspec
-
-from graphkin_kernels import Cost, GraphBatch, InvalidParameter, Method
-from graphkin_kernels.learn import Model
+from graphkin_kernels import Cost, GraphBatch, Method
 from graphkin_kernels.representations import Embeddings, empty_map_warnings
 from graphkin_service.api.schemas.compute import (
-    ClassifyAnswer,
-    Computed,
     EmbedAnswer,
     EmbedRequest,
     MatrixAnswer,
     MatrixRequest,
-    PredictAnswer,
-    PredictRequest,
     SimilarityAnswer,
     SimilarityRequest,
 )
@@ -112,55 +105,3 @@ def embed(engine: Engine, request: EmbedRequest) -> EmbedAnswer:
         "exact": method.is_exact(batch),
         **chosen.provenance(warnings),
     }
-
-
-def classify(engine: Engine, request: PredictRequest) -> ClassifyAnswer:
-    """Each graph's class and class probabilities under the request's model."""
-    model, batch, warnings = _for_prediction(engine, request, "classification")
-    check_answer_size(engine.settings, len(batch) * len(model.classes))
-    labels, probabilities = model.classify(batch)
-    names = _class_names(model.classes)
-    return {
-        "predictions": [
-            {"label": label, "probabilities": dict(zip(names, row, strict=True))}
-            for label, row in zip(labels, probabilities.tolist(), strict=True)
-        ],
-        **_about(model, batch, warnings),
-    }
-
-
-def predict(engine: Engine, request: PredictRequest) -> PredictAnswer:
-    """Each graph's value under the request's regression model."""
-    model, batch, warnings = _for_prediction(engine, request, "regression")
-    values = model.predict(batch).tolist()
-    return {"predictions": [{"value": value} for value in values], **_about(model, batch, warnings)}
-
-
-def _for_prediction(
-    engine: Engine, request: PredictRequest, task: str
-) -> tuple[Model, GraphBatch, list[str]]:
-    model = engine.models.get(request.model)
-    if model.task != task:
-        cures = {
-            "classification": "use POST /classify",
-            "regression": "use POST /predict",
-            None: "fit it again with a predictor, on graphs that have targets",
-        }
-        raise InvalidParameter("model", f"it was not fitted for {task}", cures[model.task])
-    reader, batch = read_graphs(engine, request.graphs, request.fields)
-    return model, batch, reader.warnings()
-
-
-def _about(model: Model, batch: GraphBatch, warnings: list[str]) -> Computed:
-    """Called after predicting, which gives the model's own warnings."""
-    return {"exact": model.is_exact(batch), **Chosen(model.method, model).provenance(warnings)}
-
-
-def _class_names(classes: Any) -> list[str]:
-    """JSON keys are text: a string stands for itself, and any other label is its JSON."""
-    as_json = [msgspec.json.encode(label).decode() for label in classes]
-    names = [
-        label if isinstance(label, str) else text
-        for label, text in zip(classes, as_json, strict=True)
-    ]
-    return names if len(set(names)) == len(names) else as_json  # true beside "true"

@@ -1,6 +1,6 @@
 """One fit: try the candidates, keep each target's best of each group, and blend those."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
@@ -20,6 +20,7 @@ from graphkin_kernels.learn.support import Support
 from graphkin_kernels.learn.targets import Scores, Targets, mean_score, mean_scores
 from graphkin_kernels.learn.tasks import joint_name, output_slices
 from graphkin_kernels.learn.training import Training
+from graphkin_kernels.learn.trust.safeguards import OutOfFold, Safeguards
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.wl.subtree import BlockedMethod
 from graphkin_kernels.representations import Representation
@@ -45,7 +46,10 @@ class Choice:
         return dict(zip(self.members, self.blend.shares.tolist(), strict=True))
 
 
-def train(training: Training, fit: Fit, warnings: list[str], progress: Progress) -> Model:
+def train(
+    training: Training, fit: Fit, warnings: list[str], progress: Progress, *, served: bool = True
+) -> Model:
+    """A model that is only to be scored, and not `served`, gets no domain or intervals."""
     with one_blas_thread(), Account(work="this fit", cure=CHEAPER_FIT) as account:
         plan = make_plan(training, fit)
         candidates = [candidate for group in plan.groups for candidate in group]
@@ -96,7 +100,10 @@ def train(training: Training, fit: Fit, warnings: list[str], progress: Progress)
         bias=np.concatenate([choice.blend.bias for choice in choices]),
     )
     warnings += model.warnings(batch)
-    return model
+    if not served:
+        return model
+    scored = [OutOfFold([member.scores for member in c.members], c.blend) for c in choices]
+    return replace(model, safeguards=Safeguards.fit(training, model.reads, scored))
 
 
 def _choose(

@@ -1,14 +1,12 @@
 from graphkin_service.api.http.routing import QUERY, EngineDep, new_router
 from graphkin_service.api.schemas.compute import (
-    ClassifyAnswer,
     EmbedAnswer,
     EmbedRequest,
     MatrixAnswer,
     MatrixRequest,
-    PredictAnswer,
-    PredictRequest,
 )
-from graphkin_service.services import compute
+from graphkin_service.api.schemas.predictions import PredictAnswer, PredictRequest
+from graphkin_service.services import compute, predictions
 
 router = new_router("compute")
 
@@ -26,12 +24,12 @@ def embed(engine: EngineDep, body: EmbedRequest) -> EmbedAnswer:
 
 
 @router.post("/classify", openapi_extra=QUERY)
-def classify(engine: EngineDep, body: PredictRequest) -> ClassifyAnswer:
+def classify(engine: EngineDep, body: PredictRequest) -> PredictAnswer:
     """Each graph's class under a fitted model, with the probability of every class."""
-    return compute.classify(engine, body)
+    return predictions.predict(engine, body, "classification")
 
 
 @router.post("/predict", openapi_extra=QUERY)
 def predict(engine: EngineDep, body: PredictRequest) -> PredictAnswer:
-    """Each graph's value under a regression model."""
-    return compute.predict(engine, body)
+    """Each graph's value under a regression model, with an interval."""
+    return predictions.predict(engine, body, "regression")

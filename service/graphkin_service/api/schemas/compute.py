@@ -1,6 +1,6 @@
-"""Similarities, embeddings and predictions."""
+"""Similarities and embeddings."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -12,7 +12,6 @@ from graphkin_service.api.schemas.common import (
     Encoding,
     ManyGraphs,
     MethodChoice,
-    Name,
     OneGraph,
     PackedArray,
     Provenance,
@@ -79,27 +78,3 @@ class EmbedAnswer(Computed):
     comparator: str
     feature_version: str
     cache: CacheUse
-
-
-class PredictRequest(WithGraphs):
-    model_config = example({"model": "compounds", "graphs": [ETHANOL]})
-
-    model: Name
-    graphs: ManyGraphs
-
-
-class ClassPrediction(TypedDict):
-    label: Any
-    probabilities: dict[str, float]
-
-
-class ClassifyAnswer(Computed):
-    predictions: list[ClassPrediction]
-
-
-class ValuePrediction(TypedDict):
-    value: float
-
-
-class PredictAnswer(Computed):
-    predictions: list[ValuePrediction]

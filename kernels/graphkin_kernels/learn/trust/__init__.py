@@ -1,0 +1,1 @@
+"""What surrounds a prediction: its domain, its interval, and the contributions of nodes."""
