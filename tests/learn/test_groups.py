@@ -126,3 +126,12 @@ def test_few_groups_give_fewer_folds_and_given_splits_may_divide_them():
     split = {"train": ids[:88], "test": ids[88:]}
     result = evaluate(batch_of(2), Evaluation(**settings, splits=split), metadata=metadata)
     assert result["warnings"] == ["`splits` divides 2 of the groups, so it may score too well"]
+
+
+@pytest.mark.parametrize("names", [("North", "north."), (1, "1")])
+def test_groups_that_are_spelt_alike_are_warned_of(names):
+    metadata = [{"site": (*names, "south")[at % 3]} for at in range(90)]
+    (warning,) = fit_model(batch_of(2), quick(group_by="site"), metadata=metadata).report[
+        "warnings"
+    ]
+    assert f"takes {names[0]!r} and {names[1]!r} for different groups" in warning

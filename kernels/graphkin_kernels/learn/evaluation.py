@@ -80,7 +80,8 @@ def _read(
     if by_scaffold(fit, metadata):
         table = replace(table, groups=None if batch is None else scaffold_groups(batch)[rows])
     elif fit.group_by is not None:
-        table = replace(table, groups=named_groups(fit.group_by, metadata, rows))
+        groups, doubts = named_groups(fit.group_by, metadata, rows)
+        table, warnings = replace(table, groups=groups), warnings + doubts
     if table.groups is not None:
         warnings += check_groups(table, fit)
     folds = outer_folds(ids, rows, table, fit) if isinstance(fit, Evaluation) else []

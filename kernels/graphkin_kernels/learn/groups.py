@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -24,8 +25,8 @@ def by_scaffold(fit: Fit, metadata: Metadata | None) -> bool:
     return fit.group_by == SCAFFOLD and not any(SCAFFOLD in each for each in metadata or () if each)
 
 
-def named_groups(key: str, metadata: Metadata | None, rows: Ints) -> Ints:
-    """A number for the group of each of these rows: its value under a metadata key."""
+def named_groups(key: str, metadata: Metadata | None, rows: Ints) -> tuple[Ints, list[str]]:
+    """A number for the group of each of these rows, by its value under a key; and warnings."""
     values, groups = values_under(key, metadata, "group_by"), []
     numbers: dict[Any, int] = {}
     for row in rows.tolist():
@@ -36,7 +37,18 @@ def named_groups(key: str, metadata: Metadata | None, rows: Ints) -> Ints:
             problem = f"`group_by` needs one name or number, not {brief(values[row])}"
             raise InvalidGraph(f"graphs[{row}].metadata.{key}", problem, "name a single group")
         groups.append(numbers.setdefault(canonical(values[row]), len(numbers)))
-    return np.array(groups, np.int64)
+    firsts = rows[np.unique(groups, return_index=True)[1]].tolist()
+    return np.array(groups, np.int64), _spelt_alike([values[row] for row in firsts])
+
+
+def _spelt_alike(names: list[Any]) -> list[str]:
+    """One group under two spellings would leak. They may as well be two, so they are not joined."""
+    seen: dict[str, Any] = {}
+    for name in names:
+        first = seen.setdefault(normalize("NFKC", str(name)).casefold().strip(" ."), name)
+        if first is not name:
+            return [f"`group_by` takes {brief(first)} and {brief(name)} for different groups"]
+    return []
 
 
 def check_groups(table: TargetTable, fit: Fit) -> list[str]:
