@@ -170,7 +170,7 @@ def _translated(record: Any, options: Options, is_wrapped: bool) -> tuple[Graph,
         return record, {key: about[key] for key in named if key in about}
     else:
         raise ConversionError(
-            f"has {listed(record) or 'no keys'}, but not edges, nodes, elements, edge_index or smiles"
+            f"has {listed(record) or 'no keys'}, but no edges, nodes, elements, edge_index or smiles"
         )
     own = {key: about[key] for key in GRAPH_KEYS if about.get(key) is not None}
     about = {key: value for key, value in about.items() if key not in _LAYOUT_KEYS}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -19,6 +19,8 @@ Columns = dict[str, Array]
 
 # Edges are made distinct in blocks of about this many lines, so that sorting stays in the cache.
 _BLOCK_LINES = 1 << 16
+_BLOCK_CHARACTERS = 1 << 16
+_ALL_BUT_SEPARATORS = bytes(set(range(256)) - set(b",\n"))
 
 
 def read(parts: Parts, options: Options) -> Iterator[Graph]:
@@ -194,19 +196,32 @@ def _numbers_from_1(source: Source, width: int, highest: int = 2**31 - 1) -> Arr
 
 def _load(source: Source, dtype: type) -> Array:
     """The file as a table of `dtype` if that holds its numbers exactly, or else of floats."""
+    with source.text() as text, suppress(ValueError):
+        return _load_tidy(text, dtype)
     # NumPy warns of an empty file, which here is a data set without edges.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        with source.text() as text, suppress(ValueError):
-            return np.loadtxt(text, dtype, comments=None, delimiter=",", ndmin=2)
-        # Slower, but allows lines of spaces, and whole numbers as numpy.savetxt writes them.
-        with source.text() as text:
-            try:
-                values = np.loadtxt(filter(str.strip, text), comments=None, delimiter=",", ndmin=2)
-            except UnicodeError:
-                raise
-            except ValueError as error:
-                problem = str(error).partition("; use `usecols`")[0]
-                raise source.error(f"should be numbers between commas, but {problem}") from None
+    # This is slower, but allows blank lines, and whole numbers as numpy.savetxt writes them.
+    with warnings.catch_warnings(action="ignore", category=UserWarning), source.text() as text:
+        try:
+            values = np.loadtxt(filter(str.strip, text), comments=None, delimiter=",", ndmin=2)
+        except UnicodeError:
+            raise
+        except ValueError as error:
+            problem = str(error).partition("; use `usecols`")[0]
+            raise source.error(f"should be numbers between commas, but {problem}") from None
     with np.errstate(invalid="ignore"):
         converted: Array = values.astype(dtype)
     return converted if (converted == values).all() else values
+
+
+def _load_tidy(text: IO[str], dtype: type) -> Array:
+    """NumPy takes far longer for a line than for a number, so it gets many lines as one."""
+    blocks = []
+    while block := text.read(_BLOCK_CHARACTERS) + text.readline():
+        lines = block.rstrip()
+        separators = lines.encode().translate(None, _ALL_BUT_SEPARATORS) + b"\n"
+        rows = separators.count(b"\n")
+        if not lines or separators != separators[: separators.index(b"\n") + 1] * rows:
+            raise ValueError("the lines differ in length")
+        numbers = np.loadtxt([lines.replace("\n", ",")], dtype, comments=None, delimiter=",")
+        blocks.append(numbers.reshape(rows, -1))
+    return np.concatenate(blocks)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from threading import Event
 from typing import Any
 
 from msgspec import Raw, Struct, to_builtins
@@ -12,7 +13,7 @@ from graphkin.convert import as_graphs, has_keyed_data, to_graph
 from graphkin.errors import ConversionError
 from graphkin.ids import MadeUpId
 from graphkin.sdk.errors import InvalidRequest, ServiceError, TooLarge
-from graphkin.sdk.session import Json, builtin, encode
+from graphkin.sdk.session import Json, builtin, encode, on_body_sent
 from graphkin.strings import has_extension
 
 Graph = Any
@@ -135,13 +136,23 @@ def send_in_chunks(graphs: Iterable[Encoded], send: Callable[[list[Encoded]], No
 
 def send_while_reading(graphs: Iterable[Encoded], send: Callable[[list[Encoded]], None]) -> None:
     """As `send_in_chunks`, but on another thread, while this one makes the next chunk."""
-    send_whole, sending = _halving(send), None
+    send_whole, sending, has_left = _halving(send), None, Event()
+
+    def send_and_tell(chunk: list[Encoded]) -> None:
+        on_body_sent.set(has_left.set)
+        try:
+            send_whole(chunk)
+        finally:
+            has_left.set()
+
     with ThreadPoolExecutor(1, "graphkin-upload") as thread:
         try:
             for chunk in chunks_of(graphs):
                 if sending:
                     sending.result()
-                sending = thread.submit(copy_context().run, send_whole, chunk)
+                has_left.clear()
+                sending = thread.submit(copy_context().run, send_and_tell, chunk)
+                has_left.wait()  # or each write to the socket would wait for the GIL
         except Exception:
             if sending:
                 sending.result()  # its failure, if any, came first

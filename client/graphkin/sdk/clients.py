@@ -15,7 +15,7 @@ from graphkin.sdk import jobs as job_calls
 from graphkin.sdk import models as model_calls
 from graphkin.sdk.errors import InvalidRequest
 from graphkin.sdk.filters import Filter
-from graphkin.sdk.session import Json, Session
+from graphkin.sdk.session import Json, Session, on_body_sent
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -77,6 +77,7 @@ def in_parts(body: bytes) -> Iterator[bytes]:
     """
     for start in range(0, len(body), _WRITE_BYTES):
         yield body[start : start + _WRITE_BYTES]
+    on_body_sent.get()()
 
 
 def _method(call: Call[Arguments, Result]) -> Callable[Concatenate["Client", Arguments], Result]:

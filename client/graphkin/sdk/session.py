@@ -5,6 +5,7 @@ import math
 import random
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,9 @@ Json = dict[str, Any]
 
 _NEVER_ARRIVED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _LONGEST_PAUSE = 30.0
+
+on_body_sent: ContextVar[Callable[[], None]] = ContextVar("on_body_sent", default=lambda: None)
+"""Called once a request's body has gone out, and the wait for the answer begins."""
 
 
 Send = Callable[[str, str, dict[str, Any], bytes | None], tuple[httpx.Response, bytes]]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sized
+from operator import attrgetter
 from os import PathLike
 from typing import Any
 
@@ -105,6 +106,10 @@ def _encoded(items: Iterable[Any], fields: Fields) -> Iterator[Encoded]:
         of_objects.refuse_unused_fields()
 
 
+def _has_made_up_ids(graphs: list[Encoded]) -> bool:
+    return MadeUpId in map(type, map(attrgetter("id"), graphs))
+
+
 class _Upload:
     """The requests of one upsert. A file's made-up ids change together, so that it stays whole."""
 
@@ -117,13 +122,15 @@ class _Upload:
 
     def store(self, chunk: list[Encoded]) -> list[tuple[list[int], Json]]:
         """The answers, each with the positions in `chunk` that it covers: one, unless ids clash."""
+        if not _has_made_up_ids(chunk):
+            return [(list(range(len(chunk))), self._put(chunk, self._replace))]
+        self.has_made_up_ids = True
         # Given ids go first, so that made-up ones give way to them.
         groups: dict[str | None, list[int]] = {None: []}
         for position, graph in enumerate(chunk):
             file = graph.id.file if isinstance(graph.id, MadeUpId) else None
             groups.setdefault(file, []).append(position)
-        self.has_made_up_ids |= len(groups) > 1
-        if chunk and not groups[None]:
+        if not groups[None]:
             del groups[None]
         return self._store(chunk, list(groups.items()))
 
@@ -157,15 +164,19 @@ class _Upload:
         return len({identity(plain(name)) for name in ids}) < len(ids)
 
     def _put(self, graphs: list[Encoded], replace: bool) -> Json:
-        new_ids = list(map(self._new_id, graphs))
+        new_ids: list[str | None] = []
+        texts: Iterable[bytes | msgspec.Raw] = map(attrgetter("content"), graphs)
+        if _has_made_up_ids(graphs):
+            new_ids = list(map(self._new_id, graphs))
+            texts = map(Encoded.as_json, graphs, new_ids)
         body = {
-            "graphs": list(map(Encoded.as_json, graphs, new_ids)),
+            "graphs": msgspec.Raw(b"[%b]" % b",".join(texts)),
             "fields": fields_for(graphs, self._fields),
             "replace": replace,
         }
         content = exchange(self._session, "PUT", self._path, body)
         answer = msgspec.json.decode(content, type=Json)
-        for graph, name in zip(graphs, new_ids, strict=True):
+        for graph, name in zip(graphs, new_ids, strict=False):
             if name:
                 self._renamed += 1
                 self._example = self._example or f"{graph.id!r} of {graph.id.file} is {name!r}"

@@ -4,7 +4,6 @@ import json
 import re
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from operator import methodcaller
 from typing import Annotated, Any
 
@@ -83,13 +82,22 @@ _CURES = {
 }
 
 
-def to_compact(graph: Mapping[str, Any]) -> CompactGraph:
-    """Check the keys and types of a graph in the compact form."""
-    with suppress(ValueError, KeyError, AttributeError, RecursionError, msgspec.MsgspecError):
+def if_plain(graph: Mapping[str, Any]) -> CompactGraph | None:
+    """The graph, if it is in the compact form and has the usual types."""
+    if not graph.keys() <= _CURES.keys():
+        return None
+    try:
         edges = graph["edges"]
         compact = msgspec.convert({**graph, "edges": msgspec.Raw(_encode(edges))}, CompactGraph)
-        if not (compact.directed and _holds_sets(edges)):
-            return compact
+    except (ValueError, KeyError, AttributeError, RecursionError, msgspec.MsgspecError):
+        return None
+    return None if compact.directed and _holds_sets(edges) else compact
+
+
+def to_compact(graph: Mapping[str, Any]) -> CompactGraph:
+    """Check the keys and types of a graph in the compact form."""
+    if compact := if_plain(graph):
+        return compact
     checked = _check(graph)
     members = msgspec.structs.asdict(checked)
     members["edges"] = msgspec.Raw(_encode(checked.edges))

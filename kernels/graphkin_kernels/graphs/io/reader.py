@@ -11,6 +11,7 @@ from graphkin_kernels.errors import GraphkinError, InvalidGraph
 from graphkin_kernels.graphs.io.compact import (
     CompactGraph,
     StoredGraph,
+    if_plain,
     parse_fallback,
     to_compact,
     to_reference,
@@ -35,6 +36,7 @@ from graphkin_kernels.runtime.budget import checkpoint
 
 _one_compact = msgspec.json.Decoder(CompactGraph).decode
 _all_compact = msgspec.json.Decoder(list[CompactGraph]).decode
+_PER_CHECKPOINT = 16
 LARGE_BYTES = 4 * PIECE_BYTES
 
 
@@ -124,9 +126,11 @@ class CompactReader:
 
     def _read_all(self, graphs: Iterable[Any]) -> None:
         checkpoint()
-        for graph in graphs:
+        for count, graph in enumerate(graphs, 1):
             if type(graph) is CompactGraph:
                 self.graphs.append(graph)
+            elif type(graph) is dict and count % _PER_CHECKPOINT and (compact := if_plain(graph)):
+                self.graphs.append(compact)
             else:
                 checkpoint()
                 self._read(graph)
