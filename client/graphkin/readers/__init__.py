@@ -5,7 +5,7 @@ import inspect
 import io
 import os
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
@@ -19,6 +19,7 @@ from graphkin.readers.discovery import FORMATS, Item, find, find_among
 from graphkin.readers.display_names import settle_labels
 from graphkin.readers.limits import Limits, ReadCancelled, ReadLimitExceeded
 from graphkin.readers.source import Numbered, OnError, Options, Source
+from graphkin.streams import GraphStream
 
 __all__ = ["FORMATS", "ReadCancelled", "ReadLimitExceeded", "read_bytes", "read_graphs"]
 
@@ -90,25 +91,13 @@ def read_graphs(
 
     An option that means nothing to any of the files raises `UnusedOption`.
     """
-    return _read_path(**locals())
-
-
-def read_for_sending(path: str | os.PathLike[str], **reading_options: Any) -> Iterator[Graph]:
-    """As `read_graphs`, but the values of a graph, all but its id, may be `msgspec.Raw` JSON."""
-    arguments = inspect.signature(read_graphs).bind(path, **reading_options)
-    arguments.apply_defaults()
-    # A record that is to be skipped must be found faulty here, and not by the service.
-    keeps_text = arguments.kwargs["on_error"] == "raise"
-    return _read_path(path, **arguments.kwargs, keeps_text=keeps_text)
-
-
-def _read_path(path: str | os.PathLike[str], **arguments: Any) -> Iterator[Graph]:
-    options, encoding = _checked(str(path), **arguments)
+    arguments = dict(locals())
+    options, encoding = _checked(str(arguments.pop("path")), **arguments)
 
     def items() -> Iterator[tuple[Item, bool]]:
-        yield from find(Path(path).expanduser(), arguments["format"], encoding, options.reject)
+        yield from find(Path(path).expanduser(), format, encoding, options.reject)
 
-    return _read_all(items(), str(path), options)
+    return GraphStream(_read_all(items(), str(path), options), options.text)
 
 
 def read_bytes(
@@ -162,15 +151,16 @@ def _checked(
     if isinstance(others["metadata_columns"], str):
         others["metadata_columns"] = [others["metadata_columns"]]
     options = Options(selection=Selection(fields), **others)
-    given = others | {"format": format, "encoding": encoding != "utf-8-sig"}
-    given |= {"on_error": None, "keeps_text": None}
+    given = others | {"format": format, "encoding": encoding != "utf-8-sig", "on_error": None}
     # The column 0 is a choice, though it is false.
     options.unused.update(name for name, value in given.items() if value or type(value) is int)
     options.absent_metadata.update(options.metadata_columns)
     return options, encoding
 
 
-def _read_all(items: Iterator[tuple[Item, bool]], name: str, options: Options) -> Iterator[Graph]:
+def _read_all(
+    items: Iterator[tuple[Item, bool]], name: str, options: Options
+) -> Generator[Graph, None, None]:
     def graphs() -> Iterator[Graph]:
         for item, is_alone in items:
             yield from _read(item, is_alone, options)
@@ -232,7 +222,7 @@ def _read(item: Item, is_alone: bool, options: Options) -> Iterator[Graph]:
         options.reject(error)
 
 
-def _with_distinct_ids(graphs: Iterator[Graph], path: str) -> Iterator[Graph]:
+def _with_distinct_ids(graphs: Iterator[Graph], path: str) -> Generator[Graph, None, None]:
     """Numbers repeated ids, since storing graphs under one id would keep only the last."""
     seen = _SeenIds()
     repeats: Counter[Hashable] = Counter()

@@ -50,7 +50,6 @@ def read_document(source: Source, options: Options) -> Iterator[Graph]:
 
 def read_lines(source: Source, options: Options) -> Iterator[Graph]:
     options.use_graph_keys()
-    keeps_text = options.keeps_text and options.leaves_compact_graphs
     with source.text() as file:
         for number, line in enumerate(file, 1):
             if number == 1 and line.lstrip().startswith("["):
@@ -58,7 +57,7 @@ def read_lines(source: Source, options: Options) -> Iterator[Graph]:
                 return
             if line.isspace():
                 continue
-            if keeps_text and '"nodes"' not in line and (graph := _as_text(line)):
+            if '"nodes"' not in line and (graph := _as_text(line, options)):
                 yield graph
                 continue
             try:
@@ -85,7 +84,7 @@ def _graphs(text: Any, source: Source, place: str | None, options: Options) -> I
             doubt_labels(graph, options.selection)
         yield graph
         return
-    if options.keeps_text and options.leaves_compact_graphs and (kept := _as_text(text)):
+    if kept := _as_text(text, options):
         yield kept
         return
     value = _decode(text)
@@ -104,8 +103,11 @@ def _graphs(text: Any, source: Source, place: str | None, options: Options) -> I
         yield graph
 
 
-def _as_text(text: Any) -> Graph | None:
-    """If it is plainly a compact graph, its members as JSON, but for the id."""
+def _as_text(text: Any, options: Options) -> Graph | None:
+    """If text is wanted and it is plainly a compact graph, its members as JSON, but for the id."""
+    # A record that is to be skipped must be found faulty here, and not by the service.
+    if not (options.text.is_on and options.leaves_compact_graphs and options.on_error == "raise"):
+        return None
     try:
         graph: Graph = _members(text)
         if not (graph.keys() <= _COMPACT_KEYS and _starts_as_pairs(graph.get("edges", b""))):
@@ -170,7 +172,7 @@ def _translated(record: Any, options: Options, is_wrapped: bool) -> tuple[Graph,
         return record, {key: about[key] for key in named if key in about}
     else:
         raise ConversionError(
-            f"has {listed(record) or 'no keys'}, but no edges, nodes, elements, edge_index or smiles"
+            f"has {listed(record) or 'no keys'}, but not edges, nodes, edge_index or smiles"
         )
     own = {key: about[key] for key in GRAPH_KEYS if about.get(key) is not None}
     about = {key: value for key, value in about.items() if key not in _LAYOUT_KEYS}

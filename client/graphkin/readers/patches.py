@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from graphkin.errors import ReadError, UnusedOption
+from graphkin.readers import graph_tables, read_graphs
 from graphkin.readers.cells import ColumnType, Unreadable
 from graphkin.readers.discovery import on_disk
 from graphkin.readers.molecule_columns import distinct_names
@@ -26,12 +27,20 @@ def read_patches(
     source = on_disk(file, file.parent, "utf-8-sig")
     suffix = source.unzipped_path.suffix.lower()
     if suffix in (".csv", ".tsv", ".tab", ".txt"):
+        if graph_tables.find_header(source):  # a dump, whose cells have their own spelling
+            graphs = read_graphs(file, id_column=id_column, target_column=target_column)
+            return map(_from_graph, graphs)
         return _from_table(source, id_column or "id", target_column)
     if suffix not in (".json", ".ndjson", ".jsonl"):
         raise source.error("patches are read from CSV, TSV, JSON and NDJSON: save it as one")
     if id_column is not None or target_column is not None:
         raise UnusedOption(source.name, "id_column" if id_column else "target_column")
     return _from_json(source, is_by_line=suffix != ".json")
+
+
+def _from_graph(graph: Patch) -> Patch:
+    metadata = {key: it for key, it in graph.get("metadata", {}).items() if it is not None}
+    return {key: graph[key] for key in ("id", "target") if key in graph} | {"metadata": metadata}
 
 
 def _from_json(source: Source, *, is_by_line: bool) -> Iterator[Patch]:

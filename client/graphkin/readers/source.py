@@ -17,6 +17,7 @@ from graphkin.convert.fields import Graph, Selection, listed, warn
 from graphkin.convert.records import GRAPH_KEYS, plain
 from graphkin.errors import ReadError
 from graphkin.readers.limits import Limits, MeteredFile
+from graphkin.streams import TextMode
 
 OnError = Literal["raise", "skip"] | Callable[[ReadError], object]
 
@@ -92,8 +93,7 @@ class Options:
     coordinates: bool
     standardize: bool
     on_error: OnError
-    keeps_text: bool = False
-    """Whether the lists of a compact graph may stay JSON, as they will only be sent on."""
+    text: TextMode = field(default_factory=TextMode)
     damaged_files: set[str] = field(default_factory=set)
     unused: set[str] = field(default_factory=set)
     """The options given for which no file so far has had a use."""

@@ -66,8 +66,8 @@ class Encoder:
             )
 
     def _encode(self, graph: Graph) -> Encoded:
-        if type(graph) is dict and type(graph.get("edges")) is Raw:  # from `read_for_sending`
-            name = graph.get("id")
+        if type(graph) is dict and type(graph.get("edges")) is Raw:  # from `as_text`
+            name, self._has_graphs = graph.get("id"), True
             if type(name) is MadeUpId:
                 del graph["id"]
             return Encoded(encode(graph), name, False, {})

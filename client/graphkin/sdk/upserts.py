@@ -13,7 +13,7 @@ from graphkin.convert import as_graphs
 from graphkin.convert.records import identity, plain
 from graphkin.errors import GraphkinError
 from graphkin.ids import SPELLINGS, MadeUpId
-from graphkin.readers import read_for_sending
+from graphkin.readers import read_graphs
 from graphkin.sdk.chunks import (
     Encoded,
     Encoder,
@@ -26,6 +26,7 @@ from graphkin.sdk.errors import ServiceError
 from graphkin.sdk.paths import graphs_path
 from graphkin.sdk.results import Upserted
 from graphkin.sdk.session import Json, Session, exchange, pass_on_warnings
+from graphkin.streams import as_text
 from graphkin.strings import names_a_file
 
 _MOST_IDS_OF_AN_ITERATOR = 100_000
@@ -93,13 +94,13 @@ def _is_path(item: object) -> bool:
 def _encoded(items: Iterable[Any], fields: Fields) -> Iterator[Encoded]:
     of_objects, of_files, position = Encoder(fields), Encoder(None), 0
     has_files = False
-    for item in items:
+    for item in as_text(items):
         if type(item) is dict or not _is_path(item):
             yield of_objects.one(item, "graphs", position)
             position += 1
             continue
         has_files = True
-        for graph in read_for_sending(item, fields=fields):
+        for graph in as_text(read_graphs(item, fields=fields)):
             yield of_files.one(graph, "graphs", position)
             position += 1
     if not has_files:

@@ -65,13 +65,14 @@ def load(
 ) -> None:
     """Store the graphs of FILE in a collection, which is created if need be."""
     import graphkin
+    from graphkin.streams import as_text
 
     def prefixed(position: int, graph: dict[str, Any]) -> dict[str, Any]:
         return graph | {"id": f"{id_prefix}{ids_of([graph], position)[0]}"}
 
-    graphs = reading.graphs(file, for_sending=True)
+    graphs = reading.graphs(file)
     if id_prefix is not None:
-        graphs = starmap(prefixed, enumerate(graphs))
+        graphs = starmap(prefixed, enumerate(as_text(graphs)))
     with connection.client(stores=True) as client:
         try:
             done = client.upsert(collection, graphs, replace=replace)

@@ -3,7 +3,7 @@
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -62,13 +62,10 @@ class Reading:
         asked = {"target": self.target_column is not None, "metadata": self.metadata_column}
         return tuple(key for key, is_asked in asked.items() if is_asked)
 
-    def graphs(
-        self, source: str, beside: str | None = None, *, for_sending: bool = False
-    ) -> Iterator[Graph]:
+    def graphs(self, source: str, beside: str | None = None) -> Iterator[Graph]:
         """The graphs of a file or folder, of standard input (`-`), or of one SMILES.
 
         `beside` is the command's other source, which may be the one that the options are for.
-        Graphs that are read `for_sending` are fit only for an upsert.
         """
         from graphkin.strings import names_a_file
 
@@ -78,10 +75,8 @@ class Reading:
             others = (option.name for option in fields(self) if option.name != "standardize")
             self.refuse(f"it is for files, and there is no file {source!r}", *others)
         if source == "-":
-            return self._piped(for_sending)
-        if names_a_file(source):
-            return self._read(Path(source), for_sending)
-        return iter([self._molecule(source)])
+            return self._piped()
+        return self._read(Path(source)) if names_a_file(source) else iter([self._molecule(source)])
 
     def pair(self, a: str, b: str) -> tuple[Graph, Graph]:
         """The only graph of each of two sources."""
@@ -100,7 +95,7 @@ class Reading:
             raise ConversionError(f"there is no such file or folder, and {error}") from None
         return {"id": smiles, **graph}
 
-    def _piped(self, for_sending: bool) -> Iterator[Graph]:
+    def _piped(self) -> Iterator[Graph]:
         """Through a file, since tables are read twice. Without --format, it is JSON or a table."""
         from graphkin import ReadError
 
@@ -111,19 +106,18 @@ class Reading:
                 file.write(start)
                 shutil.copyfileobj(sys.stdin.buffer, file)
             try:
-                yield from self._read(path, for_sending)
+                yield from self._read(path)
             except ReadError as error:
                 stop(str(error).replace(str(path), "standard input"))
 
-    def _read(self, path: Path, for_sending: bool) -> Iterator[Graph]:
-        from graphkin.readers import read_for_sending, read_graphs
+    def _read(self, path: Path) -> Iterator[Graph]:
+        from graphkin import read_graphs
 
         chosen = {
             name: keys.split(",") if "," in keys else keys
             for name, keys in split_pairs(self.field, "--field").items()
         }
-        read: Callable[..., Iterator[Graph]] = read_for_sending if for_sending else read_graphs
-        return read(
+        return read_graphs(
             path,
             smiles_column=self.smiles_column,
             id_column=self.id_column,
