@@ -174,7 +174,7 @@ class _Level(NamedTuple):
         """Those of its objects, under their paths."""
         some = self.where(self.kinds == Kind.OBJECT)
         opened = [
-            isinstance(value, Mapping) and len(str(key)) < LONGEST_PATH
+            (type(value) is dict or isinstance(value, Mapping)) and len(str(key)) < LONGEST_PATH
             for key, value in zip(some.keys, some.values, strict=True)
         ]
         keys, objects = compress(some.keys, opened), list(compress(some.values, opened))

@@ -22,6 +22,7 @@ MICROSECONDS_PER_DAY = 86_400 * 10**6
 _LARGEST = sys.float_info.max
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d[\d:.,+\-Z]{0,30})?", re.ASCII)
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 
 
 class Kind(IntEnum):
@@ -60,7 +61,7 @@ def coded(kind: Kind, values: Array) -> Iterator[tuple[Kind, Ints, Ints]]:
         texts = values.tolist()
         hashes = text_codes(texts)
         likely = np.flatnonzero(np.fromiter(map(_ISO_DATE.fullmatch, texts), np.bool_, len(texts)))
-        instants = np.fromiter(map(date_code, values[likely]), object, len(likely))
+        instants = np.fromiter(map(_instant, values[likely]), object, len(likely))
         valid = np.array([instant is not None for instant in instants], np.bool_)
         dates, others = likely[valid], np.delete(everywhere, likely[valid])
         yield Kind.TEXT, others, hashes[others]
@@ -99,10 +100,12 @@ def number_codes(numbers: Floats) -> Ints:
 
 def date_code(text: str) -> int | None:
     """Microseconds since 1970 for an ISO date or time, in UTC unless it says; None for others."""
-    if not _ISO_DATE.fullmatch(text):
-        return None
+    return _instant(text) if _ISO_DATE.fullmatch(text) else None
+
+
+def _instant(text: str) -> int | None:
     try:
         instant = datetime.fromisoformat(text)
     except ValueError:
         return None
-    return ((instant if instant.tzinfo else instant.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    return (instant - (_EPOCH if instant.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
