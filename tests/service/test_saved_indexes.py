@@ -11,9 +11,10 @@ import msgspec
 import pytest
 
 from graphkin_kernels import GraphBatch, make_method
-from graphkin_kernels.search import IndexFolder
+from graphkin_kernels.search import Found, IndexFolder
 from graphkin_service.api.schemas.collections import UpsertRequest
 from graphkin_service.engine import Engine
+from graphkin_service.indexing.updater import IndexUpdater
 from graphkin_service.services import collections
 from graphkin_service.settings import Settings
 from graphkin_service.storage import open_store
@@ -199,6 +200,16 @@ class TestManySegments:
             assert self.graphs_computed_for_right_answers(other) == 1200
         names = [{each.file.name for each in index.segments if each.mapped_bytes} for index in both]
         assert names[0] == names[1] == {path.name for path in self.files()}
+
+    def test_slices_of_the_log_are_built_and_searched_apart(self):
+        with self.engine() as engine:
+            engine.store.delete_graph("c", "g0001")
+            collections.upsert(engine, "c", UpsertRequest(graphs=[MANY[0] | {"id": "g0700"}]))
+            whole, updater = engine.indexes.current("c", WL), IndexUpdater(engine.store, "c", WL)
+            parts = [updater.of_slice(whole.collection, at, at + 500) for at in (0, 500, 1000)]
+        assert [len(part.index) for part in parts] == [499, 499, 201]
+        found = [part.index.search(QUERIES, 5) for part in parts]
+        assert Found.merged(found, 5) == whole.index.search(QUERIES, 5)
 
     def test_a_change_writes_only_new_segments(self):
         before = {path: path.stat().st_mtime_ns for path in self.built()}

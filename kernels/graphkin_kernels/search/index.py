@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple, Self, get_args
 
@@ -64,6 +65,13 @@ class Found(NamedTuple):
     """For each query, or for all if fused: best first, and equal ones in the order of the ids."""
     exact: bool
     """Whether the search was of a kind that misses nothing. If not, a warning says why."""
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self], k: int | None) -> Self:
+        """From the same search of indexes that share no id, what one index of all would find."""
+        lists = zip(*(part.neighbours for part in parts), strict=True)
+        ranked = [sorted(chain(*hits), key=lambda hit: (-hit[1], hit[0]))[:k] for hits in lists]
+        return cls(ranked, all(part.exact for part in parts))
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,6 +38,10 @@ class Searcher(ABC, Generic[Rows]):
     def __init__(self, comparator: Comparator[Any], arrays: Arrays) -> None:
         self.comparator, self.arrays = comparator, arrays
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What it derives from its arrays, their addresses included, holds in one process only."""
+        return type(self), (self.comparator, dict(self.arrays))
+
     @classmethod
     @abstractmethod
     def build(cls, comparator: Comparator[Any], rows: Rows) -> Self:

@@ -106,6 +106,30 @@ class IndexUpdater(NamedTuple):
         assert latest
         return Indexed(latest, index, tuple(sorted(reading.warnings)), None, generation)
 
+    def of_slice(self, state: Collection, after: int, through: int) -> Indexed | None:
+        """An index of the graphs whose last change is numbered past `after`, up to `through`.
+
+        Slices that cover the log hold each graph once, and can be built and searched apart. A graph
+        that has changed since `state` has left its slice. None if `state` is no longer in the log.
+        """
+        reading, restarted = _Reading(self, None, set(), surveyed=True), False
+
+        def changes() -> Iterator[Change]:
+            nonlocal restarted
+            start = rewound(state, after, state.horizon)
+            for collection, entries, restarted in self.store.follow(self.name, start):
+                if restarted:
+                    return
+                inside = [entry for entry in entries if entry[0] <= through]
+                yield from reading.changes(LogPage(collection, inside, False), through)
+                if len(inside) < len(entries):
+                    return
+
+        with self._account():
+            index = Index(self.method.comparator).updated(changes(), self.keep)
+        place = rewound(state, through, state.horizon)
+        return None if restarted else Indexed(place, index, tuple(sorted(reading.warnings)))
+
     def refilled(self, known: Indexed) -> Indexed:
         """`known` with the graphs that it has lost, as to a damaged file, and then caught up."""
         reading = _Reading(self, None, set(known.warnings), surveyed=True)
