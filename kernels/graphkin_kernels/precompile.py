@@ -39,6 +39,7 @@ _PATH, _RING = {"edges": [[0, 1], [1, 2]]}, {"edges": [[0, 1], [1, 2], [2, 0]]}
 _BRIEF_TUNING: dict[str, dict[str, Any]] = {
     "auto": {"C": [1]},
     "svm": {"C": [1]},
+    "kernel_ridge": {"C": [1]},
     "linear": {"C": [1]},
     "random_forest": {"trees": 2},
     "gradient_boosting": {"rounds": [2]},

@@ -9,7 +9,7 @@ from graphkin_kernels.learn import Fit, fit_model
 from graphkin_kernels.learn.effects import tuning_keys
 from tests.graphs import random_graph
 
-PREDICTORS = ("svm", "komd", "knn", "linear", "random_forest", "gradient_boosting")
+PREDICTORS = ("svm", "kernel_ridge", "komd", "knn", "linear", "random_forest", "gradient_boosting")
 QUICK = {"trees": 20, "rounds": [8], "C": [1, 30]}
 WL = {"name": "wl", "iterations": 1}
 

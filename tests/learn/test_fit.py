@@ -239,13 +239,12 @@ def test_too_many_graphs_for_a_gram_matrix():
     with limits(memory=4e6):
         with pytest.raises(TooExpensive, match="knn needs a Gram matrix"):
             check_fit(batch, quick(predictor="knn"))
-        with pytest.raises(InvalidParameter, match=r"tuning\.C: it has no effect"):
-            check_fit(batch, quick(method="auto"))
         approximated = fit_model(batch, quick())
-        trees = fit_model(batch, quick(method="auto", tuning={"trees": 20}))
+    with limits(memory=2e6):
+        sampled = fit_model(batch, quick(predictor="kernel_ridge"))
     assert "the kernel is approximated" in approximated.report["warnings"][0]
-    assert {each["predictor"] for each in trees.report["tried"]} == {"random_forest"}
-    assert min(accuracy(approximated, unseen), accuracy(trees, unseen)) > 0.85
+    assert "learns from 352 of them" in sampled.report["warnings"][0]
+    assert min(accuracy(approximated, unseen), accuracy(sampled, unseen)) > 0.85
 
 
 def test_without_a_predictor_no_targets_are_needed():

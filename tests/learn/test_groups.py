@@ -59,7 +59,7 @@ def test_folds_of_groups_share_out_a_rare_class_and_differ_by_seed():
     assert not np.array_equal(first[0][1], second[0][1])
 
 
-@pytest.mark.parametrize("predictor", ["svm", "random_forest"])
+@pytest.mark.parametrize("predictor", ["svm", "kernel_ridge", "random_forest"])
 def test_copies_with_random_classes_score_at_chance_only_when_grouped(predictor):
     patients = np.repeat(np.arange(60), 4)
     classes = np.random.default_rng(0).permutation(60) % 2

@@ -52,13 +52,11 @@ def test_a_fit_refuses_the_folds_of_an_evaluation():
 
 def test_auto_tries_the_values_given_even_if_they_are_the_defaults():
     tuning = {"trees": 300, "C": [3], "gamma": [0.3, 7]}
-    fit = quick(method="auto", outer="rbf", tuning=tuning, trials=2)
+    fit = quick(method="auto", outer="rbf", tuning=tuning, trials=5)
     again = Fit.model_validate(fit.model_dump(mode="json"))
-    assert [each["settings"] for each in fit_model(batch_of(2, 30), again).report["tried"]] == [
-        {"C": 3, "gamma": 0.3},
-        {"C": 3, "gamma": 7},
-        {"trees": 300, "min_leaf": 2},
-    ]
+    tried = [each["settings"] for each in fit_model(batch_of(2, 30), again).report["tried"]]
+    kernel = [{"C": 3, "gamma": 0.3}, {"C": 3, "gamma": 7}]
+    assert tried == [*kernel * 3, {"trees": 300, "min_leaf": 2}, *kernel]
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def metadata_of(seed=0, missing=0.3):
 
 
 @pytest.mark.parametrize(
-    "predictor", ["svm", "knn", "linear", "random_forest", "gradient_boosting"]
+    "predictor", ["svm", "kernel_ridge", "knn", "linear", "random_forest", "gradient_boosting"]
 )
 def test_every_predictor_learns_a_mix_with_gaps_and_is_saved_whole(predictor):
     model = fit_model(BATCH, quick(predictor=predictor, targets=KEYS), metadata=metadata_of())

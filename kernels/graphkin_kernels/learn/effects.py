@@ -7,6 +7,7 @@ from graphkin_kernels.learn.settings import Evaluation, Fit
 
 TUNING_KEYS = {
     "svm": ("C",),
+    "kernel_ridge": ("C",),
     "linear": ("C",),
     "komd": ("ridge",),
     "knn": ("neighbours",),

@@ -21,7 +21,7 @@ def stratified_folds(
     `strata` has, for each target, each graph's class or -1. Every training fold has every class,
     so a class's only graph, or only group, is never held out.
     """
-    rng, rarest = np.random.default_rng(seed), _rarest_classes(strata)
+    rng, rarest = np.random.default_rng(seed), rarest_classes(strata)
     units = np.arange(len(rarest)) if groups is None else np.unique(groups, return_inverse=True)[1]
     fold_of = np.full(len(units), _NEVER_HELD_OUT)
     free = ~np.isin(units, _units_to_keep(strata, units, units))
@@ -39,7 +39,7 @@ def stratified_folds(
     ]
 
 
-def _rarest_classes(strata: Sequence[Ints]) -> Ints:
+def rarest_classes(strata: Sequence[Ints]) -> Ints:
     """For each graph, a number for the rarest class that it has under any target."""
     rarest, least, first = np.zeros(len(strata[0]), np.int64), np.full(len(strata[0]), np.inf), 0
     for classes in strata:

@@ -26,7 +26,9 @@ from graphkin_kernels.methods.registry import parse_method
 
 TaskName = Literal["classification", "regression"]
 Scoring = Literal["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "rmse", "r2"]
-PredictorName = Literal["svm", "linear", "random_forest", "gradient_boosting", "knn", "komd"]
+PredictorName = Literal[
+    "svm", "kernel_ridge", "linear", "random_forest", "gradient_boosting", "knn", "komd"
+]
 
 SCORINGS: dict[TaskName, tuple[Scoring, ...]] = {
     "classification": ("accuracy", "balanced_accuracy", "roc_auc", "average_precision"),
@@ -74,7 +76,7 @@ class Tuning(_Settings):
     """The values to try for the predictors' own parameters."""
 
     C: tuple[_Scale, ...] = _values(
-        "svm and linear: the cost of errors", 0.01, 0.1, 1, 10, 100, 1000
+        "svm, kernel_ridge and linear: the cost of errors", 0.01, 0.1, 1, 10, 100, 1000
     )
     gamma: tuple[_Scale, ...] = _values(
         "outer rbf: in units of 1 / the median squared distance between training graphs", 0.25, 1, 4

@@ -9,7 +9,9 @@ import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints
 from graphkin_kernels.graphs.batch import GraphBatch
+from graphkin_kernels.learn.folds import rarest_classes
 from graphkin_kernels.learn.outer_kernel import matrix_of
+from graphkin_kernels.learn.sampling import chances, draw
 from graphkin_kernels.learn.targets import Targets, TargetTable
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import Representation
@@ -74,8 +76,14 @@ class Workspace:
             return None
         return self.within
 
-    def represent(self, method: Method) -> Representation:
+    def represent(self, method: Method, rows: Ints | None = None) -> Representation:
+        """All the graphs, or those at these rising `rows`."""
         method = geometry_of(method)
+        if rows is not None and len(rows) < len(self.batch):
+            # Where most of the graphs are wanted, the rest soon will be.
+            if 2 * len(rows) > len(self.batch) or method.feature_version in self.memo:
+                return self.represent(method).take(rows)
+            return method.represent(self.batch.take(rows))
 
         def make() -> Representation:
             if shared := self._shared(method):
@@ -156,6 +164,30 @@ class Training:
     def held_out(self) -> Ints:
         """The rows that validation scores are for, in their order."""
         return np.concatenate([held for _, held in self.folds])
+
+    @property
+    def holds_out(self) -> bool:
+        """False where the graphs are so few that the same ones teach and validate."""
+        return not len(self.rows) == len(self.folds[0][0]) == len(self.batch)
+
+    def validating_on(self, most: int) -> "Training":
+        """This fit with about `most` graphs of its folds scored, if they hold more."""
+        step = -(-len(self.held_out) // most)
+        if step == 1 or len(self.folds) == 1:
+            return self
+        rng = np.random.default_rng(self.seed)
+        folds = [(rows, np.sort(rng.permutation(held)[::step])) for rows, held in self.folds]
+        return replace(self, folds=folds)
+
+    @lazy
+    def strata(self) -> Ints:
+        """For each graph, a number for its rarest class under any target."""
+        return rarest_classes([column.strata for column in self.table.columns])
+
+    def sample(self, most: int, times_the_rare: float, least: int) -> Ints:
+        """Some of `rows`, rising, with the arguments of `chances`."""
+        strata, rng = self.strata[self.rows], np.random.default_rng(self.seed)
+        return self.rows[draw(strata, chances(strata, most, times_the_rare, least), rng)]
 
     def planned(self, method: Method) -> Method:
         """The fitted method, in the form that compares these graphs fastest."""

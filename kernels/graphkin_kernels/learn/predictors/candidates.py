@@ -22,6 +22,10 @@ class Candidate:
     nystroem: bool = False
     greedy: bool = False
     """Whether to stop at the first setting that does worse, judging by loss."""
+    sampled: bool = False
+    """Whether a forest's trees each learn from a sample that spares the rare classes."""
+    by_folds: bool = False
+    """Whether kernel_ridge leaves out the inner folds, rather than one graph at a time."""
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -19,6 +19,7 @@ from graphkin_kernels.learn.predictors.sklearn_trees import (
     flatten_boosted,
     flatten_decision_tree,
 )
+from graphkin_kernels.learn.sampling import chances, draw
 from graphkin_kernels.learn.tasks import output_slices
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.methods.base import Method
@@ -27,6 +28,8 @@ from graphkin_kernels.runtime.budget import checkpoint
 from graphkin_kernels.runtime.threads import map_threads
 
 FOREST_FEATURES, BOOSTING_FEATURES = 16_384, 512
+_MOST_IN_FOREST = 250_000
+_LEAST_IN_TREE, _MOST_IN_TREE, _TIMES_THE_RARE = 4000, 30_000, 3
 _TREES_PER_CHUNK = 10
 _ROUNDS_PER_CHUNK = 100
 
@@ -56,11 +59,12 @@ def forest_trials(training: Training, candidate: Candidate) -> list[Iterator[Tri
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     method, targets, rows = training.fitted(candidate.methods[0]), training.table, training.rows
-    embeddings = training.workspace.represent(method)
-    features = choose_features(embeddings, rows, FOREST_FEATURES, least=2)
-    table = as_table(embeddings, features)
-    is_dense = isinstance(table, np.ndarray)
-    by_column = np.asfortranarray(table[rows]) if is_dense else table[rows].tocsc()
+    pool, held = forest_pool(training) if candidate.sampled else rows, training.held_out
+    chance = tree_chances(training, pool) if candidate.sampled else None
+    features, table, validating = _forest_tables(training, method, pool)
+    in_rows = rows.searchsorted(pool)
+    # Every tree is shown each class, if only with no weight, so that their outputs agree.
+    examples = np.unique(training.strata[pool], return_index=True)[1]
     count, outputs = candidate.tuning.trees, targets.outputs
     votes = np.array([bool(task.classes) for task in targets.tasks for _ in range(task.outputs)])
     values, prior, unit = _standardised(training)
@@ -75,28 +79,36 @@ def forest_trials(training: Training, candidate: Candidate) -> list[Iterator[Tri
 
     def grow(min_leaf: int, first: int) -> tuple[list[Tree], Floats, Floats]:
         trees = []
-        sums, voters = np.zeros((len(targets), outputs)), np.zeros((len(targets), 1))
+        sums, voters = np.zeros((len(held), outputs)), np.zeros((len(held), 1))
         for number in range(first, min(first + _TREES_PER_CHUNK, count)):
             checkpoint()
             rng = np.random.default_rng([training.seed, number])
             draws = training.bootstrap(rng)
+            unseen = np.ones((len(targets), 1), np.bool_)
+            unseen[rows, 0] = draws == 0
+            drawn = np.flatnonzero(draws[in_rows])
+            if chance is not None:
+                drawn = drawn[draw(training.strata[pool[drawn]], chance[drawn], rng)]
+            weights = np.zeros(len(pool))
+            weights[drawn] = draws[in_rows[drawn]]
+            given = np.append(drawn, examples[weights[examples] == 0])
+            own = table[given]
+            by_column = np.asfortranarray(own) if isinstance(own, np.ndarray) else own.tocsc()
             state = np.random.RandomState(rng.bit_generator)
             tree = new_tree(min_samples_leaf=min_leaf, random_state=state)
             with config_context(skip_parameter_validation=True, assume_finite=True):
-                tree.fit(by_column, values, draws.astype(np.float64), check_input=False)
+                tree.fit(by_column, values[in_rows[given]], weights[given], check_input=False)
             nodes, leaves = flatten_decision_tree(tree, outputs)
             leaves = centre + unit * leaves
-            unseen = np.ones((len(targets), 1))
-            unseen[rows, 0] = draws == 0
-            sums += unseen * leaves[nodes[tree.apply(table, check_input=False), 1]]
-            voters += unseen
+            sums += unseen[held] * leaves[nodes[tree.apply(validating, check_input=False), 1]]
+            voters += unseen[held]
             trees.append(Tree(nodes, leaves / count))
         return trees, sums, voters
 
     def forest(min_leaf: int) -> tuple[dict[str, Any], Floats, Trees]:
         chunks = map_threads(partial(grow, min_leaf), range(0, count, _TREES_PER_CHUNK))
         sums, voters = sum(chunk[1] for chunk in chunks), sum(chunk[2] for chunk in chunks)
-        means = np.where(voters, sums / np.maximum(voters, 1), prior)[training.held_out]
+        means = np.where(voters, sums / np.maximum(voters, 1), prior)
         trees = [tree for chunk in chunks for tree in chunk[0]]
         predictor = join(method, features, trees, np.zeros(outputs), votes)
         return {"trees": count, "min_leaf": min_leaf}, forest_scores(means, votes), predictor
@@ -106,6 +118,25 @@ def forest_trials(training: Training, candidate: Candidate) -> list[Iterator[Tri
 
     forests = list(map(forest, candidate.tuning.min_leaf))
     return [iter([trial(own, *each) for each in forests]) for own in output_slices(targets.tasks)]
+
+
+def forest_pool(training: Training) -> Ints:
+    """The graphs that the trees of a sampled forest draw from."""
+    return training.sample(_MOST_IN_FOREST, _TIMES_THE_RARE, _MOST_IN_FOREST)
+
+
+def tree_chances(training: Training, pool: Ints) -> Floats:
+    """For each graph of the `pool` that a tree's bootstrap draws, the chance that it is kept."""
+    return chances(training.strata[pool], _MOST_IN_TREE, _TIMES_THE_RARE, _LEAST_IN_TREE)
+
+
+def _forest_tables(training: Training, method: Method, pool: Ints) -> tuple[Ints, Any, Any]:
+    """The features, and their values in the `pool` and in the held-out graphs."""
+    seen = np.union1d(pool, training.held_out)
+    embeddings, learning = training.workspace.represent(method, seen), seen.searchsorted(pool)
+    features = choose_features(embeddings, learning, FOREST_FEATURES, least=2)
+    table = as_table(embeddings, features)
+    return features, table[learning], table[seen.searchsorted(training.held_out)]
 
 
 def _standardised(training: Training) -> tuple[Floats, Floats, Floats]:

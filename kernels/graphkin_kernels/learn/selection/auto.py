@@ -9,22 +9,30 @@ from typing import Any
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.carried import ALL_DATA, Data
 from graphkin_kernels.learn.predictors.candidates import Candidate
+from graphkin_kernels.learn.selection.costs import CostModel
 from graphkin_kernels.learn.settings import Fit, Tuning
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.registry import make_method
+from graphkin_kernels.runtime.budget import current_budget
 
 _NUMBERS = frozenset({"node_attributes", "edge_attributes", "edge_weights"})
-_SMALL_GRAPH = 100  # nodes, on average; past it, only near pairs of nodes are counted
-_COSTS = (0.25, 1.0, 4.0, 16.0, 64.0)
+_COSTS = (0.0625, 0.25, 1.0, 4.0, 16.0, 64.0)
+_MOST_PAIR_FEATURES = 4000  # in a graph, on average
+_MEMORY_PER_PAIR_FEATURE = 320  # so that one method's maps take a twentieth of the memory limit
 
 
-def default_budget(graphs: int) -> float:
-    """In core-seconds."""
-    return 20 + graphs / 100
+def default_budget(graphs: int, targets: int) -> float:
+    """In core-seconds. Targets share much work, and more of them should not mean fewer candidates.
+
+    It stays well within the limit of a fit, since estimates can be low.
+    """
+    return float(min((30 + graphs / 50) * targets**0.5, current_budget().seconds / 2))
 
 
-def candidates(batch: GraphBatch, fit: Fit, complete: list[Data], *, many: bool) -> list[Candidate]:
-    """The most useful first. `many` graphs are too many for a Gram matrix.
+def candidates(
+    cost_model: CostModel, fit: Fit, complete: list[Data], *, many: bool
+) -> list[Candidate]:
+    """The most useful first. Of `many` graphs, each predictor learns from a sample.
 
     Methods that need attributes on every graph read only the `complete` kinds of data.
     """
@@ -33,46 +41,56 @@ def candidates(batch: GraphBatch, fit: Fit, complete: list[Data], *, many: bool)
         unset = {k: v for k, v in ours.items() if k not in fit.tuning.model_fields_set}
         return fit.tuning.model_copy(update=unset)
 
-    def svm(method: Method, gamma: float = 0.0) -> Candidate:
+    def kernel(method: Method | None, gamma: float = 0.0) -> Candidate | None:
         gamma = {"auto": gamma, "linear": 0.0, "rbf": gamma or 1.0}[fit.outer]
-        return Candidate((method,), "svm", tuning(C=_COSTS), gamma, nystroem=many, greedy=True)
+        settings, by_folds = tuning(C=_COSTS), fit.inner_folds is not None
+        return method and Candidate(
+            (method,), "kernel_ridge", settings, gamma, greedy=True, by_folds=by_folds
+        )
 
-    def forest(method: Method, min_leaf: int, trees: int = 200) -> Candidate:
-        settings = tuning(trees=trees, min_leaf=(3 if many else min_leaf,))
-        return Candidate((method,), "random_forest", settings, greedy=True)
+    def forest(method: Method | None) -> Candidate | None:
+        settings = tuning(trees=300 if many else 150, min_leaf=(2,))
+        return method and Candidate((method,), "random_forest", settings, greedy=True, sampled=many)
 
-    labelled, numbered = "node_labels" in batch.carried, bool(batch.carried & _NUMBERS)
-    described = labelled or "node_attributes" in batch.carried.intersection(complete)
-    small = batch.node_counts.mean() <= _SMALL_GRAPH
-    counts = make_method("wl", iterations=2, metric="tanimoto")
-    binned = make_method("wl_attributed", iterations=1)
+    def pairs(name: str, distances: list[int], graphs: int, **parameters: Any) -> Method | None:
+        """The method at the longest of these distances at which its maps stay small."""
+        room = current_budget().memory / _MEMORY_PER_PAIR_FEATURE / graphs
+        longest = None
+        for distance in distances if labelled else ():
+            method = make_method(name, metric="tanimoto", max_distance=distance, **parameters)
+            if not 0 < cost_model.method_cost(method).entries <= min(room, _MOST_PAIR_FEATURES):
+                break
+            longest = method
+        return longest
+
+    carried = cost_model.training.batch.carried
+    labelled, numbered = "node_labels" in carried, bool(carried & _NUMBERS)
+    attributed = "node_attributes" in carried.intersection(complete)
+    multiscale = make_method("multiscale")
     profile = make_method("profile", use=complete, balanced=False)
-    paths = make_method("shortest_path", metric="tanimoto", max_distance=8 if small else 4)
-    deep_paths = make_method("wl_shortest_path", metric="tanimoto", iterations=1, max_distance=8)
-    if many and fit.predictor == "auto":
-        offers = [
-            (True, forest(counts, 1, trees=400)),
-            (True, forest(profile, 2)),
-            (numbered, forest(binned, 1)),
-            (labelled, forest(paths, 1)),
-        ]
-    else:
-        offers = [
-            (numbered, svm(binned)),
-            (numbered, svm(make_method("multiscale"))),
-            (True, svm(make_method("wl_oa", iterations=6), 0.5)),
-            (True, forest(profile, 2)),
-            (True, svm(profile, 2.0)),
-            (True, svm(make_method("wl_oa", iterations=1))),
-            (True, svm(make_method("wl_oa", iterations=1), 1.0)),
-            (True, svm(counts)),
-            (labelled or numbered, svm(profile.changed(structure=False), 1.0)),
-            (labelled, svm(paths)),
-            (labelled and small, svm(deep_paths)),
-            (described, svm(make_method("descriptor_matching", iterations=2, use=complete), 0.5)),
-            (True, forest(counts, 1, trees=100)),
-        ]
-    return [candidate for suits, candidate in offers if suits]
+    paths = pairs("shortest_path", [4, 8, 16, 32], cost_model.ridge_graphs)
+    deep_paths = pairs("wl_shortest_path", [2, 4, 8, 12], cost_model.ridge_graphs, iterations=1)
+    near_paths = pairs("shortest_path", [4, 8], cost_model.forest_graphs) if many else None
+    descriptors = make_method("descriptor_matching", iterations=2, use=complete)
+    offers = [
+        (True, kernel(multiscale)),
+        (many, forest(multiscale)),
+        (True, kernel(deep_paths)),
+        (True, kernel(make_method("wl_oa", iterations=6), 0.5)),
+        (True, forest(profile)),
+        (True, kernel(paths)),
+        (True, kernel(profile, 2.0)),
+        (many, forest(make_method("wl", iterations=2, metric="tanimoto"))),
+        (many, forest(near_paths)),
+        (numbered, kernel(profile.changed(structure=False), 2.0)),
+        (labelled or attributed, kernel(descriptors, 2.0)),
+        (True, kernel(make_method("wl_oa", iterations=1))),
+        (attributed, kernel(make_method("propagation", use=complete))),
+        (not labelled, kernel(make_method("wegl", use=complete), 2.0)),
+        (not many, kernel(multiscale, 2.0)),
+        (not many, kernel(paths, 2.0)),
+    ]
+    return [candidate for suits, candidate in offers if suits and candidate]
 
 
 def complete_data(batch: GraphBatch) -> list[Data]:

@@ -27,6 +27,7 @@ from graphkin_kernels.representations import Representation
 from graphkin_kernels.runtime.blas import one_blas_thread
 from graphkin_kernels.runtime.budget import Account
 
+_MOST_VALIDATED = 50_000  # graphs; more would change no choice
 _LEAST_SHARE = 0.02  # a member with less is not worth serving
 
 
@@ -50,6 +51,7 @@ def train(
     training: Training, fit: Fit, warnings: list[str], progress: Progress, *, served: bool = True
 ) -> Model:
     """A model that is only to be scored, and not `served`, gets no domain or intervals."""
+    training = training.validating_on(_MOST_VALIDATED)
     with one_blas_thread(), Account(work="this fit", cure=CHEAPER_FIT) as account:
         plan = make_plan(training, fit)
         candidates = [candidate for group in plan.groups for candidate in group]
@@ -72,7 +74,7 @@ def train(
             scores.append(validation.fair_scores(choices[-1].predictions, again))
 
     warnings = warnings + plan.warnings + [f"not tried: {each.problem}" for each in refusals]
-    if len(training.rows) == len(training.folds[0][0]) == len(training.batch):
+    if not training.holds_out:
         scores = [dict.fromkeys(each) for each in scores]
         warnings.append("there are too few graphs to hold any out, so the model has no score")
     weighted, batch = _kernel_weights(choices), training.batch
@@ -84,7 +86,7 @@ def train(
     predictors, columns, weights = _served(choices)
 
     def embed(method: Method, rows: Ints) -> Representation:
-        return training.workspace.represent(method).take(rows)
+        return training.workspace.represent(method, rows)
 
     model = Model(
         method=_main_method(weighted, fit),

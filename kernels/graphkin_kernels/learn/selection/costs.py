@@ -5,16 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphkin_kernels.arrays import Ints
 from graphkin_kernels.errors import GraphkinError
+from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.learn.predictors.candidates import Candidate
+from graphkin_kernels.learn.predictors.kernel_ridge import (
+    TUNING_GRAPHS,
+    by_known_rows,
+    ridge_support,
+)
 from graphkin_kernels.learn.predictors.linear import LANDMARKS
-from graphkin_kernels.learn.predictors.trees import BOOSTING_FEATURES
+from graphkin_kernels.learn.predictors.trees import BOOSTING_FEATURES, forest_pool, tree_chances
 from graphkin_kernels.learn.settings import ON_EMBEDDINGS
 from graphkin_kernels.learn.training import Training, geometry_of
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.representations import DenseVectors, SparseMaps
+from graphkin_kernels.runtime.lazy import lazy
 
 _SAMPLE = 16
+_MOST_ESTIMATED = 20_000  # graphs; the cost of more is extrapolated
+_STEPS_PER_CUBE = 0.008  # for a factorisation, at the speed of BLAS
 
 CostBreakdown = dict[Hashable, float]
 """Steps for each item of work, so that one which several candidates share is counted once."""
@@ -40,6 +50,27 @@ class CostModel:
         )
         self._known: dict[Method, MethodCost] = {}
 
+    @lazy
+    def _estimated(self) -> GraphBatch:
+        step, batch = -(-self.graphs // _MOST_ESTIMATED), self.training.batch
+        return batch if step == 1 else batch.take(np.arange(0, self.graphs, step))
+
+    @lazy
+    def _support(self) -> Ints:
+        return ridge_support(self.training)
+
+    @lazy
+    def _pool(self) -> Ints:
+        return forest_pool(self.training)
+
+    @property
+    def ridge_graphs(self) -> int:
+        return len(self._support)
+
+    @property
+    def forest_graphs(self) -> int:
+        return len(self._pool)
+
     def method_cost(self, method: Method) -> MethodCost:
         if method not in self._known:
             self._known[method] = self._method_cost(method)
@@ -49,10 +80,21 @@ class CostModel:
         breakdown: CostBreakdown = {candidate: self._learning_cost(candidate)}
         for method in map(geometry_of, candidate.methods):
             cost = self.method_cost(method)
-            breakdown[method.feature_version] = cost.represent
-            if candidate.predictor not in ON_EMBEDDINGS and not candidate.nystroem:
+            read = self._graphs_read(candidate)
+            breakdown[method.feature_version, read] = cost.represent * read / self.graphs
+            if (
+                candidate.predictor not in (*ON_EMBEDDINGS, "kernel_ridge")
+                and not candidate.nystroem
+            ):
                 breakdown[method] = cost.gram
         return breakdown
+
+    def _graphs_read(self, candidate: Candidate) -> int:
+        if candidate.predictor == "kernel_ridge":
+            return min(self.ridge_graphs + len(self.training.held_out), self.graphs)
+        if candidate.sampled:
+            return min(self.forest_graphs + len(self.training.held_out), self.graphs)
+        return self.graphs
 
     def total(self, candidates: Sequence[Candidate]) -> float:
         items = {key: steps for each in candidates for key, steps in self.breakdown(each).items()}
@@ -62,9 +104,10 @@ class CostModel:
         """Extrapolated from a few graphs of all sizes; infinite if the method refuses them."""
         try:
             trial = method.fit(self.sample).plan(self.sample)
-            cost = trial.cost(self.training.batch)
+            cost = trial.cost(self._estimated)
             steps = cost.total_steps * (2 if trial.state else 1)
             trial.require(steps, cost.total_bytes)
+            steps *= self.graphs / len(self._estimated)
             rows = trial.represent(self.sample)
         except GraphkinError:
             return MethodCost(np.inf, 0)
@@ -88,9 +131,13 @@ class CostModel:
             landmarks = min(LANDMARKS, graphs)
             steps = sum(cost.gram for cost in costs) * 2 * landmarks / graphs + 0.3 * landmarks**3
             return steps + 15.0 * runs * len(tuning.C) * graphs * landmarks
+        if candidate.predictor == "kernel_ridge":
+            return self._ridge_cost(candidate, sum(cost.gram for cost in costs))
         if candidate.predictor == "linear":
             return runs * len(tuning.C) * (5e6 + 60 * graphs * entries + 1000 * columns)
         if candidate.predictor == "random_forest":
+            if candidate.sampled:
+                graphs = int(tree_chances(self.training, self._pool).sum())
             # A sparse column is quick to split on, but the trees grow deep.
             per_split = 28 * columns**0.5 if columns == entries else 200 + entries
             per_tree = 7e5 + graphs * np.log2(graphs + 1) * per_split
@@ -102,3 +149,13 @@ class CostModel:
         passes = len(costs) * (runs + 2 if candidate.easymkl else 1)
         settings = len(tuning.C if candidate.predictor == "svm" else tuning.ridge)
         return 2.0 * passes * graphs**2 + settings * (5e6 + runs * graphs**2)
+
+    def _ridge_cost(self, candidate: Candidate, gram_of_all: float) -> float:
+        support = self.ridge_graphs
+        outside = self._graphs_read(candidate) - support
+        steps = (gram_of_all / self.graphs**2 + 4) * support * (support + 2 * outside)
+        for rows, _ in by_known_rows(self.training, self._support):
+            sizes = [min(len(rows), TUNING_GRAPHS)] * min(len(candidate.tuning.C), 3)
+            sizes += [len(rows)] * (len(rows) > TUNING_GRAPHS)
+            steps += sum(2e6 + 5 * size**2 + _STEPS_PER_CUBE * size**3 for size in sizes)
+        return steps

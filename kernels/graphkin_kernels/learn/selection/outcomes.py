@@ -9,6 +9,7 @@ from graphkin_kernels.errors import GraphkinError
 from graphkin_kernels.learn.predictors.base import Predictor
 from graphkin_kernels.learn.predictors.candidates import Candidate, Trial
 from graphkin_kernels.learn.predictors.kernel_machines import margin_trials, neighbour_trials
+from graphkin_kernels.learn.predictors.kernel_ridge import ridge_trials
 from graphkin_kernels.learn.predictors.linear import linear_trials
 from graphkin_kernels.learn.predictors.trees import boosting_trials, forest_trials
 from graphkin_kernels.learn.selection.validation import Judgement, Validation
@@ -17,6 +18,7 @@ from graphkin_kernels.runtime.threads import map_threads
 
 _TRIALS = {
     "svm": margin_trials,
+    "kernel_ridge": ridge_trials,
     "komd": margin_trials,
     "knn": neighbour_trials,
     "linear": linear_trials,

@@ -9,6 +9,7 @@ import numpy as np
 
 from graphkin_kernels.errors import InvalidParameter, TooExpensive
 from graphkin_kernels.learn.predictors.candidates import Candidate
+from graphkin_kernels.learn.predictors.kernel_ridge import most_for_ridge, ridge_memory
 from graphkin_kernels.learn.predictors.linear import LANDMARKS
 from graphkin_kernels.learn.selection import auto
 from graphkin_kernels.learn.selection.costs import CostBreakdown, CostModel
@@ -34,7 +35,9 @@ def most_for_gram() -> int:
 def working_memory(graphs: int, fit: Fit) -> float:
     """The bytes of the matrices that one candidate works on."""
     has_gram = fit.predictor not in ON_EMBEDDINGS and graphs <= most_for_gram()
-    return _BYTES_PER_CELL * graphs * (graphs if has_gram else LANDMARKS)
+    has_ridge = fit.predictor in ("auto", "kernel_ridge")
+    largest_ridge = has_ridge * ridge_memory(graphs)
+    return max(_BYTES_PER_CELL * graphs * (graphs if has_gram else LANDMARKS), largest_ridge)
 
 
 def check_methods(graphs: int, fit: Fit) -> None:
@@ -47,15 +50,6 @@ def check_methods(graphs: int, fit: Fit) -> None:
             f"{most_for_gram():,} graphs, not {graphs:,}"
         )
         raise TooExpensive(field, problem, "use svm, linear or random_forest, or fewer graphs")
-    forests_alone = fit.method == fit.predictor == "auto" and not fit.makes_one_kernel
-    if forests_alone and graphs > most_for_gram():
-        for field, given in (
-            ("outer", fit.outer == "rbf"),
-            ("tuning.C", "C" in fit.tuning.model_fields_set),
-        ):
-            if given:
-                problem = f"it has no effect: past {most_for_gram():,} graphs, auto grows forests"
-                raise InvalidParameter(field, problem, "leave it out, or use the predictor svm")
     for method in fit.methods():
         if fit.reads_embeddings:
             method.require_embedding()
@@ -93,6 +87,11 @@ def make_plan(training: Training, fit: Fit) -> Plan:
             f"there are too many graphs for a Gram matrix, so the kernel is approximated from "
             f"{LANDMARKS:,} of them and the predictor is linear"
         )
+    if fit.predictor == "kernel_ridge" and cost_model.ridge_graphs < len(training.rows):
+        warnings.append(
+            f"there are too many graphs for a Gram matrix, so kernel_ridge learns from "
+            f"{cost_model.ridge_graphs:,} of them"
+        )
     # A method that refuses these graphs says why itself, as soon as it is tried.
     possible = [each for each in candidates if cost_model.total([each]) < np.inf]
     require(cost_model.total(possible), 0, work="this fit", cure=CHEAPER_FIT)
@@ -106,19 +105,16 @@ def _automatic(
     batch, within = training.batch, training.workspace.within
     # Graphs that are held out will have to be represented too.
     complete = auto.complete_data(within[0].batch if within else batch)
-    offers = auto.candidates(batch, fit, complete, many=len(batch) > most_for_gram())
+    offers = auto.candidates(cost_model, fit, complete, many=len(training.rows) > most_for_ridge())
     if fit.reads_embeddings:
-        offers = [replace(each, gamma=0.0, nystroem=False, tuning=fit.tuning) for each in offers]
+        offers = [replace(each, gamma=0.0, tuning=fit.tuning) for each in offers]
     elif fit.predictor != "auto" or fit.makes_one_kernel:
-        offers = [each for each in offers if each.predictor == "svm"] or offers
+        offers = [each for each in offers if each.predictor == "kernel_ridge"] or offers
     if fit.predictor != "auto" and fit.predictor != "none":
-        nystroem = fit.predictor == "linear" and fit.outer == "rbf"
         predictor: PredictorName = fit.predictor
-        offers = [replace(c, predictor=predictor, nystroem=c.nystroem or nystroem) for c in offers]
-    # Targets share much of the work, and more of them should not mean fewer candidates.
-    seconds = (
-        fit.time_budget or auto.default_budget(len(batch)) * len(training.table.columns) ** 0.5
-    )
+        nystroem = not fit.reads_embeddings and _needs_nystroem(predictor, len(batch))
+        offers = [replace(c, predictor=predictor, nystroem=nystroem) for c in offers]
+    seconds = fit.time_budget or auto.default_budget(len(batch), len(training.table.columns))
     offers = list(dict.fromkeys(offers))[: fit.trials]
     kept = _affordable(offers, cost_model, seconds)
     skipped = len(offers) - len(kept)
@@ -145,16 +141,20 @@ def _named(methods: list[Method], training: Training, fit: Fit) -> list[list[Can
         return [[candidate] for candidate in candidates] if together else [candidates]
     if fit.combine in ("mean", "easymkl"):
         kernels = [_blocks(methods) if fit.orthogonalize else tuple(methods)]
-    nystroem = predictor == "linear" or len(training.batch) > most_for_gram()
-    easymkl = fit.combine == "easymkl"
+    nystroem = _needs_nystroem(predictor, len(training.batch))
+    easymkl, by_folds = fit.combine == "easymkl", fit.inner_folds is not None
     groups = [
         [
-            Candidate(kernel, predictor, fit.tuning, gamma, easymkl, nystroem)
+            Candidate(kernel, predictor, fit.tuning, gamma, easymkl, nystroem, by_folds=by_folds)
             for gamma in (fit.tuning.gamma if fit.outer == "rbf" else (0.0,))
         ]
         for kernel in kernels
     ]
     return groups if fit.combine == "stack" else [[each for group in groups for each in group]]
+
+
+def _needs_nystroem(predictor: PredictorName, graphs: int) -> bool:
+    return predictor == "linear" or (predictor != "kernel_ridge" and graphs > most_for_gram())
 
 
 def _blocks(methods: Sequence[Method]) -> tuple[Method, ...]:
