@@ -128,7 +128,7 @@ def test_few_groups_give_fewer_folds_and_given_splits_may_divide_them():
     assert result["warnings"] == ["`splits` divides 2 of the groups, so it may score too well"]
 
 
-@pytest.mark.parametrize("names", [("North", "north."), (1, "1")])
+@pytest.mark.parametrize("names", [("North", "north."), ("a 1", "a 1 ")])
 def test_groups_that_are_spelt_alike_are_warned_of(names):
     metadata = [{"site": (*names, "south")[at % 3]} for at in range(90)]
     (warning,) = fit_model(batch_of(2), quick(group_by="site"), metadata=metadata).report[
