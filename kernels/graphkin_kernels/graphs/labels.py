@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Hashes, Ints
-from graphkin_kernels.compiled import compiled, inlined
+from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.graphs.batching import gradually
 from graphkin_kernels.graphs.json_text import item_bounds
 from graphkin_kernels.hashing import hash_text, mix
 
 NO_LABEL = np.uint64(0)
-PADDING = bytes(8)
+PADDING = bytes(16)
 _SALT_STEP = np.uint64(0xD6E8FEB86659FD93)
 
 LabelParts = dict[int, tuple[int, ...]]
@@ -34,6 +34,8 @@ _encode = msgspec.json.Encoder().encode
 
 def canonical(label: Any) -> str:
     """A text that is equal for exactly the labels that are the same: 1, 1.0 and "1" give "1"."""
+    if type(label) is str and label.isascii() and _MARK not in label:  # as most ids are
+        return label
     if isinstance(label, str):
         text = unicodedata.normalize("NFC", label)
         return _MARK + text if text.startswith(_MARK) else text
@@ -99,16 +101,17 @@ def _hash_anew(label: Any, key: bytes) -> _Hashed:
     return hashed
 
 
-@inlined
+@borrowing
 def hash_span(text: Array, start: int, stop: int) -> np.uint64:
-    """The text is read eight bytes at a time, so it must end in `PADDING`."""
+    """The text must end in `PADDING`. It is read that much at a time, as few labels are longer."""
     total, salt = np.uint64(stop - start), np.uint64(0)
-    for at in range(start, stop, 8):
-        word = np.uint64(0)
-        for byte in range(8):
-            word |= np.uint64(text[np.uint64(at + byte)]) << np.uint64(8 * byte)
-        salt += _SALT_STEP
-        total += mix((word << np.uint64(8 * max(at + 8 - stop, 0))) ^ salt)
+    for pair in range(start, stop, 16):
+        for at in (pair, pair + 8):
+            word = np.uint64(0)
+            for byte in range(8):
+                word |= np.uint64(text[np.uint64(at + byte)]) << np.uint64(8 * byte)
+            half_shift, salt = np.uint64(4 * min(max(at + 8 - stop, 0), 8)), salt + _SALT_STEP
+            total += mix((word << half_shift << half_shift) ^ salt)
     return total
 
 

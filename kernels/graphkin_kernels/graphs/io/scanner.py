@@ -25,7 +25,6 @@ _LISTS, _OTHER_KEY = len(LISTS), -1
 _QUOTE, _BACKSLASH, _COMMA, _SPACE, _NEWLINE = b'"\\, \n'
 _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = b"[]{}"
 _NULL = tuple(b"null")
-_SHORTEST_GRAPH = len('{"edges"[]}')  # as the scanner does not look for colons
 
 
 class Scanned(NamedTuple):
@@ -120,12 +119,14 @@ def _key_at(text: Array, start: int, stop: int) -> int:
 @compiled
 def _scan(text: Array, size: int) -> tuple[Array, ...]:
     """Whether all went well, and the fields of `Scanned`. Room that stays unused is not touched."""
-    most = size // _SHORTEST_GRAPH + 2
+    most = 1
+    for byte in text:
+        most += byte == _OPEN_OBJECT
     outline, hashes = np.empty(size + 2 * _LISTS * most, np.uint8), np.empty(most, np.uint64)
     outline_ends, ends, implied = np.empty((3, most), np.int64)
     starts, stops, counts, firsts = np.empty((4, most, _LISTS), np.int64)
     edges = np.empty((size // SHORTEST_EDGE + 1, 2), np.int32)
-    label_starts, label_stops = np.empty((2, size // 2 + 1), np.int64)
+    label_starts, label_stops = np.empty(size // 2, np.int64), np.empty(size // 2, np.int64)
     at = written = depth = graphs = edge_count = label_count = member = keys_seen = 0
     key, wants_key, is_sound = _OTHER_KEY, False, True
     while is_sound and at < size:
