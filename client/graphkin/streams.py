@@ -10,7 +10,7 @@ Graph = dict[str, Any]
 @dataclass
 class TextMode:
     is_on: bool = False
-    """Whether a reader may give all the values of a graph, but for its id, as raw JSON."""
+    """Whether a reader may give a graph's edges, and with them any value but the id, as JSON."""
 
 
 class GraphStream(Iterator[Graph]):

@@ -204,10 +204,10 @@ def _ends_by_text(ids: list[Any], edges: Sequence[Record]) -> list[list[int]]:
 
 def add_targets(graph: Graph, values: list[Any]) -> None:
     """One value is the target; several go to `metadata.targets`. NaN is a missing value."""
-    values = [value if value == value else None for value in values]
     if len(values) > 1:
+        values = [value if value == value else None for value in values]
         graph["metadata"] = {**graph.get("metadata", {}), "targets": values}
-    elif values and values[0] is not None:
+    elif values and values[0] is not None and values[0] == values[0]:
         graph.setdefault("target", values[0])
 
 

@@ -161,8 +161,10 @@ def _checked(
 def _read_all(
     items: Iterator[tuple[Item, bool]], name: str, options: Options
 ) -> Generator[Graph, None, None]:
+    first = list(islice(items, 1))
+
     def graphs() -> Iterator[Graph]:
-        for item, is_alone in items:
+        for item, is_alone in chain(first, items):
             yield from _read(item, is_alone, options)
         _refuse_unused(name, options, with_fields=True)
         if mistakes := options.selection.mistakes():
@@ -170,7 +172,9 @@ def _read_all(
         if absent := options.absent_metadata:
             raise ReadError(name, f"metadata_columns names {listed(absent)}, which no graph has")
 
-    return _with_distinct_ids(settle_labels(graphs()), name)
+    # One TU data set numbers its graphs, and its labels are no names.
+    is_settled = any(item.format == "tu" and is_alone for item, is_alone in first)
+    yield from graphs() if is_settled else _with_distinct_ids(settle_labels(graphs()), name)
 
 
 def _refuse_unused(file: str, options: Options, *, with_fields: bool) -> None:
@@ -222,7 +226,7 @@ def _read(item: Item, is_alone: bool, options: Options) -> Iterator[Graph]:
         options.reject(error)
 
 
-def _with_distinct_ids(graphs: Iterator[Graph], path: str) -> Generator[Graph, None, None]:
+def _with_distinct_ids(graphs: Iterator[Graph], path: str) -> Iterator[Graph]:
     """Numbers repeated ids, since storing graphs under one id would keep only the last."""
     seen = _SeenIds()
     repeats: Counter[Hashable] = Counter()

@@ -4,9 +4,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from itertools import pairwise
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 
 from graphkin.convert.fields import Graph, warn
@@ -52,19 +54,25 @@ def read(parts: Parts, options: Options) -> Iterator[Graph]:
             "directed=False keeps one of each pair"
         )
     cuts = np.flatnonzero(np.diff(line_starts[:-1] // _BLOCK_LINES)) + 1
+    # JSON would turn NaN into null, which is no fault.
+    is_finite = all(np.isfinite(values).all() for values in (node_data | edge_data).values())
 
     for first, last in pairwise([0, *cuts.tolist(), len(numbers)]):
         lines = slice(line_starts[first], line_starts[last])
         kept, is_parallel = _edge_lines(ends[lines], _taken(edge_data, lines), options)
         kept += lines.start
-        data = {"edges": position[ends[kept]], **_taken(edge_data, kept)}
+        data = {"edges": position.take(ends.take(kept, axis=0)), **_taken(edge_data, kept)}
         multigraphs = set(graph_of_node[ends[kept[is_parallel], 0]].tolist())
         starts = np.searchsorted(kept, line_starts[first : last + 1]).tolist()
+        edge_text = cache(partial(_EdgeText, data["edges"]))
         for index, (start, stop) in enumerate(pairwise(starts), first):
-            number = int(numbers[index])
-            graph: Graph = {"id": Numbered(number), "num_nodes": int(sizes[index])}
+            number = numbers.item(index)
+            graph: Graph = {"id": Numbered(number), "num_nodes": sizes.item(index)}
             for key, values in data.items():
-                graph[key] = values[start:stop].tolist()
+                if key == "edges" and options.text.is_on and is_finite:
+                    graph[key] = edge_text().between(start, stop)
+                else:
+                    graph[key] = values[start:stop].tolist()
             for key, values in node_data.items():
                 graph[key] = values[node_slices[index]].tolist()
             if options.directed:
@@ -76,12 +84,29 @@ def read(parts: Parts, options: Options) -> Iterator[Graph]:
             yield graph
 
 
+class _EdgeText:
+    """The JSON of runs of edges, made without a list for each edge."""
+
+    def __init__(self, edges: Array) -> None:
+        text = np.frombuffer(bytearray(msgspec.json.encode(edges.ravel().tolist())), np.uint8)
+        between_edges = np.flatnonzero(text == ord(","))[1::2]
+        text[between_edges] = ord(";")
+        self._text = text.tobytes()
+        self._bounds = np.concatenate([[0], between_edges, [len(text) - 1]]).data
+
+    def between(self, start: int, stop: int) -> msgspec.Raw:
+        if start == stop:
+            return msgspec.Raw(b"[]")
+        numbers = self._text[self._bounds[start] + 1 : self._bounds[stop]]
+        return msgspec.Raw(b"[[%b]]" % numbers.replace(b";", b"],["))
+
+
 def _by_graph(
     ends: Array, data: Columns, graph_of_node: Array, source: Source
 ) -> tuple[Array, Columns, Array]:
     """Edge lines and their data in order of graph, and where each graph's lines start."""
-    graph_of_line = graph_of_node[ends[:, 0]]
-    if (crossing := np.flatnonzero(graph_of_line != graph_of_node[ends[:, 1]])).size:
+    graph_of_line = graph_of_node.take(ends[:, 0])
+    if (crossing := np.flatnonzero(graph_of_line != graph_of_node.take(ends[:, 1]))).size:
         raise source.error("this edge joins nodes of two graphs", f"line {crossing[0] + 1}")
     if (graph_of_line[1:] < graph_of_line[:-1]).any():
         order = np.argsort(graph_of_line, kind="stable")
@@ -118,7 +143,7 @@ def _edge_lines(ends: Array, data: Columns, options: Options) -> tuple[Array, Ar
     edge; with other data, as in temporal data sets, it is a parallel edge.
     """
     kept = np.arange(len(ends)) if options.directed else _forward_lines(ends)
-    pairs = ends[kept].view(np.int64)[:, 0]
+    pairs = ends.view(np.int64)[:, 0].take(kept)
     if options.multigraph or np.diff(np.sort(pairs)).all():
         return kept, kept[:0]
     if data:
@@ -131,14 +156,14 @@ def _edge_lines(ends: Array, data: Columns, options: Options) -> tuple[Array, Ar
 
 def _forward_lines(ends: Array) -> Array:
     """The positions in `ends` left after dropping each downward edge whose reverse is listed."""
-    source, target = ends.T.astype(np.int64)
+    source, target = ends.T.astype(np.int64, order="C")
     is_upward = source <= target
-    upward = np.sort(source[is_upward] << 32 | target[is_upward])
-    is_downward = ~is_upward
-    mirrored = target[is_downward] << 32 | source[is_downward]
+    up, down = np.flatnonzero(is_upward), np.flatnonzero(~is_upward)
+    pairs = np.minimum(source, target) << 32 | np.maximum(source, target)
+    upward, mirrored = np.sort(pairs.take(up)), pairs.take(down)
     if np.array_equal(upward, np.sort(mirrored)):
-        return np.flatnonzero(is_upward)
-    is_upward[is_downward] = np.append(upward, -1)[np.searchsorted(upward, mirrored)] != mirrored
+        return up
+    is_upward[down] = np.append(upward, -1)[np.searchsorted(upward, mirrored)] != mirrored
     return np.flatnonzero(is_upward)
 
 
@@ -151,10 +176,10 @@ def _targets(parts: Parts, count: int, column: str | int | None) -> list[list[An
     tables = [
         values.reshape(count, -1).tolist() for values in _columns(parts, "graph", count).values()
     ]
-    rows = [[value for part in row for value in part] for row in zip(*tables, strict=True)]
-    width = len(rows[0]) if rows else 0
     if column is None and "graph_labels" in parts and tables[0] and len(tables[0][0]) == 1:
         return tables[0]
+    rows = [[value for part in row for value in part] for row in zip(*tables, strict=True)]
+    width = len(rows[0]) if rows else 0
     if column is None:
         if width > 1:
             warn(

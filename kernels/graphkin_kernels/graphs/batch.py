@@ -1,11 +1,13 @@
 """GraphBatch: many validated graphs as a few flat arrays."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -33,7 +35,9 @@ from graphkin_kernels.graphs.digests import digest_runs, lay_out
 from graphkin_kernels.graphs.edges import Adjacency, coalesce_edges, list_neighbours
 from graphkin_kernels.graphs.io.flatten import Flattener
 from graphkin_kernels.graphs.io.node_link import DEFAULT_FIELDS, Fields
+from graphkin_kernels.graphs.io.objects import with_file_text
 from graphkin_kernels.graphs.io.reader import DEFAULT_PLACES, CompactReader, Places
+from graphkin_kernels.graphs.io.scanned import SCAN_FAULTS, ScannedFlattener
 from graphkin_kernels.graphs.labels import LabelParts, hash_labels
 from graphkin_kernels.graphs.stereo import Stereo
 from graphkin_kernels.runtime.lazy import lazy
@@ -86,6 +90,11 @@ class GraphBatch:
         as a NetworkX graph. `fields` names the keys that hold labels, attributes and weights.
         """
         keys = validated(Fields, fields, "fields") if fields else DEFAULT_FIELDS
+        graphs = with_file_text(graphs)
+        first = graphs[0] if isinstance(graphs, list) and graphs else graphs
+        if isinstance(first, msgspec.Raw) and not fields:
+            with suppress(*SCAN_FAULTS):
+                return flattened(ScannedFlattener(graphs))
         reader = GraphReader(keys, converts=True)
         reader.extend(graphs, "graphs")
         batch = reader.batch()
@@ -324,7 +333,7 @@ class GraphReader(CompactReader):
         return flattened(Flattener(self.graphs, self.locate), self.places)
 
 
-def flattened(flattener: Flattener, places: Places) -> GraphBatch:
+def flattened(flattener: Flattener, places: Places = DEFAULT_PLACES) -> GraphBatch:
     batch, conflict = GraphBatch(**flattener.columns(), places=places).coalesced()
     if conflict >= 0:
         raise flattener.conflict(conflict)

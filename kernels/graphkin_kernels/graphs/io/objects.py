@@ -1,10 +1,15 @@
 """Other libraries' graphs, such as NetworkX's, which the SDK turns into the compact form."""
 
 from collections.abc import Mapping
+from itertools import chain, islice
 from typing import Any
+
+from msgspec import Raw, json
 
 from graphkin_kernels.errors import InvalidGraph
 from graphkin_kernels.graphs.io.node_link import Fields
+
+_encode = json.Encoder().encode
 
 
 def is_object(graph: Any) -> bool:
@@ -19,6 +24,19 @@ def as_many(graphs: Any) -> Any:
 
     many = as_graphs(graphs)
     return None if isinstance(many, list) and many and many[0] is graphs else many
+
+
+def with_file_text(graphs: Any) -> Any:
+    """What `read_graphs` gives, as JSON where it has that at hand. All else stays as it is."""
+    if not hasattr(graphs, "as_text"):
+        return graphs
+    items = (
+        Raw(_encode(graph)) if type(graph.get("edges")) is Raw else graph
+        for graph in graphs.as_text()
+    )
+    first = list(islice(items, 1))
+    # Dicts are converted as they come, which takes less memory than holding them all.
+    return [*first, *items] if first and type(first[0]) is Raw else chain(first, items)
 
 
 def from_object(graph: Any, fields: Fields) -> tuple[dict[str, Any], bool, list[str]]:
