@@ -17,10 +17,18 @@ from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.representations import Embeddings
 from graphkin_kernels.runtime.budget import checkpoint, current_budget, metered, require
 from graphkin_kernels.runtime.threads import map_threads
-from graphkin_kernels.search.analyses import prefix_filter
 from graphkin_kernels.search.analyses.members import Members, Progress, no_progress
 from graphkin_kernels.search.analyses.numbered_maps import NumberedMaps, numbered_maps
-from graphkin_kernels.search.analyses.prefix_filter import Block, Scratch, Threshold
+from graphkin_kernels.search.analyses.prefix_blocks import (
+    UNITS,
+    Block,
+    Threshold,
+    build_block,
+    build_postings,
+    rank_columns,
+    smallest_share,
+)
+from graphkin_kernels.search.analyses.prefix_filter import Scratch, probe
 from graphkin_kernels.search.hits import FIRST_K, Hits
 from graphkin_kernels.search.searcher import Terms
 
@@ -28,8 +36,7 @@ Receiver = Callable[[Array, Array, Floats], None]
 """Takes the two members and the similarity of some pairs. One thread calls it at a time."""
 
 _LOWEST_FOR_PREFIXES = 0.05
-_BLOCK_ROWS, _BLOCK_ENTRIES = 8192, 2**22
-_UNITS = 1024  # in the smallest map that a block may have
+_BLOCK_ROWS, _BLOCK_ENTRIES = 16_384, 2**21
 _PAIRS_AT_ONCE = 2**18
 _SAMPLE, _PILOT = 2048, 256
 _CROWDED_SHARE = 0.03  # of all pairs; to find more one by one takes longer than to score all
@@ -37,6 +44,7 @@ _STEPS_PER_ENTRY = 40
 _FIRST_ROUND, _LARGEST_ROUND = 64, 8192
 _MOST_HITS, _BYTES_PER_HIT = 2**21, 200
 _ROUNDING = 1e-12
+_MARGIN = 1e-4  # for amounts held in float32
 
 
 class Join(Protocol):
@@ -51,10 +59,9 @@ class PrefixJoin:
     """For sparse maps under `tanimoto` or `intersection`; see `prefix_filter`."""
 
     def __init__(self, maps: NumberedMaps, min_similarity: float, scaling: int) -> None:
-        margin = (int(sizes_of(maps.offsets).max()) + 64) * 2.0**-22 / min_similarity
-        lowered = min_similarity * max(1 - margin, 0.5)
+        lowered = min_similarity * (1 - _MARGIN)
         self._maps, self._threshold = maps, Threshold(float(min_similarity), scaling, lowered)
-        self._by_size = np.argsort(maps.selves, kind="stable")
+        self._by_size, self._ranks = np.argsort(maps.selves, kind="stable"), rank_columns(maps)
 
     @classmethod
     def of(cls, members: Members, min_similarity: float) -> Self | None:
@@ -83,7 +90,7 @@ class PrefixJoin:
     def _run(self, rows: Ints, receive: Receiver, progress: Progress) -> int:
         maps, threshold, lock = self._maps, self._threshold, Lock()
         blocks = self._blocks(rows)
-        share = prefix_filter.smallest_share(threshold)
+        share = smallest_share(threshold)
         smallest = np.array([maps.selves[block.rows[0]] for block in blocks]) * share
         stops = smallest.searchsorted([maps.selves[block.rows[-1]] for block in blocks], "right")
         total, done = int((stops - np.arange(len(blocks))).sum()), 0
@@ -91,13 +98,14 @@ class PrefixJoin:
         def join_with_larger(number: int) -> int:
             nonlocal done
             targets, steps = blocks[number], 0
-            postings = prefix_filter.build_postings(targets, maps.column_count, threshold)
-            scratch = _scratch(len(postings.scales), maps.column_count)
+            postings = build_postings(targets, maps.column_count, threshold)
+            near = maps.take(targets.rows)  # side by side, they stay in the cache
+            scratch = Scratch.of(postings, maps.column_count, _PAIRS_AT_ONCE)
             for probes in blocks[number : stops[number]]:
                 start = 0
                 while start < len(probes.rows):
-                    arguments = maps, probes, start, targets, postings, threshold, scratch
-                    start, found, spent = metered(prefix_filter.probe, *arguments)
+                    arguments = maps, probes, start, targets, near, postings, threshold, scratch
+                    start, found, spent = metered(probe, *arguments)
                     steps += spent
                     with lock:
                         pairs = scratch.firsts, scratch.seconds, scratch.similarities
@@ -111,28 +119,16 @@ class PrefixJoin:
 
     def _blocks(self, rows: Ints) -> list[Block]:
         maps = self._maps
-        units = 2.0 ** np.frexp(maps.selves[rows])[1] / (2 * _UNITS)
+        units = 2.0 ** np.frexp(maps.selves[rows])[1] / UNITS
         entries = np.cumsum(sizes_of(maps.offsets)[rows])
         keys = units, entries // _BLOCK_ENTRIES, np.arange(len(rows)) // _BLOCK_ROWS
         starts = np.flatnonzero(np.diff(keys, prepend=-1).any(0)).tolist()
 
         def build(span: tuple[int, int]) -> Block:
             some, unit = rows[slice(*span)].copy(), units[span[0]]
-            return prefix_filter.build_block(maps, some, unit, self._threshold)
+            return build_block(maps, self._ranks, some, unit, self._threshold)
 
         return map_threads(build, list(pairwise([*starts, len(rows)])))
-
-
-def _scratch(rows: int, columns: int) -> Scratch:
-    return Scratch(
-        np.zeros(rows, np.float32),
-        np.empty(rows, np.int32),
-        np.empty(prefix_filter.SKETCH_BYTES, np.uint8),
-        np.zeros(columns),
-        np.empty(_PAIRS_AT_ONCE, np.int32),
-        np.empty(_PAIRS_AT_ONCE, np.int32),
-        np.empty(_PAIRS_AT_ONCE),
-    )
 
 
 class MatrixJoin:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Ints, Nodes, offsets_of
+from graphkin_kernels.arrays import Floats, Ints, Nodes, offsets_of, take_runs
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.numeric.counter import Counter, add, new_counter, reserve
@@ -27,6 +27,11 @@ class NumberedMaps(NamedTuple):
     values: Floats
     selves: Floats
     column_count: int
+
+    def take(self, rows: Ints) -> "NumberedMaps":
+        offsets, entries = take_runs(self.offsets, rows)
+        columns, values = self.columns[entries], self.values[entries]
+        return NumberedMaps(offsets, columns, values, self.selves[rows], self.column_count)
 
 
 def numbered_maps(comparator: Overlap, parts: Iterable[SparseMaps]) -> NumberedMaps | None:
