@@ -6,7 +6,7 @@ the figure that it has would make it the next, which for most rows is seldom.
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from graphkin_kernels.search.analyses.members import (
     no_progress,
 )
 from graphkin_kernels.search.analyses.numbered_maps import numbered_maps
-from graphkin_kernels.search.analyses.sparse_maxmin import sparse_picks
+from graphkin_kernels.search.analyses.sparse_maxmin import SparsePicker
 from graphkin_kernels.search.filter_language import Filter
 from graphkin_kernels.search.index import Index
 from graphkin_kernels.search.labels import warn_of_labels_outside
@@ -35,9 +35,23 @@ _CONTENDERS, _FIRST_TILE = 128, 16
 _MOST_OWNED_AT_ONCE = 4096
 _COMPARED_SHARE = 0.1  # of the pairs of a row and a pick; a low guess, for refusing early
 _ONE = 1 - 1e-9  # but for rounding
+_NO_BAR = np.inf, 0
 
 Picked = Iterator[tuple[int, float]]
-"""Each pick's member, and its highest similarity to those before it."""
+"""Each pick, and its highest similarity to those before it."""
+
+
+class Picker(Protocol):
+    """Compares rows with picks. A row is a place in the order of the ids."""
+
+    highest: Floats
+    """Each row's highest similarity to the picks it has been compared with; infinite if picked."""
+
+    def update(self, rows: Ints, bar: float) -> None:
+        """Compare these rows with the other picks, at least until their figures pass `bar`."""
+
+    def pick(self, contenders: Ints, bar: tuple[float, int], most: int) -> list[tuple[int, float]]:
+        """Pick among these rows, which are up to date, while figure and row are below `bar`."""
 
 
 class Picks(NamedTuple):
@@ -116,11 +130,13 @@ def _picks(pool: Members, k: int, owned: Members, given: Any) -> Picked:
     if given is not None:
         pool.comparator.check_queries(given)
         tiles += [given.take(tile) for tile in _tiles(len(given), pool.rows_at_once)]
+    members = np.argsort(pool.id_ranks)
+    picker: Picker | None = None
     if isinstance(pool.comparator, Overlap) and sum(map(len, tiles)) <= _MOST_OWNED_AT_ONCE:
         maps = numbered_maps(pool.comparator, chain(pool.parts(), tiles))
-        if maps is not None:
-            return sparse_picks(pool.comparator, maps, pool.id_ranks, k)
-    return _MaxMin(pool, tiles).picks(k)
+        picker = maps and SparsePicker(pool.comparator, maps, members, k)
+    picks = _maxmin(picker or _BlockPicker(pool, members, tiles, k), k, has_start=bool(tiles))
+    return ((int(members[row]), similarity) for row, similarity in picks)
 
 
 def _tiles(count: int, largest: int) -> Iterator[Ints]:
@@ -130,70 +146,76 @@ def _tiles(count: int, largest: int) -> Iterator[Ints]:
         waiting, size = waiting[size:], min(2 * size, largest)
 
 
-class _MaxMin:
-    """Under any comparator, in blocks. Rows are known by their places in the order of the ids."""
+def _maxmin(picker: Picker, k: int, *, has_start: bool) -> Picked:
+    """Each round brings the lowest figures up to date, and picks among those that stay lowest."""
+    highest, size = picker.highest, _CONTENDERS
+    if not has_start:
+        yield from picker.pick(np.arange(1), _NO_BAR, 1)
+        k -= 1
+    if k:
+        picker.update(np.flatnonzero(highest < np.inf), -np.inf)
+    while k:
+        checkpoint()
+        wanted = min(k, _CONTENDERS)
+        rows, bar = _lowest(highest, size)
+        picker.update(rows, bar[0])
+        rows = rows[(highest[rows] < bar[0]) | ((highest[rows] == bar[0]) & (rows < bar[1]))]
+        size = int(np.clip(size * wanted / (len(rows) + 1), size / 2 + 1, 2 * size))
+        places, (figure, place) = _lowest(highest[rows], 2 * wanted)
+        if len(places):
+            picks = picker.pick(rows[places], min(bar, (figure, int(rows[place]))), k)
+            k -= len(picks)
+            yield from picks
 
-    def __init__(self, pool: Members, tiles: list[Any]) -> None:
-        self._pool, self._members = pool, np.argsort(pool.id_ranks)
+
+def _lowest(figures: Floats, count: int) -> tuple[Ints, tuple[float, int]]:
+    """The places of the `count` lowest finite figures, in order, and the next figure and place."""
+    cut = np.partition(figures, count)[count] if count < len(figures) else np.inf
+    below = figures < cut
+    if cut == np.inf:
+        return np.flatnonzero(below), _NO_BAR
+    tied = np.flatnonzero(figures == cut)[: count - np.count_nonzero(below) + 1]
+    below[tied[:-1]] = True
+    return np.flatnonzero(below), (float(cut), int(tied[-1]))
+
+
+class _BlockPicker:
+    """A `Picker` under any comparator. Each round's picks are a tile, to be compared with at once."""
+
+    def __init__(self, pool: Members, members: Ints, tiles: list[Any], k: int) -> None:
+        self._pool, self._members = pool, members
         self._tiles, self._score = tiles, Scorer(pool.comparator, _WORK)
-        self._highest = np.full(len(pool), -np.inf)
-        """A row's highest similarity to the tiles that it has `_seen`; infinite once picked."""
+        self.highest = np.full(len(pool), -np.inf)
         self._seen = np.zeros(len(pool), np.int64)
-
-    def picks(self, k: int) -> Picked:
-        pool, highest = self._pool, self._highest
         some = pool.take(pool.sample(_FIRST_TILE))
         self._score.expect(some, some, max(_COMPARED_SHARE * k, 1) * len(pool) / len(some) ** 2)
-        while k:
-            count = min(k, _CONTENDERS, pool.rows_at_once) if self._tiles else 1
-            contenders, bar = self._contenders(count)
-            rows, chosen = pool.take(self._members[contenders]), list[int]()
-            # No other row's figure is below the bar, so the contenders can be picked up to there.
-            while True:
-                place = int(highest[contenders].argmin())
-                row = int(contenders[place])
-                if not (highest[row], row) < bar:
-                    break
-                yield int(self._members[row]), float(highest[row])
-                highest[row] = np.inf
-                chosen.append(place)
-                if len(left := np.flatnonzero(highest[contenders] < np.inf)):
-                    scores = self._score(rows.take(left), rows.take([place]))[:, 0]
-                    highest[contenders[left]] = np.maximum(highest[contenders[left]], scores)
-            self._tiles.append(rows.take(chosen))
-            self._seen[contenders], k = len(self._tiles), k - len(chosen)
 
-    def _contenders(self, count: int) -> tuple[Ints, tuple[float, int]]:
-        """The `count` least alike rows, rising and up to date, and what the next one has."""
-        size, bar = count, np.inf
-        while True:
-            lowest = self._lowest(size + 1)
-            is_stale = self._seen[lowest] < len(self._tiles)
-            if not is_stale[:count].any():
-                after = lowest[count:][:1].tolist()
-                following = (self._highest[after[0]], after[0]) if after else (np.inf, 0)
-                return np.sort(lowest[:count]), following
-            for chunk in self._pool.chunks(lowest[is_stale]):
-                self._update(chunk, bar)
-            current = self._highest[lowest[self._seen[lowest] == len(self._tiles)]]
-            if len(current) >= count:
-                bar = min(bar, np.partition(current, count - 1)[count - 1])
-            size = min(4 * size, len(self._highest))
+    def update(self, rows: Ints, bar: float) -> None:
+        highest, seen = self.highest, self._seen
+        for chunk in self._pool.chunks(rows[seen[rows] < len(self._tiles)]):
+            taken = self._pool.take(self._members[chunk])
+            for number in range(seen[chunk].min(), len(self._tiles)):
+                places = np.flatnonzero((seen[chunk] == number) & (highest[chunk] <= bar))
+                if len(places):
+                    self._compare(chunk[places], taken.take(places), self._tiles[number])
+                    seen[chunk[places]] += 1
 
-    def _lowest(self, count: int) -> Ints:
-        checkpoint()
-        highest, last = self._highest, min(count, len(self._highest)) - 1
-        rows = np.flatnonzero((highest <= np.partition(highest, last)[last]) & (highest < np.inf))
-        return rows[np.argsort(highest[rows], kind="stable")[:count]]
+    def pick(self, contenders: Ints, bar: tuple[float, int], most: int) -> list[tuple[int, float]]:
+        highest, taken = self.highest, self._pool.take(self._members[contenders])
+        places, picks = list[int](), list[tuple[int, float]]()
+        while len(picks) < most:
+            place = int(highest[contenders].argmin())
+            row = int(contenders[place])
+            if not (highest[row], row) < bar:
+                break
+            places.append(place)
+            picks.append((row, float(highest[row])))
+            highest[row] = np.inf
+            if len(left := np.flatnonzero(highest[contenders] < np.inf)) and len(picks) < most:
+                self._compare(contenders[left], taken.take(left), taken.take([place]))
+        self._tiles.append(taken.take(places))
+        self._seen[contenders] = len(self._tiles)
+        return picks
 
-    def _update(self, rows: Ints, bar: float) -> None:
-        """Compare `rows` with the tiles that they have not seen, while they are within `bar`."""
-        highest, seen = self._highest, self._seen
-        if not len(rows := rows[highest[rows] <= bar]):
-            return
-        taken = self._pool.take(self._members[rows])
-        for number in range(seen[rows].min(), len(self._tiles)):
-            if len(places := np.flatnonzero((seen[rows] == number) & (highest[rows] <= bar))):
-                scores = self._score(taken.take(places), self._tiles[number]).max(1)
-                highest[rows[places]] = np.maximum(highest[rows[places]], scores)
-                seen[rows[places]] += 1
+    def _compare(self, rows: Ints, ours: Any, theirs: Any) -> None:
+        self.highest[rows] = np.maximum(self.highest[rows], self._score(ours, theirs).max(1))

@@ -4,8 +4,8 @@ A pair reaches the threshold only if its overlap reaches an amount that follows 
 Each map is probed against blocks of maps that are no larger, and four filters leave few to score:
 
 1. Size: no overlap exceeds the smaller map.
-2. Prefix (Bayardo et al. 2007): with features ordered, roughly rarest first, two maps must share some of
-   their first ones, as the rest weigh less than is needed. Only these prefixes have lists.
+2. Prefix (Bayardo et al. 2007): with rare features put first, two maps must share some of their
+   first ones, as the rest weigh less than is needed. Only these prefixes have lists.
 3. Position (Xiao et al. 2008): the overlap of the prefixes, with all that follows the one that
    ends first, must be enough. Prefixes are longer than they need be, so that this asks for more
    than one chance feature.

@@ -1,6 +1,5 @@
-"""MaxMin picking of sparse maps in one compiled loop, over an inverted index of the picks."""
+"""The comparisons of MaxMin picking for sparse maps, over an inverted index of the picks."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +9,13 @@ from graphkin_kernels.compare.metrics import scaled, scaling_of
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.runtime.budget import Meter, metered, spend
+from graphkin_kernels.runtime.threads import map_ranges
 from graphkin_kernels.search.analyses.numbered_maps import UNSHARED, NumberedMaps
 
 _HEAD = 128
-_PICKS_AT_ONCE = 64
-_NO_ENTRY = 0
+_STEPS_PER_ROW, _STEPS_PER_PAIR = 500, 5
+_LANES = 32
+"""Picks that are scored together, since a vectorised loop is slow over its remainder."""
 
 
 class _Picked(NamedTuple):
@@ -23,22 +24,19 @@ class _Picked(NamedTuple):
     selves: Floats
     head: Floats
     """The commonest columns, dense: a line for each, with a place for each pick."""
-    latest: Nodes
-    """For each other column, its last entry."""
-    links: Nodes
-    """For each entry, its pick and the column's entry before it."""
+    spans: Nodes
+    """For each other column, where its list of entries starts and stops."""
+    picks: Nodes
     values: Floats
     counts: Ints
     """Of the picks and of the entries."""
 
 
-class _Queue(NamedTuple):
-    """A heap of the rows not picked, lowest first by their highest similarity and then by id."""
+class _Rows(NamedTuple):
+    """The maps to pick from, in the order of their ids."""
 
+    members: Ints
     highest: Floats
-    ranks: Ints
-    rows: Ints
-    """By rank, as is `seen`."""
     seen: Ints
     """How many picks a row has been compared with."""
 
@@ -49,32 +47,66 @@ class _Scratch(NamedTuple):
     values: Floats
 
 
-def sparse_picks(
-    comparator: Overlap, maps: NumberedMaps, id_ranks: Ints, k: int
-) -> Iterator[tuple[int, float]]:
-    """The `maps` are those to pick from, which have `id_ranks`, and then those already had."""
-    pool, sizes = len(id_ranks), sizes_of(maps.offsets)
-    owned = len(sizes) - pool
-    room, entries = owned + k, sizes[pool:].sum() + np.sort(sizes[:pool])[-k:].sum() + 1
-    picked = _Picked(
-        np.zeros(room),
-        np.zeros((_HEAD, room + 8 - room % 16 + 16)),  # lines that share no cache set
-        np.full(maps.column_count, _NO_ENTRY, np.int32),
-        np.full((entries, 2), -1, np.int32),
-        np.empty(entries),
-        np.array([0, 1]),
-    )
-    queue = _Queue(
-        np.full(pool, -np.inf), np.arange(pool), np.argsort(id_ranks), np.zeros(pool, np.int64)
-    )
-    longest = sizes.max() + 4
-    scratch = _Scratch(np.zeros(room), np.zeros(2 * longest, np.int32), np.zeros(2 * longest))
-    metric = comparator.by_minimum, scaling_of(comparator.metric, normalize=True)
-    for done in range(0, k, _PICKS_AT_ONCE):
-        rows = np.empty(min(_PICKS_AT_ONCE, k - done), np.int64)
-        similarities = np.empty(len(rows))
-        metered(_pick, maps, picked, queue, pool - done, *metric, scratch, rows, similarities)
-        yield from zip(rows.tolist(), similarities.tolist(), strict=True)
+class SparsePicker:
+    """A `Picker` for `maps`, which are those of the pool's `members` and then those already had."""
+
+    def __init__(self, comparator: Overlap, maps: NumberedMaps, members: Ints, k: int) -> None:
+        pool, sizes = len(members), sizes_of(maps.offsets)
+        room = -(-(len(sizes) - pool + k) // _LANES) * _LANES
+        entries = sizes[pool:].sum() + np.partition(sizes[:pool], -k)[-k:].sum()
+        self._picked = _Picked(
+            np.ones(room),
+            np.zeros((_HEAD, room + 8)),  # lines that share no cache set
+            np.zeros((maps.column_count, 2), np.int32),
+            np.empty(4 * entries, np.int32),  # as lists move whenever they double
+            np.empty(4 * entries),
+            np.zeros(2, np.int64),
+        )
+        self.highest = np.full(pool, -np.inf)
+        self._rows = _Rows(members, self.highest, np.zeros(pool, np.int64))
+        metric = comparator.by_minimum, scaling_of(comparator.metric, normalize=True)
+        self._arguments = maps, self._picked, self._rows, *metric
+        self._room, self._listed = room, 2 * (sizes.max() + 4)
+        _add_all(maps, pool, self._picked)
+
+    def update(self, rows: Ints, bar: float) -> None:
+        def update_some(start: int, stop: int) -> None:
+            metered(_update_all, *self._arguments, self._scratch(), rows[start:stop])
+
+        unseen = self._picked.counts[0] - self._rows.seen[rows]
+        map_ranges(update_some, _STEPS_PER_ROW + _STEPS_PER_PAIR * unseen)
+
+    def pick(self, contenders: Ints, bar: tuple[float, int], most: int) -> list[tuple[int, float]]:
+        rows, similarities = np.empty(most, np.int64), np.empty(most)
+        arguments = self._scratch(), contenders, *bar, rows, similarities
+        count = metered(_pick, *self._arguments, *arguments)
+        return list(zip(rows[:count].tolist(), similarities[:count].tolist(), strict=True))
+
+    def _scratch(self) -> _Scratch:
+        listed = self._listed
+        return _Scratch(np.zeros(self._room), np.zeros(listed, np.int32), np.zeros(listed))
+
+
+@compiled
+def _add_all(maps: NumberedMaps, first: int, picked: _Picked) -> None:
+    for row in range(first, len(maps.selves)):
+        _add(maps, row, picked)
+
+
+@compiled
+def _update_all(
+    meter: Meter,
+    maps: NumberedMaps,
+    picked: _Picked,
+    rows: _Rows,
+    by_minimum: bool,
+    scaling: int,
+    scratch: _Scratch,
+    some: Ints,
+) -> None:
+    for row in some:
+        if spend(meter, _update(maps, picked, rows, by_minimum, scaling, scratch, row)):
+            return
 
 
 @compiled
@@ -82,36 +114,55 @@ def _pick(
     meter: Meter,
     maps: NumberedMaps,
     picked: _Picked,
-    queue: _Queue,
-    left: int,
+    rows: _Rows,
     by_minimum: bool,
     scaling: int,
     scratch: _Scratch,
-    rows: Ints,
+    contenders: Ints,
+    bar: float,
+    bar_row: int,
+    chosen: Ints,
     similarities: Floats,
-) -> None:
-    if picked.counts[0] == 0:
-        for row in range(len(queue.rows), len(maps.selves)):
-            _add(maps, row, picked)
-    done = 0
-    while done < len(rows):
-        rank, highest = queue.ranks[0], queue.highest[0]
-        row, seen, count = queue.rows[rank], queue.seen[rank], picked.counts[0]
-        if seen == count:
-            rows[done], similarities[done] = row, highest
-            _add(maps, row, picked)
-            done, left = done + 1, left - 1
-            _replace_first(queue, left, queue.highest[left], queue.ranks[left])
-            continue
-        steps = _add_overlaps(maps, row, picked, seen, by_minimum, scratch)
-        own = maps.selves[row]
-        for pick in range(np.uint64(seen), np.uint64(count)):
-            highest = max(highest, scaled(scratch.sums[pick], own, picked.selves[pick], scaling))
-            scratch.sums[pick] = 0
-        queue.seen[rank] = count
-        _replace_first(queue, left, highest, rank)
-        if spend(meter, steps):
-            return
+) -> int:
+    count, figures = 0, rows.highest[contenders]
+    while count < len(chosen):
+        place = np.argmin(figures)
+        row, highest = contenders[place], figures[place]
+        if highest > bar or (highest == bar and row >= bar_row):
+            break
+        if rows.seen[row] == picked.counts[0]:
+            chosen[count], similarities[count], rows.highest[row] = row, highest, np.inf
+            _add(maps, rows.members[row], picked)
+            count += 1
+        elif spend(meter, _update(maps, picked, rows, by_minimum, scaling, scratch, row)):
+            break
+        figures[place] = rows.highest[row]
+    return count
+
+
+@borrowing
+def _update(
+    maps: NumberedMaps,
+    picked: _Picked,
+    rows: _Rows,
+    by_minimum: bool,
+    scaling: int,
+    scratch: _Scratch,
+    row: int,
+) -> int:
+    """Compare a row with the picks that it has not seen. Returns the steps taken."""
+    member, seen, count = rows.members[row], rows.seen[row], picked.counts[0]
+    span = np.uint64(seen // _LANES * _LANES), np.uint64(-(-count // _LANES) * _LANES)
+    steps = _add_overlaps(maps, member, picked, seen, span, by_minimum, scratch)
+    own, sums, highest = maps.selves[member], scratch.sums, rows.highest[row]
+    for pick in range(span[0], span[1]):
+        sums[pick] = scaled(sums[pick], own, picked.selves[pick], scaling)
+    for pick in range(np.uint64(seen), np.uint64(count)):
+        highest = sums[pick] if sums[pick] > highest else highest
+    for pick in range(span[0], span[1]):
+        sums[pick] = 0
+    rows.highest[row], rows.seen[row] = highest, count
+    return steps
 
 
 @borrowing
@@ -120,9 +171,15 @@ def _add(maps: NumberedMaps, row: int, picked: _Picked) -> None:
     for entry in range(maps.offsets[row], maps.offsets[row + 1]):
         column, value = maps.columns[entry], maps.values[entry]
         if column >= _HEAD:
-            picked.links[filled, 0], picked.links[filled, 1] = pick, picked.latest[column]
-            picked.values[filled], picked.latest[column] = value, filled
-            filled += 1
+            start, stop = picked.spans[column, 0], picked.spans[column, 1]
+            length = stop - start
+            if length & (length - 1) == 0:  # it is full
+                for moved in range(length):
+                    picked.picks[filled + moved] = picked.picks[start + moved]
+                    picked.values[filled + moved] = picked.values[start + moved]
+                start, stop, filled = filled, filled + length, filled + max(2 * length, 1)
+            picked.picks[stop], picked.values[stop] = pick, value
+            picked.spans[column, 0], picked.spans[column, 1] = start, stop + 1
         elif column != UNSHARED:
             picked.head[column, pick] = value
     picked.selves[pick] = maps.selves[row]
@@ -131,19 +188,24 @@ def _add(maps: NumberedMaps, row: int, picked: _Picked) -> None:
 
 @borrowing
 def _add_overlaps(
-    maps: NumberedMaps, row: int, picked: _Picked, seen: int, by_minimum: bool, scratch: _Scratch
+    maps: NumberedMaps,
+    row: int,
+    picked: _Picked,
+    seen: int,
+    span: tuple[np.uint64, np.uint64],
+    by_minimum: bool,
+    scratch: _Scratch,
 ) -> int:
     """Add a row's overlaps with the picks from `seen` on to the sums. Returns the steps taken."""
     columns, values, sums = scratch.columns, scratch.values, scratch.sums
-    # Without a branch, list the head's columns from the start and others' entries from halfway.
+    # Without a branch, list the head's columns from the start and the others from halfway.
     heads, halfway = np.uint64(0), np.uint64(len(columns) // 2)
     tails = halfway
     for entry in range(np.uint64(maps.offsets[row]), np.uint64(maps.offsets[row + 1])):
         column, value = np.uint32(maps.columns[entry]), maps.values[entry]
-        latest = picked.latest[column]
-        columns[heads], values[heads], columns[tails], values[tails] = column, value, latest, value
+        columns[heads], values[heads], columns[tails], values[tails] = column, value, column, value
         heads += np.uint64(column < _HEAD)
-        tails += np.uint64(picked.links[np.uint32(latest), 0] >= seen)
+        tails += np.uint64(picked.spans[column, 1] > 0)
     for spare in range(heads, heads + np.uint64(3)):
         columns[spare], values[spare] = UNSHARED, 0
     head, count = picked.head, picked.counts[0]
@@ -152,7 +214,7 @@ def _add_overlaps(
         c, d = np.uint32(columns[first + 2]), np.uint32(columns[first + 3])
         ours_a, ours_b = values[first], values[first + 1]
         ours_c, ours_d = values[first + 2], values[first + 3]
-        for pick in range(np.uint64(seen), np.uint64(count)):
+        for pick in range(span[0], span[1]):
             sums[pick] += (
                 _shared(ours_a, head[a, pick], by_minimum)
                 + _shared(ours_b, head[b, pick], by_minimum)
@@ -160,35 +222,17 @@ def _add_overlaps(
                 _shared(ours_c, head[c, pick], by_minimum)
                 + _shared(ours_d, head[d, pick], by_minimum)
             )
-    steps = 500 + (count - seen) * (np.int64(heads) // 16 + 2)
+    steps = _STEPS_PER_ROW + (count - seen) * (np.int64(heads) // 16 + 2)
     for tail in range(halfway, tails):
-        link = np.uint32(columns[tail])
-        while picked.links[link, 0] >= seen:
-            pick = np.uint32(picked.links[link, 0])
-            sums[pick] += _shared(values[tail], picked.values[link], by_minimum)
-            link, steps = np.uint32(picked.links[link, 1]), steps + 3
+        column, value = np.uint32(columns[tail]), values[tail]
+        start, stop = picked.spans[column, 0], picked.spans[column, 1]
+        while stop > start and picked.picks[np.uint32(stop - 1)] >= seen:
+            stop, steps = stop - 1, steps + 2
+            shared = _shared(value, picked.values[np.uint32(stop)], by_minimum)
+            sums[np.uint32(picked.picks[np.uint32(stop)])] += shared
     return int(steps)
 
 
 @borrowing
 def _shared(ours: float, theirs: float, by_minimum: bool) -> float:
     return (ours if ours < theirs else theirs) if by_minimum else ours * theirs
-
-
-@borrowing
-def _replace_first(queue: _Queue, size: int, highest: float, rank: int) -> None:
-    keys, ranks = queue.highest, queue.ranks
-    parent, child = 0, 1
-    while child < size:
-        second = min(child + 1, size - 1)
-        child += _precedes(keys[second], ranks[second], keys[child], ranks[child])
-        if not _precedes(keys[child], ranks[child], highest, rank):
-            break
-        keys[parent], ranks[parent] = keys[child], ranks[child]
-        parent, child = child, 2 * child + 1
-    keys[parent], ranks[parent] = highest, rank
-
-
-@borrowing
-def _precedes(key: float, rank: int, other_key: float, other_rank: int) -> bool:
-    return (key < other_key) | ((key == other_key) & (rank < other_rank))
