@@ -7,6 +7,7 @@ from pathlib import Path
 
 LONG = {
     "accuracy",
+    "clusters",
     "edit_distance",
     "filters",
     "honest_scores",

@@ -180,7 +180,7 @@ def _lowest(figures: Floats, count: int) -> tuple[Ints, tuple[float, int]]:
 
 
 class _BlockPicker:
-    """A `Picker` under any comparator. Each round's picks are a tile, to be compared with at once."""
+    """A `Picker` under any comparator. A round's picks make a tile, which is scored at once."""
 
     def __init__(self, pool: Members, members: Ints, tiles: list[Any], k: int) -> None:
         self._pool, self._members = pool, members
