@@ -14,6 +14,7 @@ LONG = {
     "load",
     "loading",
     "papers",
+    "predictions",
     "quality",
     "search",
     "sweep",

@@ -127,10 +127,14 @@ class SparseMaps(_Ragged):
         from scipy.sparse import csr_array
 
         features = np.unique(self.ids) if features is None else features
-        columns = np.searchsorted(features, self.ids)
-        known = np.append(features, -1)[columns] == self.ids
-        offsets = offsets_of(known)[self.offsets]
-        return csr_array((self.values[known], columns[known], offsets), (len(self), len(features)))
+        return csr_array(self.in_columns(features), (len(self), len(features)))
+
+    def in_columns(self, features: Ints) -> tuple[Floats, Ints, Ints]:
+        """The values, columns and offsets of `to_scipy`."""
+        columns = features.searchsorted(self.ids)
+        known = columns < len(features)
+        known[known] = features[columns[known]] == self.ids[known]
+        return self.values[known], columns[known], offsets_of(known)[self.offsets]
 
     def to_bytes(self) -> list[bytes]:
         """One string of bytes for each graph, which `from_bytes` reads back."""

@@ -38,7 +38,7 @@ def tabulate(
         return table(left, right)
     side = math.ceil(math.sqrt(math.prod(shape) / max(steps / _STEPS_PER_BLOCK, _FEWEST_BLOCKS)))
     matrix, mirrored = np.empty(shape), right is None and symmetric
-    blocks = _blocks(shape, side, mirrored)
+    blocks = _blocks(shape, side, side, mirrored)
     parts = remote.map(partial(_remote_block, table, left, right), blocks)
     for block, (part, warnings) in zip(blocks, parts, strict=True):
         warn(*warnings)
@@ -56,7 +56,9 @@ def tabulate_on_threads(
     """`score(rows, columns)` for each block; if `mirrored`, only on and over the diagonal."""
     matrix = np.empty(shape)
     side = min(_THREADED_SIDE, math.ceil(math.sqrt(_STEPS_PER_BLOCK / cell_steps)))
-    blocks = _blocks(shape, side, mirrored)
+    # A few rows get wider blocks, or handing them out would take longer than computing them.
+    width = side if mirrored else side * side // min(max(shape[0], 1), side)
+    blocks = _blocks(shape, side, width, mirrored)
     map_threads(lambda block: _place(matrix, block, score(*block), mirrored), blocks)
     return matrix
 
@@ -71,11 +73,11 @@ def changed_in_place(matrix: Floats, change: Callable[[Floats], Floats]) -> Floa
     return matrix
 
 
-def _blocks(shape: tuple[int, int], side: int, mirrored: bool) -> list[Block]:
+def _blocks(shape: tuple[int, int], height: int, width: int, mirrored: bool) -> list[Block]:
     return [
-        (slice(top, top + side), slice(first, first + side))
-        for top in range(0, shape[0], side)
-        for first in range(top * mirrored, shape[1], side)
+        (slice(top, top + height), slice(first, first + width))
+        for top in range(0, shape[0], height)
+        for first in range(top * mirrored, shape[1], width)
     ]
 
 

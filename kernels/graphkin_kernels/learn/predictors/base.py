@@ -11,7 +11,7 @@ from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes
 from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.learn.outer_kernel import by_distance, kernel_of
-from graphkin_kernels.learn.predictors.features import feature_matrix, linearised
+from graphkin_kernels.learn.predictors.features import feature_entries, feature_matrix, linearised
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.parameters import expect
 from graphkin_kernels.representations import Representation
@@ -216,13 +216,16 @@ class Trees(FeaturePredictor):
 
     def scorer(self, kept: RepresentSupport) -> Scorer:
         (method,) = self.methods
-        return lambda new: self.scores(feature_matrix(new(method), self.features))
+        return lambda new: self._walk(*feature_entries(new(method), self.features))
 
     def scores(self, matrix: Any) -> Floats:
         """For the rows of a `feature_matrix`."""
-        offsets, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        columns, offsets = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+        return self._walk(matrix.data, columns, offsets)
+
+    def _walk(self, values: Floats, columns: Ints, offsets: Ints) -> Floats:
         trees = self.roots, self.nodes, self.nodes.view(np.float32), self.leaves
-        sums = self.bias + _walk_trees(offsets, columns, matrix.data, len(self.features), *trees)
+        sums = self.bias + _walk_trees(offsets, columns, values, len(self.features), *trees)
         return forest_scores(sums, self.are_votes)
 
 

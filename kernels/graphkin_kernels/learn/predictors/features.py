@@ -32,6 +32,16 @@ def feature_matrix(embeddings: Representation, features: Ints) -> Any:
     return csr_array(embeddings.values.take(features, 1))
 
 
+def feature_entries(embeddings: Representation, features: Ints) -> tuple[Floats, Ints, Ints]:
+    """Its values, columns and offsets. For one graph, SciPy's checks take longer than a forest."""
+    if isinstance(embeddings, SparseMaps):
+        return embeddings.in_columns(features)
+    assert isinstance(embeddings, DenseVectors)
+    rows, width = len(embeddings), len(features)
+    values = embeddings.values.take(features, 1).ravel()
+    return values, np.arange(rows * width) % width, np.arange(rows + 1) * width
+
+
 def as_table(embeddings: Representation, features: Ints) -> Any:
     """The same as scikit-learn takes it: float32, with 32-bit indices, and dense for vectors."""
     if isinstance(embeddings, DenseVectors):

@@ -16,6 +16,7 @@ from graphkin_kernels.methods.parameters import expect
 
 COVERAGE = 0.9
 _SIGNALS = 4
+_WIDER_OUTSIDE = 1.5  # than the usual error, for a model that does little better than guessing
 _LEAST_VARIANCE = 1e-4  # so that rounding does not pass for disagreement
 _FARTHEST = 3.0  # standard deviations of a signal: the fit says nothing of what lies beyond
 # Before any errors are seen, new graphs and disagreeing predictors are taken to be somewhat worse.
@@ -45,6 +46,8 @@ class Calibration:
     """Of the logarithm of the expected error, in each signal and in the square of the last."""
     ratios: Floats
     """Of each out-of-fold error to its expectation, rising."""
+    errors: Floats
+    """The errors themselves, rising."""
     blind_errors: Floats
     """Those of always guessing the mean, rising."""
 
@@ -56,14 +59,15 @@ class Calibration:
         terms = _terms(signals, scales)
         slopes = _slopes(terms, errors / (errors.mean() or 1))
         ratios = np.sort(errors / np.exp(terms @ slopes))
-        return cls(scales, slopes, ratios, np.sort(abs(truth - truth.mean())))
+        return cls(scales, slopes, ratios, np.sort(errors), np.sort(abs(truth - truth.mean())))
 
     def check(self) -> None:
         """Raise ValueError unless these loaded arrays are safe to use."""
         expect(vars(self), "signal_scales", np.float64, 2, _SIGNALS)
         expect(vars(self), "slopes", np.float64, _SIGNALS + 1)
         (count,) = expect(vars(self), "ratios", np.float64, None)
-        expect(vars(self), "blind_errors", np.float64, count)
+        for name in "errors", "blind_errors":
+            expect(vars(self), name, np.float64, count)
         ensure((self.signal_scales[1] > 0).all(), "a spread is not positive")
         ensure((abs(self.slopes) <= _STEEPEST).all(), "a slope is out of range")
         ensure((np.diff([self.ratios, self.blind_errors], prepend=0) >= 0).all(), "errors fall")
@@ -76,7 +80,8 @@ class Calibration:
         """No promise holds outside the domain, so with `excess` they grow to a blind guess's."""
         place = self._place(coverage)
         widths = self.ratios[place] * np.exp(_terms(signals, self.signal_scales) @ self.slopes)
-        shortfalls = np.maximum(self.blind_errors[place] - widths, 0)
+        blind = max(self.blind_errors[place], _WIDER_OUTSIDE * self.errors[place])
+        shortfalls = np.maximum(blind - widths, 0)
         return np.asarray(widths + shortfalls * excess.clip(0, 1))
 
     def _place(self, coverage: float) -> int:
