@@ -27,3 +27,5 @@ def test_a_saved_model_classifies_unseen_graphs(name):
     labels, probabilities = Model.from_bytes(model.to_bytes()).classify(unseen)
     np.testing.assert_array_equal(probabilities, model.classify(unseen)[1])
     assert np.mean(np.array(labels) == unseen.targets) >= 0.8
+    (found,) = model.assess(unseen.take([0]), explain=True)
+    assert (found["label"], len(found["contributions"])) == (labels[0], unseen.node_counts[0])

@@ -83,6 +83,17 @@ def test_attributes_in_other_units_or_missing_are_outside():
         assert all(reason in each["domain_reason"] for each in model.assess(batch))
 
 
+def test_stopping_at_a_near_enough_graph_changes_no_verdict():
+    model = model_of("svm", 2)
+    batch = batch_of(2, seed=1)
+    (domain,), measured = model.safeguards.domains, measure(batch, batch.carried, batch.widths)
+    tight = replace(domain, limits=domain.limits.copy())
+    tight.limits[1, -1] = np.quantile(domain.judge(measured).novelty, 0.8)
+    exact, rough = (tight.judge(measured, roughly=roughly) for roughly in (False, True))
+    assert exact.reasons == rough.reasons
+    assert (rough.novelty > exact.novelty).any()
+
+
 def test_shapes_are_those_of_networkx():
     graph = nx.disjoint_union(nx.gnm_random_graph(12, 20, seed=0), nx.path_graph(3))
     batch = GraphBatch.from_graphs([graph])

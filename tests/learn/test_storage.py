@@ -54,6 +54,25 @@ def test_vectors_of_another_width_are_refused():
         Model.from_bytes(resealed(model_of("dense", 3), narrow))
 
 
+@pytest.mark.parametrize(
+    ("key", "change"),
+    [
+        ("safeguards/domain_numbers", lambda array: array + 1),
+        ("safeguards/calibrated", lambda array: array - 1),
+        ("domain0/sketches", lambda array: array[:, :64]),
+        ("domain0/labels", lambda array: array[:0]),
+        ("domain0/limits", lambda array: array * 0),
+        ("calibration0/ratios", lambda array: array[::-1]),
+        ("calibration0/errors", lambda array: array[1:]),
+        ("calibration0/slopes", lambda array: array + 1e6),
+    ],
+)
+def test_unsound_safeguards_are_refused(key, change):
+    data = resealed(model_of("svm", 0), lambda arrays, _: arrays.update({key: change(arrays[key])}))
+    with pytest.raises(InvalidModel, match="inconsistent"):
+        Model.from_bytes(data)
+
+
 def test_any_damaged_byte_or_cut_is_refused():
     data = model_of("svm", 2).to_bytes()
     for position in range(0, len(data), len(data) // 150):

@@ -52,7 +52,8 @@ class Assessment:
     def add_safeguards(self, safeguards: Safeguards, coverage: float) -> None:
         model, (sums, squares) = self._model, self._outputs
         measured = measure(self._batch, model.reads, model.widths)
-        judged = [domain.judge(measured) for domain in safeguards.domains]
+        roughly = not safeguards.calibrations
+        judged = [domain.judge(measured, roughly=roughly) for domain in safeguards.domains]
         for at, (task, own) in enumerate(self._tasks):
             verdicts, records = judged[safeguards.domain_numbers[at]], self._by_task[at]
             for record, reason in zip(records, verdicts.reasons, strict=True):

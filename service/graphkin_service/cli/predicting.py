@@ -43,6 +43,7 @@ def classify(
 
     with connection.client() as client:
         described = client.model(model)
+        ask: Callable[..., Any]
         if described["task"] in ("regression", "mixed"):
             ask, columns = partial(client.predict, model, coverage=coverage), ["id", "value"]
         elif coverage is None:

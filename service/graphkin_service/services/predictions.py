@@ -3,7 +3,7 @@
 from typing import cast
 
 from graphkin_kernels import InvalidParameter
-from graphkin_service.api.schemas.predictions import PredictAnswer, Prediction, PredictRequest
+from graphkin_service.api.schemas.predictions import PredictAnswer, PredictRequest
 from graphkin_service.engine import Engine
 from graphkin_service.services.encoding import check_answer_size
 from graphkin_service.services.method_choice import Chosen
@@ -30,11 +30,10 @@ def predict(engine: Engine, request: PredictRequest, task: str) -> PredictAnswer
     numbers += request.explain * len(batch.node_labels) * len(model.tasks)
     check_answer_size(engine.settings, numbers)
     found = model.assess(batch, coverage=request.coverage, explain=request.explain)
-    answer: PredictAnswer = {
-        "predictions": cast(list[Prediction], found),
-        "exact": model.is_exact(batch),
-        **Chosen(model.method, model).provenance(warnings),
-    }
+    provenance = Chosen(model.method, model).provenance(warnings)
+    answer = cast(
+        PredictAnswer, {"predictions": found, "exact": model.is_exact(batch), **provenance}
+    )
     if has_intervals:
         answer["coverage"] = request.coverage
     if request.explain:

@@ -49,7 +49,7 @@ def among_nodes(method: Method, graph: GraphBatch, terms: Terms, readout: Floats
     assert isinstance(row, SparseMaps)
     counted = method.node_colours(graph.restricted(method.use))
     depths = np.array(counted.depths)
-    keys = counted.colours[:, :, depths] * np.array(counted.key_factors or [1], np.uint64)
+    keys = counted.colours[:, :, depths] * np.array(counted.key_factors or 1, np.uint64)
     features = (keys >> np.uint64(64 - ID_BITS)).view(np.int64)
     places = row.ids.searchsorted(features)
     # Rarity can weigh a feature at 0, which takes it out of the map.

@@ -110,10 +110,12 @@ class Domain:
         spreads = np.append(self.number_scales[1], self.limits[_SPREAD])
         ensure((spreads > 0).all(), "a spread is not positive")
 
-    def judge(self, measured: Measurements) -> Verdicts:
+    def judge(self, measured: Measurements, *, roughly: bool = False) -> Verdicts:
+        """If done `roughly`, it is far faster, and a `novelty` within its limit may be too high."""
         places = self.labels.searchsorted(measured.node_labels)
         is_known = self.labels.take(places, mode="clip") == measured.node_labels
-        novelty = distances_to_nearest(measured.sketches, self.sketches)
+        enough = float(self.limits[_HIGH, _NOVELTY]) if roughly else 0.0
+        novelty = distances_to_nearest(measured.sketches, self.sketches, enough)
         deviations = _deviations(measured.numbers, *self.number_scales)
         values = _values(measured, is_known, novelty, deviations)
         low, high, spread = self.limits

@@ -45,7 +45,8 @@ class Safeguards:
         batch, columns = training.batch, training.table.columns
         order = np.random.default_rng(training.seed).permutation(training.rows)
         samples: dict[bytes, tuple[int, Measurements]] = {}
-        domains, numbers, calibrations = [], [], {}
+        domains: list[Domain] = []
+        numbers, calibrations = [], {}
         for at, (column, out_of_fold) in enumerate(zip(columns, scored, strict=True)):
             rows = np.sort(order[column.known[order]][:MOST_GRAPHS])
             if rows.tobytes() not in samples:

@@ -23,17 +23,26 @@ def sketch(batch: GraphBatch) -> Array:
     return _sketch(batch.node_offsets, refine(batch, _DEPTH))
 
 
-def distances_to_nearest(sketches: Array, others: Array) -> Floats:
-    """For each of `sketches`, the least Jaccard distance to any of `others`."""
-    return _nearest(sketches, others, np.full(len(sketches), -1), np.zeros(len(others), np.int64))
+def distances_to_nearest(sketches: Array, others: Array, enough: float = 0.0) -> Floats:
+    """For each of `sketches`, the least Jaccard distance to any of `others`.
+
+    The search stops at the first that is within `enough`.
+    """
+    groups = np.full(len(sketches), -1), np.zeros(len(others), np.int64)
+    return _search(sketches, others, *groups, enough)
 
 
 def distances_to_other_groups(sketches: Array, groups: Ints) -> Floats:
     """For each of `sketches`, the least distance to one in another group, or 1 if there is none."""
+    return _search(sketches, sketches, groups, groups, 0.0)
 
+
+def _search(
+    sketches: Array, others: Array, groups: Ints, other_groups: Ints, enough: float
+) -> Floats:
     def nearest(start: int) -> Floats:
         rows = slice(start, start + _ROWS_PER_TASK)
-        return _nearest(sketches[rows], sketches, groups[rows], groups)
+        return _nearest(sketches[rows], others, groups[rows], other_groups, enough)
 
     return np.concatenate(map_threads(nearest, range(0, len(sketches), _ROWS_PER_TASK)))
 
@@ -55,10 +64,12 @@ def _sketch(node_offsets: Ints, colours: Hashes) -> Array:
 
 
 @compiled
-def _nearest(sketches: Array, others: Array, groups: Ints, other_groups: Ints) -> Floats:
+def _nearest(
+    sketches: Array, others: Array, groups: Ints, other_groups: Ints, enough: float
+) -> Floats:
     distances = np.empty(len(sketches))
     for row in range(len(sketches)):
-        best_differing, best_filled = 1, 1
+        best_differing = best_filled = np.int64(1)
         for other in range(len(others)):
             differing = filled = np.uint8(0)  # sums of bytes, so that many bins go at once
             for place in range(BINS):
@@ -68,5 +79,7 @@ def _nearest(sketches: Array, others: Array, groups: Ints, other_groups: Ints) -
             is_nearer = np.int64(differing) * best_filled < best_differing * np.int64(filled)
             if is_nearer and groups[row] != other_groups[other]:
                 best_differing, best_filled = np.int64(differing), np.int64(filled)
+                if best_differing / best_filled <= enough:
+                    break
         distances[row] = best_differing / best_filled
     return distances
