@@ -44,6 +44,8 @@ class Safeguards:
     def fit(cls, training: Training, reads: frozenset[Data], scored: Sequence[OutOfFold]) -> Self:
         batch, columns = training.batch, training.table.columns
         order = np.random.default_rng(training.seed).permutation(training.rows)
+        # Of very many graphs only some are held out, and only those have errors.
+        order = order[np.argsort(~np.isin(order, training.held_out), kind="stable")]
         samples: dict[bytes, tuple[int, Measurements]] = {}
         domains: list[Domain] = []
         numbers, calibrations = [], {}
@@ -55,7 +57,8 @@ class Safeguards:
                 domains.append(Domain.fit(measured))
             number, measured = samples[rows.tobytes()]
             numbers.append(number)
-            if isinstance(column.task, Regression) and len(training.folds) > 1:
+            has_errors = len(training.folds) > 1 and np.isin(rows, training.held_out).any()
+            if isinstance(column.task, Regression) and has_errors:
                 truth = column.values[rows]
                 calibrations[at] = _calibrate(training, rows, measured, truth, out_of_fold)
         return cls(tuple(domains), np.array(numbers, np.int64), calibrations)
@@ -92,13 +95,13 @@ class Safeguards:
 def _calibrate(
     training: Training, rows: Ints, measured: Measurements, truth: Floats, out_of_fold: OutOfFold
 ) -> Calibration:
-    """A graph's novelty is measured without its fold, as its error was."""
+    """A graph's novelty is measured without its group, as its error was."""
     held_out, (weights, bias, *_) = training.held_out, out_of_fold.blend
     places = np.full(len(training.batch), -1)
     places[held_out] = np.arange(len(held_out))
     places = places[rows]
-    folds = np.cumsum([len(held) for _, held in training.folds]).searchsorted(places, "right")
-    novelty = distances_to_other_groups(measured.sketches, np.where(places < 0, -1, folds))
+    groups = rows if training.groups is None else training.groups[rows]
+    novelty = distances_to_other_groups(measured.sketches, groups)
     scores = np.array([own[places, 0] for own in out_of_fold.scores])
     sums = weights @ scores
     signals = signals_of(novelty, measured.log_sizes, sums, weights @ scores**2, weights.sum())
