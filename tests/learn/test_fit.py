@@ -21,6 +21,7 @@ from graphkin_kernels import (
 from graphkin_kernels.errors import Cancelled
 from graphkin_kernels.learn import Evaluation, Fit, Model, check_fit, fit_model
 from graphkin_kernels.learn.outer_kernel import kernel_of
+from graphkin_kernels.learn.predictors.base import NewGraphs
 from graphkin_kernels.learn.training import Workspace
 from graphkin_kernels.runtime.validation import validated
 from tests.learn.samples import (
@@ -315,6 +316,6 @@ def test_serving_uses_the_kernel_that_training_did(method, outer):
     (predictor,) = (model := fit_model(batch, quick(method=method, outer=outer))).predictors
     support = Workspace(batch.take(predictor.support_indices))
     gram = kernel_of(model.method, support.matrix(model.method), predictor.gammas[0])
-    served = predictor.scorer(model.support.represent)(support.represent)
+    served = predictor.scorer(model.support.represent)(NewGraphs(support.batch))
     np.testing.assert_allclose(served, gram @ predictor.coefficients + predictor.bias, atol=1e-3)
     assert model.method.parameters == make_method(**method).fit(batch).parameters

@@ -14,7 +14,7 @@ from graphkin_kernels import DenseVectors, make_method
 from graphkin_kernels.learn import Fit
 from graphkin_kernels.learn.blending import blend
 from graphkin_kernels.learn.outer_kernel import kernel_of
-from graphkin_kernels.learn.predictors.base import neighbours_vote
+from graphkin_kernels.learn.predictors.base import NewGraphs, neighbours_vote
 from graphkin_kernels.learn.predictors.candidates import Candidate
 from graphkin_kernels.learn.predictors.features import feature_matrix
 from graphkin_kernels.learn.predictors.kernel_machines import Kernels, komd, svm
@@ -124,7 +124,7 @@ def test_neighbours_vote_as_in_scikit_learn():
 def test_a_served_linear_model_equals_scikit_learn():
     training, method = training_of(3), make_method("wl", iterations=1)
     ((trial,),) = linear_trials(training, Candidate((method,), "linear", Tuning(C=[10])))
-    ours = trial.finish().scorer(None)(lambda each: each.represent(training.batch))
+    ours = trial.finish().scorer(None)(NewGraphs(training.batch))
     table = method.embed(training.batch, normalize=True).to_scipy()
     theirs = LogisticRegression(C=10).fit(table, training.targets.values).decision_function(table)
     np.testing.assert_allclose(ours, theirs, atol=0.02)

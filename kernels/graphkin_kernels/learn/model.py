@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Flags, Floats, Hashes, all_finite
+from graphkin_kernels.arrays import Flags, Floats, Hashes, Ints, all_finite
 from graphkin_kernels.errors import (
     GraphkinError,
     InvalidModel,
@@ -24,18 +24,18 @@ from graphkin_kernels.graphs.vocabulary import (
 from graphkin_kernels.learn import storage
 from graphkin_kernels.learn.assessment import Assessment, Outputs
 from graphkin_kernels.learn.contributions import Explainer
-from graphkin_kernels.learn.predictors.base import Represent, Scorer, ensure
+from graphkin_kernels.learn.predictors.base import NewGraphs, Scorer, ensure
 from graphkin_kernels.learn.settings import TaskName
 from graphkin_kernels.learn.support import support_needed
 from graphkin_kernels.learn.tasks import joint_name, output_slices
 from graphkin_kernels.learn.trust.intervals import COVERAGE
 from graphkin_kernels.methods.base import Method
-from graphkin_kernels.representations import DenseVectors, Representation
+from graphkin_kernels.representations import DenseVectors
 from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.runtime.threads import map_threads
 from graphkin_kernels.runtime.warnings import collect_warnings, warn
 
-_CELLS_PER_CHUNK = 4_000_000  # of a matrix of new graphs against kept ones
+_CELLS_PER_CHUNK = 1_500_000  # of each matrix of new graphs against kept ones
 _MOST_PER_CHUNK = 2048
 
 
@@ -193,8 +193,19 @@ class Model(storage.ModelData):
         return Explainer(self, self._sums)
 
     @lazy
-    def _scorers(self) -> list[Scorer]:
-        return [predictor.scorer(self.support.represent) for predictor in self.predictors]
+    def _members(self) -> list[tuple[Scorer, Ints | slice, Floats]]:
+        """Each predictor's scorer, the outputs that it adds to, and its weights in them."""
+        every = np.arange(len(self.bias))
+        return [
+            (
+                predictor.scorer(self.support.represent),
+                slice(None) if np.array_equal(columns, every) else columns,
+                weights[columns],
+            )
+            for predictor, columns, weights in zip(
+                self.predictors, self.columns, self.weights, strict=True
+            )
+        ]
 
     def _check_on_probe(self) -> None:
         probe = _probe(self.widths)
@@ -227,15 +238,16 @@ class Model(storage.ModelData):
         batch.check_widths(self.widths, "the model's")
         sums, squares = np.zeros((2, len(batch), len(self.bias)))
         sums += self.bias
-        scorers = self._scorers
+        members = self._members
         size = min(_CELLS_PER_CHUNK // (len(self.support) + 1) + 1, _MOST_PER_CHUNK)
 
         def add_up(start: int) -> None:
-            new = _representing(batch.take(slice(start, start + size)))
-            for weights, columns, scorer in zip(self.weights, self.columns, scorers, strict=True):
-                scores = scorer(new)
-                sums[start : start + size, columns] += weights[columns] * scores
-                squares[start : start + size, columns] += weights[columns] * scores**2
+            new = NewGraphs(batch.take(slice(start, start + size)))
+            own_sums, own_squares = sums[start : start + size], squares[start : start + size]
+            for scorer, columns, weights in members:
+                weighted = weights * (scores := scorer(new))
+                own_sums[:, columns] += weighted
+                own_squares[:, columns] += weighted * scores
 
         map_threads(add_up, range(0, len(batch), size))
         if not all_finite(sums):
@@ -263,15 +275,3 @@ def _probe(widths: Mapping[str, int]) -> GraphBatch:
     counts = {"node_attributes": 2, "edge_attributes": 1}
     numbers = {kind: [[0.0] * widths[kind]] * counts[kind] for kind in counts if widths[kind]}
     return GraphBatch.from_graphs([{"edges": [[0, 1]], **numbers}])
-
-
-def _representing(batch: GraphBatch) -> Represent:
-    """Methods that differ only in their metric share one representation."""
-    made: dict[str, Representation] = {}
-
-    def represent(method: Method) -> Representation:
-        if method.feature_version not in made:
-            made[method.feature_version] = method.represent(batch)
-        return made[method.feature_version]
-
-    return represent

@@ -1,7 +1,7 @@
 """The trained predictors that a model adds up: plain arrays, served without scikit-learn."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -10,21 +10,48 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Flags, Floats, Ints, Nodes
 from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.compiled import compiled
+from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.learn.outer_kernel import by_distance, kernel_of
 from graphkin_kernels.learn.predictors.features import feature_entries, feature_matrix, linearised
 from graphkin_kernels.methods.base import Method
 from graphkin_kernels.methods.parameters import expect
 from graphkin_kernels.representations import Representation
 
-Represent = Callable[[Method], Representation]
-"""Gives the graphs to be scored, as the given method represents them."""
+
+class NewGraphs:
+    """The graphs to be scored, and the work on them that a model's predictors share."""
+
+    def __init__(self, batch: GraphBatch) -> None:
+        self._batch = batch
+        self._rows: dict[str, Representation] = {}
+        self._matrices: dict[Hashable, Floats] = {}
+
+    def represented(self, method: Method) -> Representation:
+        """Methods that differ only in their metric share one representation."""
+        if method.feature_version not in self._rows:
+            self._rows[method.feature_version] = method.represent(self._batch)
+        return self._rows[method.feature_version]
+
+    def compared(
+        self, method: Method, compare: Callable[[Representation], Floats], key: Hashable
+    ) -> Floats:
+        """`compare` these graphs, unless that was done under this `key`. Do not change it."""
+        if key in self._matrices:
+            return self._matrices[key]
+        matrix = compare(self.represented(method))
+        if len(self._matrices) < _MOST_SHARED_MATRICES:
+            self._matrices[key] = matrix
+        return matrix
+
+
 RepresentSupport = Callable[[Method, Ints], Representation]
 """Gives the training graphs at the given positions, as the given method represents them."""
-Scorer = Callable[[Represent], Floats]
+Scorer = Callable[[NewGraphs], Floats]
 """Gives scores: a row per graph and a column per output."""
 
 LEAF = -1
 _VOTE_FLOOR = 0.02
+_MOST_SHARED_MATRICES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +89,7 @@ class KernelPredictor(Predictor):
         ensure(within(self.gammas, 0, np.inf), "a gamma is negative")
         return count
 
-    def _kernels(self, kept: RepresentSupport) -> list[Callable[[Represent], Floats]]:
+    def _kernels(self, kept: RepresentSupport) -> list[Callable[[NewGraphs], Floats]]:
         return [
             _kernel_against(method, kept(method, self.support_indices), gamma)
             for method, gamma in zip(self.methods, self.gammas.tolist(), strict=True)
@@ -71,21 +98,28 @@ class KernelPredictor(Predictor):
 
 def _kernel_against(
     method: Method, support: Representation, gamma: float
-) -> Callable[[Represent], Floats]:
+) -> Callable[[NewGraphs], Floats]:
     comparator = method.comparator
     if gamma and isinstance(comparator, Euclidean):
         comparator, gamma = Euclidean(gamma), 0.0
     if gamma and by_distance(method):
-        return lambda new: kernel_of(method, method.distances(new(method), support), gamma)
+        return lambda new: kernel_of(
+            method, method.distances(new.represented(method), support), gamma
+        )
     compare = comparator.against(support, normalize=True)
     paid_once = comparator.steps(support.take(slice(0)), support)
 
-    def kernel(new: Represent) -> Floats:
-        rows = new(method)
+    # Kernels that differ only in their outer Gaussian share a comparison, and so its postings.
+    key = method.feature_version, repr(comparator), id(support)
+
+    def similarities_of(rows: Representation) -> Floats:
         method.require(
             comparator.steps(rows, support) - paid_once, comparator.scratch(rows, support)
         )
-        similarities = compare(rows)
+        return compare(rows)
+
+    def kernel(new: NewGraphs) -> Floats:
+        similarities = new.compared(method, similarities_of, key)
         return kernel_of(method, similarities, gamma) if gamma else similarities
 
     return kernel
@@ -139,7 +173,7 @@ class Neighbours(KernelPredictor):
     def scorer(self, kept: RepresentSupport) -> Scorer:
         kernels = self._kernels(kept)
 
-        def scores(new: Represent) -> Floats:
+        def scores(new: NewGraphs) -> Floats:
             similarities = np.add.reduce([kernel(new) for kernel in kernels]) / len(kernels)
             return neighbours_vote(
                 similarities.astype(np.float32), self.encoded_targets, int(self.count[0])
@@ -181,7 +215,8 @@ class Linear(FeaturePredictor):
     def scorer(self, kept: RepresentSupport) -> Scorer:
         (method,) = self.methods
         return lambda new: (
-            feature_matrix(linearised(method, new(method)), self.features) @ self.coefficients
+            feature_matrix(linearised(method, new.represented(method)), self.features)
+            @ self.coefficients
             + self.bias
         )
 
@@ -216,7 +251,7 @@ class Trees(FeaturePredictor):
 
     def scorer(self, kept: RepresentSupport) -> Scorer:
         (method,) = self.methods
-        return lambda new: self._walk(*feature_entries(new(method), self.features))
+        return lambda new: self._walk(*feature_entries(new.represented(method), self.features))
 
     def scores(self, matrix: Any) -> Floats:
         """For the rows of a `feature_matrix`."""
