@@ -16,6 +16,7 @@ LONG = {
     "papers",
     "predictions",
     "quality",
+    "routes",
     "search",
     "sweep",
     "targets",

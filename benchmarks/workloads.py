@@ -35,7 +35,7 @@ def random_graph(nodes, seed=0):
     }
 
 
-def _program(seed):
+def control_flow_graph(seed):
     """Like a control-flow graph: a chain of blocks, with branches forwards and loops back."""
     rng = np.random.default_rng(seed)
     nodes = int(rng.integers(20, 120))
@@ -88,7 +88,7 @@ def _real(name, count):
 
 
 def _directed(scale):
-    return _many(list(map(_program, range(40 * max(SCALES) + _QUERIES))), 40, scale)
+    return _many(list(map(control_flow_graph, range(40 * max(SCALES) + _QUERIES))), 40, scale)
 
 
 def _one_large(scale):

@@ -35,8 +35,13 @@ class _Transport(httpx.BaseTransport):
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         request.read()
         response = self._portal.call(self._app.handle_async_request, request)
-        content = self._portal.call(response.aread)
+        # A response stays until a garbage collection, but a spent iterator's bytes do not.
+        content = iter([self._portal.call(_body_of, response)])
         return httpx.Response(response.status_code, headers=response.headers, content=content)
+
+
+async def _body_of(response: httpx.Response) -> bytes:
+    return b"".join([part async for part in response.aiter_raw()])
 
 
 @contextmanager
