@@ -95,6 +95,8 @@ def test_patches_come_as_lines_and_from_tables(server, client, name, tmp_path):
     graphs = [client.graph(name, n) for n in range(3)]
     found = [(graph["target"], graph["metadata"].get("lot")) for graph in graphs]
     assert found == [(7, None), (6.5, "007"), (0, "x")]
+    client.dump(name, tmp_path / "dump.csv")
+    assert client.patch(name, tmp_path / "dump.csv")["unchanged"] == 6
     with pytest.raises(ReadError, match="no column named 'id'"):
         client.patch(name, table)
 

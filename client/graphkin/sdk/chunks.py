@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from threading import Event
 from typing import Any
@@ -135,8 +135,14 @@ def send_in_chunks(graphs: Iterable[Encoded], send: Callable[[list[Encoded]], No
 
 
 def send_while_reading(graphs: Iterable[Encoded], send: Callable[[list[Encoded]], None]) -> None:
-    """As `send_in_chunks`, but on another thread, while this one makes the next chunk."""
-    send_whole, sending, has_left = _halving(send), None, Event()
+    """As `send_in_chunks`, but while this thread makes a chunk, another sends the one before."""
+    send_whole, has_left, is_last = _halving(send), Event(), False
+    sending: Future[None] | None = None
+
+    def all_graphs() -> Iterator[Encoded]:
+        nonlocal is_last
+        yield from graphs
+        is_last = True
 
     def send_and_tell(chunk: list[Encoded]) -> None:
         on_body_sent.set(has_left.set)
@@ -147,9 +153,11 @@ def send_while_reading(graphs: Iterable[Encoded], send: Callable[[list[Encoded]]
 
     with ThreadPoolExecutor(1, "graphkin-upload") as thread:
         try:
-            for chunk in chunks_of(graphs):
+            for chunk in chunks_of(all_graphs()):
                 if sending:
                     sending.result()
+                if is_last:  # so a small upsert needs no thread
+                    return send_whole(chunk)
                 has_left.clear()
                 sending = thread.submit(copy_context().run, send_and_tell, chunk)
                 has_left.wait()  # or each write to the socket would wait for the GIL
@@ -157,8 +165,6 @@ def send_while_reading(graphs: Iterable[Encoded], send: Callable[[list[Encoded]]
             if sending:
                 sending.result()  # its failure, if any, came first
             raise
-        assert sending
-        sending.result()
 
 
 def _halving(send: Callable[[list[Encoded]], None]) -> Callable[[list[Encoded]], None]:

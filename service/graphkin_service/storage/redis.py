@@ -9,7 +9,7 @@ from itertools import chain
 from msgspec import json
 
 from graphkin_kernels.runtime import checkpoint
-from graphkin_service.errors import CannotStart, Overloaded
+from graphkin_service.errors import CannotStart, Overloaded, TooLarge
 from graphkin_service.storage import records
 from graphkin_service.storage import redis_scripts as scripts
 from graphkin_service.storage.base import (
@@ -50,6 +50,7 @@ from graphkin_service.storage.redis_layout import (
 from graphkin_service.storage.redis_restore import Staging
 
 _EDIT_SECONDS, _LONGEST_PAUSE_SECONDS = 20.0, 0.01
+_MOST_DELETIONS = 1_000_000  # more would keep Redis busy past the time that its callers wait
 
 # The set of names, the prefix of their keys and, for a hash, the field with the record.
 _LISTINGS = {
@@ -131,6 +132,9 @@ class RedisStore(Store):
         seen, replacements, deletions = edit
         if not (replacements or deletions):
             return Edited(seen, 0)
+        if len(deletions) > _MOST_DELETIONS:
+            problem = f"{len(deletions)} graphs match, and Redis deletes {_MOST_DELETIONS} at once"
+            raise TooLarge("filter", problem, "delete them in parts, with narrower filters")
         keys_and_graphs: Iterable[Word] = chain.from_iterable(replacements.items())
         record = self._redis.run(
             scripts.EDIT,

@@ -41,7 +41,7 @@ SCAN_FAULTS = (ValueError, RecursionError, msgspec.DecodeError, InvalidGraph)
 """After any of these, `GraphReader` must read the graphs, or say what is wrong with them."""
 
 
-def _scan_each(graphs: Sequence[Raw | bytes]) -> Scanned | None:
+def _scan_each(graphs: Any) -> Scanned | None:
     if not graphs or not set(map(type, graphs)) <= {Raw, bytes}:
         return None
     scanned = scan(b"[", b",".join(graphs), b"]")
@@ -93,7 +93,7 @@ class ScannedFlattener(Flattener):
         admit(len(scanned.ends))
         self.scanned, graphs = scanned, _decode_outlines(scanned)
         listed = ListedEdges(
-            offsets_of(scanned.counts[:, EDGES].copy()), scanned.edges, scanned.implied_nodes
+            offsets_of(scanned.counts[:, EDGES]), scanned.edges, scanned.implied_nodes
         )
         super().__init__(graphs, lambda position, field: f"graphs[{position}].{field}", listed)
 

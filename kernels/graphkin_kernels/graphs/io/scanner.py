@@ -4,7 +4,7 @@ It checks only those lists. All else goes into an outline, for msgspec to check 
 """
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -117,7 +117,7 @@ def _key_at(text: Array, start: int, stop: int) -> int:
 
 
 @compiled
-def _scan(text: Array, size: int) -> tuple[Array, ...]:
+def _scan(text: Array, size: int) -> tuple[Any, ...]:
     """Whether all went well, and the fields of `Scanned`. Room that stays unused is not touched."""
     most = 1
     for byte in text:
