@@ -49,6 +49,9 @@ async def replay(app, answered):
         for verb, path, body, then in answered:
             if path == "/search" and not body.keys() & {"method", "model"}:
                 body["method"] = then["method"]["name"]  # that release's default
+            if verb == "PUT":  # an equal graph changes nothing, so a new one takes the revision
+                body["graphs"].append(body["graphs"][0] | {"id": "new"})
+                then |= {"ids": [*then["ids"], "new"], "unchanged": 1}
             now = await http.request(verb, path, json=body)
             assert not list(differences(now.json(), then, path))
             if path.endswith("/pairs") and "identical" not in then["pairs"][0]:
