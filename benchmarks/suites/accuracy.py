@@ -3,15 +3,17 @@
     python -m benchmarks.suites.accuracy [DATA SET ...]    run what is missing, and print the table
     python -m benchmarks.suites.accuracy --table           only print it
 
-Each run of ten folds is saved when it ends. Delete benchmarks/.work/accuracy to start again.
+Each run is saved when it ends. Delete benchmarks/.work/accuracy to start again.
 """
 
 import json
 import sys
 import time
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.harness import WORK_DIR, datasets, print_header, print_row
 from graphkin import read_graphs
@@ -34,7 +36,11 @@ SEEDS = {
     "Synthie": 3,
     "HIV": 1,
     "ESOL": 1,
+    "activity_cliffs": 1,
+    "peptides_func": 1,
 }
+TU_SETS = list(SEEDS)[:11]
+PEPTIDES = {"targets": [f"function_{at}" for at in range(10)], "scoring": "average_precision"}
 TABLES = {
     "HIV": ("HIV.csv.gz", "HIV_active"),
     "ESOL": ("delaney-processed.csv", "measured log solubility in mols per litre"),
@@ -49,6 +55,23 @@ def load(name):
     return GraphBatch.concatenate([GraphBatch.from_graphs(chunk) for chunk in chunks])
 
 
+def split_table(file_name):
+    return pd.read_csv(datasets() / file_name)
+
+
+def molecules(table, targets=None):
+    smiles = table["smiles"].tolist()
+    chunks = [smiles[start : start + 500] for start in range(0, len(smiles), 500)]
+    batch = GraphBatch.concatenate(list(map(GraphBatch.from_graphs, chunks)))
+    return batch if targets is None else replace(batch, targets=table[targets].tolist())
+
+
+def given_split(table):
+    """By position. All that is not for testing is learnt from."""
+    is_test = (table["split"] == "test").to_numpy()
+    return {"train": np.flatnonzero(~is_test).tolist(), "test": np.flatnonzero(is_test).tolist()}
+
+
 def scaffold_split(batch):
     files = {"train": "train", "validation": "valid", "test": "test"}
     folder = datasets() / "HIV_scaffold_split"
@@ -58,27 +81,46 @@ def scaffold_split(batch):
     }
 
 
+def evaluations(name, seed):
+    """The result of each set that goes by this name."""
+    if name == "activity_cliffs":
+        for _, table in split_table("activity_cliffs.csv.gz").groupby("set"):
+            settings = Evaluation(seed=seed, splits=given_split(table), task="regression")
+            yield evaluate(molecules(table, "activity"), settings)
+    elif name == "peptides_func":
+        table = split_table("peptides_func.csv.gz")
+        settings = Evaluation(seed=seed, splits=given_split(table), **PEPTIDES)
+        yield evaluate(molecules(table), settings, metadata=table.to_dict("records"))
+    else:
+        batch = load(name)
+        protocol = {"splits": scaffold_split(batch), "scoring": "roc_auc"} if name == "HIV" else {}
+        yield evaluate(batch, Evaluation(seed=seed, **protocol))
+
+
 def paths(name):
     return [RESULTS / f"{name}-{seed}.json" for seed in range(SEEDS[name])]
 
 
 def run(name):
-    missing = [(seed, path) for seed, path in enumerate(paths(name)) if not path.exists()]
-    batch = load(name) if missing else None
-    for seed, path in missing:
-        protocol = {"splits": scaffold_split(batch), "scoring": "roc_auc"} if name == "HIV" else {}
-        start = time.process_time()
-        result = evaluate(batch, Evaluation(seed=seed, **protocol))
-        result["core_seconds"] = time.process_time() - start
+    for seed, path in enumerate(paths(name)):
+        if path.exists():
+            continue
+        start, results = time.process_time(), list(evaluations(name, seed))
+        result = {
+            "scoring": results[0]["scoring"],
+            "folds": [fold for each in results for fold in each["folds"]],
+            "core_seconds": time.process_time() - start,
+        }
         RESULTS.mkdir(parents=True, exist_ok=True)
         path.with_suffix(".part").write_text(json.dumps(result))
         path.with_suffix(".part").replace(path)
-        mean = result["scores"][result["scoring"]]["mean"]
+        mean = np.mean([fold["scores"][result["scoring"]] for fold in result["folds"]])
         print(f"{name}, seed {seed}: {mean:.4f}", file=sys.stderr, flush=True)
 
 
 def print_table(names):
     print_header("Data", "Measure", "Score", "Spread over folds", "Seeds", "Models' own estimate")
+    means = {}
     for name in names:
         results = [json.loads(path.read_text()) for path in paths(name) if path.exists()]
         if not results:
@@ -88,10 +130,13 @@ def print_table(names):
         folds = [fold for result in results for fold in result["folds"]]
         scores = scale * np.array([fold["scores"][scoring] for fold in folds])
         expected = scale * np.mean([fold["validation_score"] for fold in folds])
-        mean = scores.mean()
+        mean = means[name] = scores.mean()
         spread = f"{scores.std():.{digits}f}" if len(scores) > 1 else None
         cells = f"{mean:.{digits}f}", spread, len(results), f"{expected:.{digits}f}"
         print_row(name, scoring, *(cell or "-" for cell in cells))
+    if means.keys() >= set(TU_SETS):
+        mean = np.mean([means[name] for name in TU_SETS])
+        print_row("Mean of the eleven TU sets", "accuracy", f"{mean:.1f}", "-", "-", "-")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,9 @@
-"""The time that learning takes. With the argument `hiv`, one `auto` fit on HIV instead."""
+"""The time that learning takes.
+
+    python -m benchmarks.suites.learning [NAME]
+
+With a name, such as NCI1, HIV, peptides_func or million, it times only one `auto` fit on that set.
+"""
 
 import resource
 import sys
@@ -19,12 +24,15 @@ from benchmarks.harness import (
     timed,
     tu_graphs,
 )
-from benchmarks.suites.accuracy import load
+from benchmarks.molecules import MILLION, edited_batches
+from benchmarks.suites.accuracy import PEPTIDES, load, molecules, split_table
 from graphkin_kernels import GraphBatch, make_method
 from graphkin_kernels.learn import Evaluation, Fit, evaluate, fit_model
 from graphkin_kernels.learn.target_reading import read_targets
+from graphkin_kernels.runtime.budget import limits
 from tests.graphs import to_grakel
 
+SERVICE_MEMORY = 4096 * 2**20
 DEPTHS, COSTS = [1, 3, 5], [0.1, 1, 10, 100]
 
 
@@ -40,15 +48,32 @@ def accuracy_of(result):
     return result["scores"]["accuracy"]["mean"]
 
 
-def auto_fit(name, **settings):
-    batch, fit = load(name), Fit(**settings)
-    fit_model(batch.take(slice(0, None, len(batch) // 200)), fit)  # compiles
-    timing = once(lambda: fit_model(batch, fit))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+def training_set(name):
+    """The graphs, their metadata and the settings that their targets call for."""
+    if name == "peptides_func":
+        table = split_table("peptides_func.csv.gz").query("split != 'test'")
+        return molecules(table), table.to_dict("records"), PEPTIDES
+    if name == "million":
+        batch = GraphBatch.concatenate(list(edited_batches(MILLION)))
+        return batch, None, {"scoring": "roc_auc"}
+    return load(name), None, {"scoring": "roc_auc"} if name == "HIV" else {}
+
+
+def auto_fit(name):
+    """Within the service's default limits, which are lower than the library's."""
+    batch, metadata, settings = training_set(name)
+    few, fit = slice(0, None, len(batch) // 200), Fit(**settings)
+    fit_model(batch.take(few), fit, metadata=metadata and metadata[few])  # compiles
+    started = time.process_time()
+    with limits(memory=SERVICE_MEMORY):
+        timing = once(lambda: fit_model(batch, fit, metadata=metadata))
+    times = map(duration, (timing.seconds, time.process_time() - started))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     report = timing.result.report
-    print_header("One auto fit", "Graphs", "Time", "Peak memory", "Its own estimate")
+    print_header("One auto fit", "Graphs", "Time", "CPU time", "Peak memory", "Its own estimate")
     score = f"{report['scoring']} {report['score']:.3f}"
-    print_row(name, f"{len(batch):,}", duration(timing.seconds), f"{peak:.2f} GB", score)
+    print_row(name, f"{len(batch):,}", *times, f"{peak:.2f} GB", score)
+    return timing.result
 
 
 def grakel_with_scikit_learn(graphs, targets):
@@ -56,11 +81,8 @@ def grakel_with_scikit_learn(graphs, targets):
     from grakel import WeisfeilerLehmanOptimalAssignment
 
     kernels = [WeisfeilerLehmanOptimalAssignment(n_iter=h, normalize=True) for h in DEPTHS]
-    grams, classes, scores = (
-        [k.fit_transform(graphs) for k in kernels],
-        targets.columns[0].values,
-        [],
-    )
+    grams = [kernel.fit_transform(graphs) for kernel in kernels]
+    classes, scores = targets.columns[0].values, []
     for train, test in targets.folds(10, seed=0):
         searches = [
             GridSearchCV(
@@ -113,10 +135,10 @@ def easymkl_against_search(sets):
 
 def classifying_one(graphs):
     batch = GraphBatch.from_graphs(graphs)
-    default, molecules = make_method(), tu_graphs("NCI1")[1::41]
+    default, queries = make_method(), tu_graphs("NCI1")[1::41]
 
     def each(work):
-        return timed(lambda: [work(molecule) for molecule in molecules]).seconds / len(molecules)
+        return timed(lambda: [work(molecule) for molecule in queries]).seconds / len(queries)
 
     def alone(molecule):
         return GraphBatch.from_graphs([molecule])
@@ -131,8 +153,8 @@ def classifying_one(graphs):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["hiv"]:
-        auto_fit("HIV", scoring="roc_auc")
+    if sys.argv[1:]:
+        auto_fit(sys.argv[1])
     else:
         auto_fit("NCI1")
         nci1 = tu_graphs("NCI1")

@@ -28,7 +28,7 @@ _TIMES_THE_RARE = 8
 _ROWS_PER_CHUNK = 1024
 _MEDIAN_GRAPHS = 256
 _LEAST_RIDGE_PER_GRAPH = 5e-7  # below this, float32's rounding would be fitted
-_WORTH_ITS_OWN_COST = 0.98  # each further C takes a factorisation
+_WORTH_A_FACTORISATION = 0.9  # of the error, for a target to have a C of its own
 
 
 def most_for_ridge() -> int:
@@ -148,7 +148,8 @@ def ridge_trials(training: Training, candidate: Candidate) -> list[Iterator[Tria
         on_few = cache(partial(solved, few))
         on_all = on_few if len(few) == len(rows) else cache(partial(solved, rows))
         columns = [slices[target] for target in targets]
-        chosen = _choose_costs(sorted(candidate.tuning.C), on_few, wanted[few], columns)
+        margin = 1.0 if on_all is on_few else _WORTH_A_FACTORISATION
+        chosen = _choose_costs(sorted(candidate.tuning.C), on_few, wanted[few], columns, margin)
         for target, own, cost in zip(targets, columns, chosen, strict=True):
             costs[target] = cost
             coefficients[:, rows, own] = on_all(cost).coefficients[..., own]
@@ -178,9 +179,14 @@ def by_known_rows(training: Training, support: Ints) -> list[tuple[Ints, list[in
 
 
 def _choose_costs(
-    costs: list[float], solved: Callable[[float], Solution], wanted: Floats, targets: list[slice]
+    costs: list[float],
+    solved: Callable[[float], Solution],
+    wanted: Floats,
+    targets: list[slice],
+    margin: float,
 ) -> list[float]:
-    """For each target's columns, the C that suits all of them, unless another is clearly better."""
+    """For each target's columns, the C that suits all of them, or one whose error is lower
+    than `margin` times that one's."""
 
     def error(among: list[slice], at: int) -> float:
         squares = (solved(costs[at]).scores - wanted) ** 2
@@ -195,6 +201,6 @@ def _choose_costs(
     common, chosen = descend(targets, (len(costs) - 1) // 2), []
     for own in targets:
         best = descend([own], common)
-        is_better = error([own], best) < _WORTH_ITS_OWN_COST * error([own], common)
+        is_better = error([own], best) < margin * error([own], common)
         chosen.append(costs[best if is_better else common])
     return chosen

@@ -17,6 +17,7 @@ from graphkin_kernels.runtime.budget import current_budget
 
 _NUMBERS = frozenset({"node_attributes", "edge_attributes", "edge_weights"})
 _COSTS = (0.0625, 0.25, 1.0, 4.0, 16.0, 64.0)
+_FEW_GRAPHS = 2000  # on more, a second kernel on the same features adds nothing
 _MOST_PAIR_FEATURES = 4000  # in a graph, on average
 _MEMORY_PER_PAIR_FEATURE = 320  # so that one method's maps take a twentieth of the memory limit
 
@@ -66,6 +67,7 @@ def candidates(
     carried = cost_model.training.batch.carried
     labelled, numbered = "node_labels" in carried, bool(carried & _NUMBERS)
     attributed = "node_attributes" in carried.intersection(complete)
+    few = cost_model.ridge_graphs <= _FEW_GRAPHS
     multiscale = make_method("multiscale")
     profile = make_method("profile", use=complete, balanced=False)
     paths = pairs("shortest_path", [4, 8, 16, 32], cost_model.ridge_graphs)
@@ -87,8 +89,8 @@ def candidates(
         (True, kernel(make_method("wl_oa", iterations=1))),
         (attributed, kernel(make_method("propagation", use=complete))),
         (not labelled, kernel(make_method("wegl", use=complete), 2.0)),
-        (not many, kernel(multiscale, 2.0)),
-        (not many, kernel(paths, 2.0)),
+        (few, kernel(multiscale, 2.0)),
+        (few, kernel(paths, 2.0)),
     ]
     return [candidate for suits, candidate in offers if suits and candidate]
 
