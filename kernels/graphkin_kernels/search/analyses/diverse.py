@@ -132,8 +132,9 @@ def _picks(pool: Members, k: int, owned: Members, given: Any) -> Picked:
         tiles += [given.take(tile) for tile in _tiles(len(given), pool.rows_at_once)]
     members = np.argsort(pool.id_ranks)
     picker: Picker | None = None
-    if isinstance(pool.comparator, Overlap) and sum(map(len, tiles)) <= _MOST_OWNED_AT_ONCE:
-        maps = numbered_maps(pool.comparator, chain(pool.parts(), tiles))
+    owned_count = sum(map(len, tiles))
+    if isinstance(pool.comparator, Overlap) and owned_count <= _MOST_OWNED_AT_ONCE:
+        maps = numbered_maps(pool.comparator, chain(pool.parts(), tiles), len(pool) + owned_count)
         picker = maps and SparsePicker(pool.comparator, maps, members, k)
     picks = _maxmin(picker or _BlockPicker(pool, members, tiles, k), k, has_start=bool(tiles))
     return ((int(members[row]), similarity) for row, similarity in picks)

@@ -71,7 +71,7 @@ class PrefixJoin:
         if not (suits and min_similarity >= _LOWEST_FOR_PREFIXES):
             return None
         assert isinstance(overlap, Overlap)
-        maps = numbered_maps(overlap, members.parts())
+        maps = numbered_maps(overlap, members.parts(), len(members))
         # A value that is nothing beside the largest map would vanish in float32.
         if maps is None or not maps.values.min() > max(1e-30 * maps.selves.max(), 1e-150):
             return None

@@ -10,7 +10,6 @@ from graphkin_kernels.arrays import Flags, Floats, Ints, offsets_of
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.errors import InvalidParameter, TooExpensive
 from graphkin_kernels.runtime.budget import checkpoint, require
-from graphkin_kernels.runtime.threads import THREADS, map_threads
 from graphkin_kernels.search.hits import Hits, Sweep
 from graphkin_kernels.search.index import Index
 from graphkin_kernels.search.segments import Segment
@@ -150,6 +149,4 @@ class Members:
 
     def parts(self) -> Iterator[Any]:
         """The representations of all members in order, a chunk at a time."""
-        chunks = self.chunks(np.arange(len(self)))
-        for start in range(0, len(chunks), 2 * THREADS):
-            yield from map_threads(self.take, chunks[start : start + 2 * THREADS])
+        return map(self.take, self.chunks(np.arange(len(self))))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkin_kernels.arrays import Floats, Ints, Nodes, sizes_of
-from graphkin_kernels.compare.metrics import scaled, scaling_of
+from graphkin_kernels.compare.metrics import TANIMOTO, scaled, scaling_of
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compiled import borrowing, compiled
 from graphkin_kernels.runtime.budget import Meter, metered, spend
@@ -56,7 +56,7 @@ class SparsePicker:
         entries = sizes[pool:].sum() + np.partition(sizes[:pool], -k)[-k:].sum()
         self._picked = _Picked(
             np.ones(room),
-            np.zeros((_HEAD, room + 8)),  # lines that share no cache set
+            _aligned_zeros(_HEAD * (room + 8)).reshape(_HEAD, -1),  # lines that share no cache set
             np.zeros((maps.column_count, 2), np.int32),
             np.empty(4 * entries, np.int32),  # as lists move whenever they double
             np.empty(4 * entries),
@@ -84,7 +84,13 @@ class SparsePicker:
 
     def _scratch(self) -> _Scratch:
         listed = self._listed
-        return _Scratch(np.zeros(self._room), np.zeros(listed, np.int32), np.zeros(listed))
+        return _Scratch(_aligned_zeros(self._room), np.zeros(listed, np.int32), np.zeros(listed))
+
+
+def _aligned_zeros(count: int) -> Floats:
+    """From the start of a cache line, or each vector of them would straddle two."""
+    zeros = np.zeros(count + 8)
+    return zeros[-zeros.ctypes.data % 64 // 8 :][:count]
 
 
 @compiled
@@ -155,10 +161,17 @@ def _update(
     span = np.uint64(seen // _LANES * _LANES), np.uint64(-(-count // _LANES) * _LANES)
     steps = _add_overlaps(maps, member, picked, seen, span, by_minimum, scratch)
     own, sums, highest = maps.selves[member], scratch.sums, rows.highest[row]
-    for pick in range(span[0], span[1]):
-        sums[pick] = scaled(sums[pick], own, picked.selves[pick], scaling)
-    for pick in range(np.uint64(seen), np.uint64(count)):
-        highest = sums[pick] if sums[pick] > highest else highest
+    if scaling == TANIMOTO:
+        # So that it vectorises: no map is empty, floats that are not negative are ordered as their
+        # bits, and the span's other places hold only part of an earlier overlap, or 0.
+        most = np.int64(0)
+        for pick in range(span[0], span[1]):
+            score = np.float64(sums[pick] / (own + picked.selves[pick] - sums[pick]))
+            most = max(most, score.view(np.int64))
+        highest = max(highest, min(np.int64(most).view(np.float64), 1.0))
+    else:
+        for pick in range(np.uint64(seen), np.uint64(count)):
+            highest = max(highest, scaled(sums[pick], own, picked.selves[pick], scaling))
     for pick in range(span[0], span[1]):
         sums[pick] = 0
     rows.highest[row], rows.seen[row] = highest, count
@@ -226,10 +239,12 @@ def _add_overlaps(
     for tail in range(halfway, tails):
         column, value = np.uint32(columns[tail]), values[tail]
         start, stop = picked.spans[column, 0], picked.spans[column, 1]
-        while stop > start and picked.picks[np.uint32(stop - 1)] >= seen:
-            stop, steps = stop - 1, steps + 2
-            shared = _shared(value, picked.values[np.uint32(stop)], by_minimum)
-            sums[np.uint32(picked.picks[np.uint32(stop)])] += shared
+        first = stop
+        while first > start and picked.picks[np.uint32(first - 1)] >= seen:
+            first -= 1
+            shared = _shared(value, picked.values[np.uint32(first)], by_minimum)
+            sums[np.uint32(picked.picks[np.uint32(first)])] += shared
+        steps += 2 * (stop - first)
     return int(steps)
 
 
