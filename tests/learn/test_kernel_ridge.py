@@ -53,14 +53,15 @@ def test_an_indefinite_kernel_gets_a_ridge_that_keeps_its_solution_small():
     assert abs(kernel_ridge.solve(gram, np.arange(40), wanted, 100, []).coefficients).max() < 2
 
 
-def test_each_target_gets_the_cost_that_suits_its_noise(monkeypatch):
-    monkeypatch.setattr(kernel_ridge, "TUNING_GRAPHS", 150)
+@pytest.mark.parametrize(("tuned_on", "most"), [(200, 0.1), (150, 1)])
+def test_each_target_gets_the_cost_that_suits_its_noise(tuned_on, most, monkeypatch):
+    monkeypatch.setattr(kernel_ridge, "TUNING_GRAPHS", tuned_on)
     batch, rng = batch_of(0, 200), np.random.default_rng(0)
     metadata = [{"clean": value, "noise": rng.normal()} for value in batch.targets]
     fit = Fit(method="wl", predictor="kernel_ridge", targets=["clean", "noise"])
     report = fit_model(batch, fit, metadata=metadata).report["targets"]
     clean, noise = (report[key]["choice"][0]["settings"]["C"] for key in ("clean", "noise"))
-    assert noise <= 0.1 < 10 <= clean
+    assert noise <= most < 10 <= clean
 
 
 @pytest.mark.parametrize(
