@@ -2,13 +2,17 @@
 
 export const byId = (id) => document.getElementById(id);
 
+/** Children may be nested in lists, and those that are false or empty are left out. */
+export const present = (children) => children.flat(Infinity).filter(Boolean);
+
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
+    if (value == null) continue;
     if (name.startsWith("--")) element.style.setProperty(name, value);
     else if (typeof value === "function") element.addEventListener(name, value);
     else element.setAttribute(name, value);
   }
-  element.append(...children.flat().filter(Boolean));
+  element.append(...present(children));
   return element;
 }
 
@@ -19,12 +23,12 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export function onSubmit(form, action) {
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    action();
-  });
-}
+export const button = (text, click, attributes = {}) =>
+  html("button", { type: "button", click, ...attributes }, text);
+
+export const note = (...children) => html("p", { class: "note" }, children);
+
+export const row = (...children) => html("div", { class: "row" }, children);
 
 /** An id, label or target in full. */
 export const textOf = (value) =>
@@ -38,15 +42,8 @@ export function brief(value, length = 80) {
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-/** A row with a name, a bar and a number; a button if `attributes` listens for clicks. */
-export function bar(name, remark, fraction, value, attributes = {}) {
-  return html(
-    attributes.click ? "button" : "div",
-    { class: "bar", ...attributes },
-    html("span", {}, html("code", {}, name), " ", remark && html("small", {}, remark)),
-    fraction == null
-      ? html("span")
-      : html("span", { class: "track", "--filled": `${100 * fraction}%` }),
-    html("span", { class: "value" }, value?.toFixed(3)),
-  );
-}
+/** A measured value, to four digits unless it is whole. */
+export const rounded = (value) =>
+  Number.isInteger(value) || Math.abs(value) >= 1000
+    ? value.toFixed(0)
+    : String(Number(value.toPrecision(4)));

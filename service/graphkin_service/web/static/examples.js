@@ -1,16 +1,18 @@
 // Pairs of graphs to try.
 
-function xanthine(id, methylated) {
-  const rings = [[0, 1], [1, 2], [2, 3], [3, 4], [4, 5], [5, 0], [4, 6], [6, 7], [7, 8], [8, 3]];
-  return {
-    id,
-    node_labels: [..."NCNCCCNCNOO", ...methylated.map(() => "C")],
-    edges: [...rings, [1, 9], [5, 10], ...methylated.map((atom, at) => [atom, 11 + at])],
-  };
-}
+const roads = (id, lastWeight) => ({
+  id,
+  node_labels: ["depot", "shop", "shop", "shop", "home", "home"],
+  edges: [[0, 1], [0, 2], [0, 3], [1, 2], [1, 4], [3, 5]],
+  edge_weights: [40, 35, 20, 10, 5, lastWeight],
+});
 
-export const EXAMPLES = {
-  "Two molecules": [xanthine("caffeine", [0, 2, 6]), xanthine("theobromine", [2, 6])],
+/** The first is shown on a first visit. Molecules need a service that has RDKit. */
+export const EXAMPLES = new Map(Object.entries({
+  Molecules: [
+    { id: "caffeine", smiles: "Cn1cnc2c1c(=O)n(C)c(=O)n2C" },
+    { id: "theobromine", smiles: "Cn1cnc2c1c(=O)[nH]c(=O)n2C" },
+  ],
   "Control flow": [
     {
       id: "sum",
@@ -35,18 +37,5 @@ export const EXAMPLES = {
       edges: [[0, 1], [1, 2], [2, 0], [2, 3], [3, 4], [4, 5], [5, 6], [6, 7], [7, 8], [8, 5]],
     },
   ],
-  "Weighted edges": [
-    {
-      id: "roads on Monday",
-      node_labels: ["depot", "shop", "shop", "shop", "home", "home"],
-      edges: [[0, 1], [0, 2], [0, 3], [1, 2], [1, 4], [3, 5]],
-      edge_weights: [40, 35, 20, 10, 5, 5],
-    },
-    {
-      id: "roads on Sunday",
-      node_labels: ["depot", "shop", "shop", "shop", "home", "home"],
-      edges: [[0, 1], [0, 2], [0, 3], [1, 2], [1, 4], [3, 5]],
-      edge_weights: [40, 35, 20, 10, 5, 60],
-    },
-  ],
-};
+  Weights: [roads("roads on Monday", 5), roads("roads on Sunday", 60)],
+}));

@@ -1,95 +1,68 @@
-// A collection as points on a plane, coloured by target.
+// A collection as points on a plane.
 
 import { post } from "../api.js";
-import { chosenCollection } from "../collections.js";
-import { brief, byId, counted, html, svg } from "../dom.js";
-import { factsOf } from "../graph-card.js";
-import { chosenMethod, listMethods } from "../methods.js";
-import { byLabel, picture } from "../picture.js";
-import { tasksShownIn } from "../status.js";
-import { targetColours } from "../target-colours.js";
-import { searchFrom } from "./search.js";
+import { counted, html, note, row, textOf } from "../dom.js";
+import { mapFigure } from "../drawing/figures.js";
+import { filterField, filterOf } from "../parts/filter-editor.js";
+import { form, menuField } from "../parts/form.js";
+import { warningBoxes } from "../parts/messages.js";
+import { methodChoice, methodField } from "../parts/method-menu.js";
+import { panel } from "../parts/panel.js";
+import { downloadButton, heading } from "../parts/results.js";
+import { storedGraph } from "../parts/stored-graph.js";
+import { change } from "../state.js";
 
-const MARGIN = 16;
-const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
-
-const [run, runPick] = [tasksShownIn("map-status"), tasksShownIn("picked-status")];
-const methods = byId("map-method");
-const paint = byLabel();
-
-export function showMap() {
-  run(async (signal, warn) => {
-    for (const id of ["legend", "plot", "picked"]) byId(id).replaceChildren();
-    byId("map-note").textContent = "Placing the graphs…";
-    const { name: collection } = chosenCollection();
-    const { points, count, warnings } = await listMethods(methods, signal)
-      .then(() => post("map", { collection, ...chosenMethod(methods) }, signal))
-      .finally(() => signal.aborted || byId("map-note").replaceChildren());
-    warn(warnings);
-    const sample = points.length < count ? `A sample of ${points.length} from ` : "";
-    byId("map-note").textContent =
-      `${sample}${counted(count, "graph")}. Similar ones lie close together; long distances mean little. ` +
-      "Pick a point, or step through them with the arrow keys.";
-    if (points.length)
-      plot(
-        collection,
-        points.toSorted((one, other) => one.x - other.x),
-      );
-  });
+export function mapView(service) {
+  return [
+    form(
+      {},
+      filterField(service.collection.name),
+      row(methodField(service, { canFit: true }), html("button", {}, "Apply")),
+    ),
+    panel(["method", "filter"], result, { class: "result", reveals: true }),
+  ];
 }
 
-function plot(collection, points) {
-  const { colourOf, legend } = targetColours(points.map(({ target }) => target));
-  byId("legend").replaceChildren(
-    ...legend.map(([text, colour]) => html("li", { "--colour": colour }, text)),
-  );
-  const width = byId("plot").clientWidth || 700;
-  const height = Math.min(width, 460);
-  const reach = (axis) => Math.max(1e-3, ...points.map((point) => Math.abs(point[axis])));
-  const unit = Math.min((width / 2 - MARGIN) / reach("x"), (height / 2 - MARGIN) / reach("y"));
-  let picked = 0;
-  const pick = (at) => {
-    dots[picked].classList.remove("lit");
-    picked = (at + dots.length) % dots.length;
-    dots[picked].classList.add("lit");
-    runPick((signal) => showPicked({ collection, id: points[picked].id }, signal));
-  };
-  const dots = points.map(({ id, target, x, y }, at) => {
-    const place = {
-      cx: width / 2 + x * unit,
-      cy: height / 2 + y * unit,
-      r: points.length > 200 ? 4.5 : 7,
-    };
-    return svg(
-      "circle",
-      { ...place, "--colour": colourOf(target), click: () => pick(at) },
-      svg("title", {}, brief(id)),
-    );
-  });
-  const keydown = (event) => {
-    if (!(event.key in STEPS)) return;
-    event.preventDefault();
-    pick(picked + STEPS[event.key]);
-  };
-  const role = {
-    role: "application",
-    tabindex: 0,
-    "aria-label": "Map; the arrow keys step through the graphs",
-  };
-  byId("plot").replaceChildren(
-    svg("svg", { class: "plot", viewBox: `0 0 ${width} ${height}`, ...role, keydown }, dots),
-  );
-  pick(0);
+async function result(state, signal) {
+  const { collection } = state;
+  const request = { collection, filter: filterOf(state), ...methodChoice(state.method) };
+  const { points, count, warnings } = await post("map", request, signal);
+  const keys = new Set(["target", ...points.flatMap(({ metadata }) => Object.keys(metadata ?? {}))]);
+  const colours = menuField("Colour by", "colour", [...keys].map((key) => [key]));
+  return [
+    heading(
+      `${points.length < count ? `A sample of ${points.length} from ` : ""}${counted(count, "graph")}`,
+      "Similar graphs lie close together. Long distances mean little.",
+      points.length && [
+        form({ class: "" }, colours),
+        downloadButton(`${collection}-map`, () => points),
+      ],
+    ),
+    warningBoxes(warnings),
+    points.length &&
+      html(
+        "div",
+        { class: "columns map" },
+        panel(["colour"], (now) => figure(points, now), { class: "card" }),
+        panel(["open"], picked, { class: "card picked" }),
+      ),
+  ];
 }
 
-async function showPicked(reference, signal) {
-  const [drawing] = (await post("layout", { graphs: [reference] }, signal)).drawings;
-  byId("picked").replaceChildren(
-    html("h2", {}, brief(drawing.id)),
-    html("p", { class: "note" }, factsOf(drawing)),
-    picture(drawing, { width: 290, height: 220, paint }),
-    html("button", { click: () => searchFrom(reference.id) }, "Find its neighbours"),
+function figure(points, { colour = "target", open }) {
+  const valueOf = (point) => (colour === "target" ? point.target : point.metadata?.[colour]);
+  return mapFigure(
+    points.map((point) => ({ ...point, target: valueOf(point) })),
+    {
+      legendTitle: colour,
+      categorical: /cluster/i.test(colour) || undefined,
+      picked: open,
+      onPick: ({ id }) => change({ open: textOf(id) }, { replace: true }),
+    },
   );
 }
 
-methods.addEventListener("change", showMap);
+const picked = ({ collection, open }, signal) =>
+  open
+    ? storedGraph(collection, open, signal)
+    : note("Pick a point to see its graph, or step through them with the arrow keys.");

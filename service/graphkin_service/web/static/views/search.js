@@ -1,99 +1,88 @@
-// The stored graphs that are nearest to one graph.
+// The stored graphs that are most like a query, or like any of several.
 
-import { bodyWith, get, post } from "../api.js";
-import { chosenCollection, graphsPath } from "../collections.js";
-import { brief, byId, html, onSubmit, textOf } from "../dom.js";
-import { GraphCard } from "../graph-card.js";
-import { chosenMethod, listMethods } from "../methods.js";
-import { byLabel, picture } from "../picture.js";
-import { tasksShownIn } from "../status.js";
-import { compareGraphs } from "./compare.js";
+import { post } from "../api.js";
+import { brief, button, counted, html, rounded, row } from "../dom.js";
+import { cards, stored } from "../parts/cards.js";
+import { comparison } from "../parts/comparison.js";
+import { sheet } from "../parts/dialogs.js";
+import { filterField, filterOf } from "../parts/filter-editor.js";
+import { countField, form, submitButton } from "../parts/form.js";
+import { graphInput, someIds } from "../parts/graph-input.js";
+import { warningBoxes } from "../parts/messages.js";
+import { aboutMethod, methodChoice, methodField } from "../parts/method-menu.js";
+import { panel } from "../parts/panel.js";
+import { downloadButton, emptyResult, heading, paged } from "../parts/results.js";
+import { deleteButton, searchLink } from "../parts/stored-graph.js";
+import { isGiven, keysOf, read, titleOf } from "../reading.js";
+import { change } from "../state.js";
 
-const NEIGHBOURS = 12;
-const SUGGESTED_IDS = 100;
-const THUMBNAIL_NODES = 60;
+const HITS = "12";
 
-const run = tasksShownIn("search-status");
-const [idInput, methods, list] = [byId("query-id"), byId("search-method"), byId("neighbours")];
-const query = new GraphCard(byId("query"), "Query", () => {
-  idInput.value = "";
-  run(search);
-});
-let queried; // the name of the collection that the query was chosen for
-
-function useStored(id) {
-  queried = chosenCollection().name;
-  idInput.value = textOf(id);
-  query.set({ collection: queried, id });
+export function searchView(service) {
+  const collection = service.collection.name;
+  const placeholder = "A SMILES, a list of edges, JSON… or drop a file. Several graphs work too.";
+  return [
+    form(
+      {},
+      graphInput("Query", "query", { collection, placeholder }),
+      filterField(collection),
+      row(methodField(service), countField(HITS, 10_000), submitButton("Search")),
+    ),
+    panel([...keysOf("query"), "method", "k", "filter"], result, { class: "result", reveals: true }),
+  ];
 }
 
-/** Open this view on a graph of the chosen collection. */
-export function searchFrom(id) {
-  useStored(id);
-  location.hash = "search";
-}
-
-export function showSearch() {
-  run(async (signal, warn) => {
-    list.replaceChildren();
-    query.clear();
-    const { name } = chosenCollection();
-    const { graphs } = await get(`${graphsPath(name)}?limit=${SUGGESTED_IDS}`, signal);
-    if (!graphs.length) return warn([`${name} has no graphs.`]);
-    byId("ids").replaceChildren(...graphs.map(({ id }) => new Option(textOf(id))));
-    if (queried !== name) useStored(graphs[Math.floor(graphs.length / 2)].id);
-    await listMethods(methods, signal);
-    await search(signal, warn);
-  });
-}
-
-async function search(signal, warn) {
-  list.replaceChildren();
-  query.clear();
-  const { name: collection } = chosenCollection();
-  const text = await query.read();
-  const graphs = `[${text}]`;
-  const { fields } = query;
-  const paint = byLabel();
-  const [drawn] = (await post("layout", bodyWith({ graphs }, { fields }), signal)).drawings;
-  query.show(drawn, picture(drawn, { width: 290, height: 220, paint }));
-
-  const choice = chosenMethod(methods);
-  const options = { collection, k: NEIGHBOURS, exclude_self: true, fields, ...choice };
-  const {
-    results: [hits],
-    warnings,
-  } = await post("search", bodyWith({ graphs }, options), signal);
-  warn(hits.length ? warnings : [...warnings, "No other graph was found."]);
-  const references = hits.map(({ id }) => ({ collection, id }));
-  const { drawings } = await post(
-    "layout",
-    { graphs: references, max_nodes: THUMBNAIL_NODES },
-    signal,
-  );
-  const item = (drawing, at) => {
-    const click = () =>
-      compareGraphs([text, JSON.stringify(references[at])], choice.method, fields);
-    const score = html("b", {}, hits[at].similarity.toFixed(3));
-    const button = html(
-      "button",
-      { click, title: "See why they match" },
-      html("b", { class: "one-line" }, brief(drawing.id)),
-      picture(drawing, { width: 250, height: 150, paint }),
-      html(
-        "span",
-        { class: "caption" },
-        html("span", { class: "note" }, brief(drawing.target, 16)),
-        score,
-      ),
-    );
-    return html("li", {}, button);
+async function result(state, signal) {
+  const { collection, method } = state;
+  if (!isGiven(state, "query")) return invitation(collection, signal);
+  const { graphs, warnings } = await read(state, "query", signal);
+  const request = {
+    ...{ collection, graphs, k: Number(state.k ?? HITS), filter: filterOf(state) },
+    ...methodChoice(method),
+    // A pasted graph is another graph, even if it has a stored one's id.
+    exclude_self: Boolean(state.query_id),
+    fuse: graphs.length > 1 ? "max" : undefined,
   };
-  list.replaceChildren(...drawings.map(item));
+  const answer = await post("search", request, signal);
+  const [hits] = answer.results;
+  const query =
+    graphs.length > 1 ? `any of ${counted(graphs.length, "query graph")}` : titleOf(graphs[0]);
+  const item = (hit) => stored(collection, hit, { score: scoreOf(hit) });
+  return [
+    heading(
+      hits.length ? `Most like ${query || "the query"}` : "No graph was found",
+      `${aboutMethod(method, answer)}${hits.length ? " Pick a graph to see why it is alike." : ""}`,
+      hits.length && downloadButton(`${collection}-search`, () => hits),
+    ),
+    warningBoxes(warnings, answer.warnings),
+    paged(hits, (some, signal) => cards(some.map(item), signal)),
+    sheet(({ open }, signal) => explanation(graphs, { collection, id: open }, method, signal)),
+  ];
 }
 
-methods.addEventListener("change", () => run(search));
-onSubmit(byId("search-form"), () => {
-  useStored(idInput.value);
-  run(search);
-});
+const scoreOf = ({ similarity, distance, lower_bound }) =>
+  lower_bound === undefined
+    ? similarity.toFixed(3)
+    : `distance ${lower_bound < distance ? "≤ " : ""}${rounded(distance)}`;
+
+async function invitation(collection, signal) {
+  const [id] = await someIds(collection, 1, signal);
+  return emptyResult(
+    html("p", {}, `Enter a graph to find those of ${collection} that are most like it.`),
+    id && button(`Try it with ${brief(id, 40)}`, () => change({ query_id: id })),
+  );
+}
+
+/** A hit beside the query that gave it its score. */
+async function explanation(queries, hit, method, signal) {
+  let [query] = queries;
+  if (queries.length > 1) {
+    const request = { graphs: queries, others: [hit], ...methodChoice(method) };
+    const scores = (await post("similarity/matrix", request, signal)).matrix.flat();
+    query = queries[scores.reduce((best, score, at) => (score > scores[best] ? at : best), 0)];
+  }
+  return [
+    await comparison([query, hit], method, signal),
+    row(searchLink(hit.id), deleteButton(hit.collection, hit.id)),
+  ];
+}
