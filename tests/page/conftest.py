@@ -1,7 +1,15 @@
+import os
+import re
 import shutil
+from functools import cache
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from graphkin_service import web
+
+DRUGS = Path(web.__file__).with_name("static") / "drugs.csv"
 
 _QUIET_FLAGS = [
     "--disable-background-networking",
@@ -14,30 +22,55 @@ _QUIET_FLAGS = [
 _PATIENCE = 180_000  # milliseconds; a first call may have kernels to compile
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "firefox: a test of the page that also runs in Firefox")
+
+
+def pytest_generate_tests(metafunc):
+    """With ALL_IN_FIREFOX=1, every test runs in both browsers."""
+    is_wanted = metafunc.definition.get_closest_marker("firefox") or os.getenv("ALL_IN_FIREFOX")
+    if is_wanted and "browser" in metafunc.fixturenames:
+        metafunc.parametrize("browser", ["chromium", "firefox"], indirect=True)
+
+
 # Not for the session: while Playwright runs, no other test could start an event loop.
 @pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium")
-    assert program, "chromium is not on PATH: `make test` installs it"
-    expect.set_options(timeout=_PATIENCE)
+def launch():
+    @cache
+    def launched(name):
+        if name == "chromium":
+            program = shutil.which("chromium")
+            assert program, "chromium is not on PATH: `make test` installs it"
+            return playwright.chromium.launch(executable_path=program, args=_QUIET_FLAGS)
+        if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+            pytest.skip("Firefox is not on PATH")
+        # This channel drives an ordinary Firefox, through WebDriver BiDi.
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+
+    expect.set_options(timeout=int(os.getenv("PAGE_PATIENCE", _PATIENCE)))
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=program, args=_QUIET_FLAGS)
         yield launched
-        launched.close()
+
+
+@pytest.fixture
+def browser(launch, request):
+    return launch(getattr(request, "param", "chromium"))
 
 
 @pytest.fixture
 def visit(browser):
     """Opens an address. Console errors fail the test, as does a request to any other site.
 
-    Chromium logs every refused request, so `refusals` names the statuses that a test provokes.
+    Chromium logs every failed request, so `refusals` names the statuses or errors to expect.
     """
     context, faults = browser.new_context(), []
-    context.set_default_timeout(_PATIENCE)
+    context.set_default_timeout(int(os.getenv("PAGE_PATIENCE", _PATIENCE)))
 
-    def open_page(server, path="/", refusals=()):
+    def open_page(server, path="/", refusals=(), viewport=None):
         def note(message):
-            expected = any(f"status of {status}" in message.text for status in refusals)
+            expected = any(
+                re.search(f"(status of |net::){each}", message.text) for each in refusals
+            )
             if message.type == "error" and not expected:
                 faults.append(message.text)
 
@@ -46,12 +79,22 @@ def visit(browser):
             route.abort()
 
         page = context.new_page()
-        page.route(lambda url: not url.startswith(f"{server.url}/"), block)
+        page.route(re.compile(f"^(?!(blob:)?{re.escape(server.url)}/)"), block)
         page.on("console", note)
         page.on("pageerror", faults.append)
+        if viewport:
+            page.set_viewport_size(viewport)
         page.goto(server.url + path)
         return page
 
     yield open_page
     context.close()
     assert not faults
+
+
+@pytest.fixture
+def drugs(server, name):
+    """The name of a collection of 30 molecules, with their families as targets."""
+    path = f"/collections/{name}/graphs?filename=drugs.csv&target_column=family"
+    server.call("PUT", path, content=DRUGS.read_bytes())
+    return name

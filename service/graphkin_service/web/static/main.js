@@ -31,7 +31,8 @@ async function showView({ view, collection: name, lost }, signal) {
   listCollections(collections, collection);
   if (!standsAlone) {
     if (!collections.length) return welcome();
-    if (!collection) return emptyResult(`There is no collection called ${name}. Choose another above.`);
+    if (!collection)
+      return emptyResult(`There is no collection called ${name}. Choose another above.`);
     if (!name) return change({ collection: collection.name }, { replace: true });
   }
   return [
@@ -42,7 +43,9 @@ async function showView({ view, collection: name, lost }, signal) {
 
 function listCollections(collections, chosen) {
   picker.replaceChildren(
-    ...collections.map(({ name, count }) => new Option(`${name} (${count.toLocaleString("en")})`, name)),
+    ...collections.map(
+      ({ name, count }) => new Option(`${name} (${count.toLocaleString("en")})`, name),
+    ),
   );
   picker.value = chosen?.name ?? "";
   picker.parentElement.hidden = !collections.length;

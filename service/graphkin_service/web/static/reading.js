@@ -36,13 +36,15 @@ export async function stateOfFiles(key, files) {
   if (files.length > 1 && files.some(({ name }) => /\.zip$/i.test(name)))
     throw new Mistake("A zip archive cannot be read beside other files. Bring it on its own.");
   const [first] = files;
-  const name = files.length > 1 ? `${stemOf(first.name)} and ${files.length - 1} more.zip` : first.name;
+  const name =
+    files.length > 1 ? `${stemOf(first.name)} and ${files.length - 1} more.zip` : first.name;
   const blob = files.length > 1 ? await zipOf(files) : first;
   if (!blob.size) throw new Mistake(`${name} is empty.`);
   const address = await new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result);
-    reader.onerror = () => reject(new Mistake(`${name} cannot be read. If it is a folder, zip it.`));
+    reader.onerror = () =>
+      reject(new Mistake(`${name} cannot be read. If it is a folder, zip it.`));
     reader.readAsDataURL(blob);
   });
   const data = address.slice(address.lastIndexOf(",") + 1);
@@ -75,11 +77,8 @@ export async function read(state, key, signal, { limit } = {}) {
   return convert(file, { fields, limit }, signal);
 }
 
-export async function convert(file, options, signal) {
-  const path = withQuery("convert", { filename: file.name, ...options, limit: undefined });
-  const answer = await post(path, file, signal);
-  return { ...answer, graphs: answer.graphs.slice(0, options.limit) };
-}
+export const convert = (file, options, signal) =>
+  post(withQuery("convert", { filename: file.name, ...options }), file, signal);
 
 /** What to call a graph. A molecule that is only numbered is better known by its SMILES. */
 export function titleOf({ id, smiles, metadata }) {

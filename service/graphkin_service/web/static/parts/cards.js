@@ -13,27 +13,26 @@ export async function drawingsOf(graphs, signal, { small = false } = {}) {
   return graphs.length ? (await post("layout", { graphs, max_nodes }, signal)).drawings : [];
 }
 
-/** A picture for each item's `graph`, with its `nodes` marked or its `contributions` shown. */
+/** A picture for each item's `graph`, which may have `marked` nodes or `contributions`. */
 export async function thumbnails(items, signal) {
   const graphs = items.map(({ graph }) => graph);
   const draw = (some) =>
     drawingsOf(some, signal, { small: true }).catch(async (error) => {
       // A job's result can name graphs that have been deleted since.
       if (error.code !== "not_found") throw error;
-      return some.length === 1 ? [null] : (await Promise.all(some.map((one) => draw([one])))).flat();
+      return some.length === 1
+        ? [null]
+        : (await Promise.all(some.map((one) => draw([one])))).flat();
     });
   return (await draw(graphs)).map((drawing, at) =>
     drawing
-      ? figureOf(drawing, items[at], { thumbnail: true })
+      ? graphFigure(drawing, {
+          thumbnail: true,
+          marked: items[at].marked,
+          contributions: items[at].contributions,
+        })
       : html("span", { class: "thumbnail gone" }, "Deleted"),
   );
-}
-
-/** `nodes` are numbers, as matches give them. */
-export function figureOf(drawing, { nodes, contributions }, options) {
-  const isWhole = drawing.nodes.length === drawing.num_nodes;
-  const marked = nodes?.map((number) => (isWhole ? drawing.nodes[number].id : number));
-  return graphFigure(drawing, { marked, contributions, ...options });
 }
 
 /** Picking a card puts its `opens`, if it has any, into the state. */
@@ -45,12 +44,8 @@ export const card = (picture, { title, score, remark, opens }) =>
       opens ? "button" : "div",
       { class: "graph-card", click: opens && (() => change(opens)) },
       picture,
-      html(
-        "span",
-        { class: "caption" },
-        html("b", { class: "title", title }, title),
-        score && html("b", { class: "score" }, score),
-      ),
+      html("b", { class: "title", title }, title),
+      score && html("b", { class: "score" }, score),
       remark && html("span", { class: "note" }, remark),
     ),
   );

@@ -78,7 +78,7 @@ function reasons({ edits, edit_count, substructures }, light) {
   if (edits) {
     const listed = edits.slice(0, LISTED_EDITS).map(({ operation, description, a, b }) => {
       const nodes = (ends) => (ends === null ? [] : operation.endsWith("edge") ? ends : [ends]);
-      return bar({ name: html("code", {}, description) }, lighting(nodes(a), nodes(b)));
+      return bar({ name: description }, lighting(nodes(a), nodes(b)));
     });
     const which = listed.length < edit_count ? `The first ${listed.length} of these` : "These";
     const remark = `${which} turn the first graph into the second. Pick one to see where it is.`;
@@ -89,7 +89,7 @@ function reasons({ edits, edit_count, substructures }, light) {
   const parts = substructures.map(({ description, depth, share, contribution, a, b }) => {
     const amounts = { fraction: share, value: contribution };
     if (depth === null) return bar({ remark: description, ...amounts });
-    const [name, remark] = [html("code", {}, description), `${a.count} against ${b.count}`];
+    const [name, remark] = [description, `${a.count} vs ${b.count}`];
     return bar({ name, remark, ...amounts }, lighting(a.nodes, b.nodes));
   });
   const remark = parts.length

@@ -64,7 +64,9 @@ function conditionRow({ key = "", test = "is", text = "", json }) {
     html("input", { "aria-label": name, placeholder: name, value, autocomplete: "off", ...more });
   const keyInput = input("Column", key, { list: "filter-keys" });
   const textInput = input("Value", text);
-  const options = Object.entries(TESTS).map(([id, words]) => new Option(words, id, false, id === test));
+  const options = Object.entries(TESTS).map(
+    ([id, words]) => new Option(words, id, false, id === test),
+  );
   const showValue = () => (textInput.hidden = menu.value in WITHOUT_VALUE);
   const menu = html("select", { "aria-label": "Test", change: showValue }, options);
   showValue();
@@ -78,7 +80,12 @@ function conditionRow({ key = "", test = "is", text = "", json }) {
     json ? html("code", {}, json) : [keyInput, menu, textInput],
     button("×", remove, { class: "quiet", "aria-label": "Remove this filter" }),
   );
-  element.condition = () => ({ key: keyInput.value, test: menu.value, text: textInput.value.trim(), json });
+  element.condition = () => ({
+    key: keyInput.value,
+    test: menu.value,
+    text: textInput.value.trim(),
+    json,
+  });
   return element;
 }
 
@@ -88,7 +95,8 @@ function filterText(conditions) {
   for (const { key, test, text, json } of conditions) {
     if (json) parts.push(json);
     else if (!key || !(text || test in WITHOUT_VALUE)) continue;
-    else if (test === "is") alternatives.set(key, [...(alternatives.get(key) ?? []), ...readings(text)]);
+    else if (test === "is")
+      alternatives.set(key, [...(alternatives.get(key) ?? []), ...readings(text)]);
     else parts.push(JSON.stringify({ [key]: wanted(test, text) }));
   }
   if (alternatives.size) parts.unshift(JSON.stringify(Object.fromEntries(alternatives)));
@@ -118,7 +126,9 @@ function conditionsIn(text) {
 
 function conditionsOf(filter) {
   const typed = (values) =>
-    [values].flat().filter((value, at, all) => at === 0 || readings(textOf(all[at - 1]))[1] !== value);
+    [values]
+      .flat()
+      .filter((value, at, all) => at === 0 || readings(textOf(all[at - 1]))[1] !== value);
   return Object.entries(filter).flatMap(([key, value]) => {
     if (key === "$and") return value.flatMap(conditionsOf);
     const asJson = [{ json: JSON.stringify({ [key]: value }) }];

@@ -38,8 +38,7 @@ export function simpleField(control, key, fallback = "") {
   });
 }
 
-export const labelled = (text, ...children) =>
-  html("label", {}, html("span", {}, text), children);
+export const labelled = (text, ...children) => html("label", {}, html("span", {}, text), children);
 
 export function textField(label, key, { fallback, ...attributes } = {}) {
   const input = html("input", { name: key, autocomplete: "off", ...attributes });

@@ -11,7 +11,11 @@ import { announce, errorBox } from "./messages.js";
 const SUGGESTED_IDS = 200;
 
 /** With a `collection`, one of its graphs can be picked. */
-export function graphInput(label, key, { collection, placeholder, rows = 2, asksForLabels = true }) {
+export function graphInput(
+  label,
+  key,
+  { collection, placeholder, rows = 2, asksForLabels = true },
+) {
   const [ID, FILE, DATA] = [`${key}_id`, `${key}_file`, `${key}_data`];
   const nothing = { [ID]: "", [FILE]: "", [DATA]: "" };
   const text = html("textarea", { name: key, rows, placeholder, spellcheck: "false" });

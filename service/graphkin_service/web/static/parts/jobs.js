@@ -52,7 +52,9 @@ export function jobView({ fields, start, finished, idle, otherwise }) {
   }
   function outcome(job, signal) {
     if (job.status === "succeeded") return finished(job, signal);
-    const news = job.error ? errorBox(new ServiceError(job.error)) : emptyResult("It was cancelled.");
+    const news = job.error
+      ? errorBox(new ServiceError(job.error))
+      : emptyResult("It was cancelled.");
     return [news, otherwise?.()];
   }
   return [starter, panel(["job"], fill, { class: "result", reveals: true })];
@@ -64,14 +66,19 @@ async function untilFinished(id, signal, show) {
   const progress = html("progress", { "aria-label": "Progress" });
   const cancel = actionButton("Cancel", () => call("DELETE", path));
   const box = html("div", { class: "card job" }, words, progress, cancel);
-  for (let wait = FIRST_POLL_MILLISECONDS; ; wait = Math.min(1.3 * wait, SLOWEST_POLL_MILLISECONDS)) {
+  for (
+    let wait = FIRST_POLL_MILLISECONDS;
+    ;
+    wait = Math.min(1.3 * wait, SLOWEST_POLL_MILLISECONDS)
+  ) {
     const job = await get(path, {}, signal).catch((error) => {
       if (error.code !== "not_found") throw error;
       throw new Mistake("The service no longer has this result. Start it again.");
     });
     if (!isUnfinished(job)) return job;
     const percent = `${Math.round(100 * job.progress)}%`;
-    words.textContent = job.status === "queued" ? "Waiting its turn" : `${DOING[job.kind]}: ${percent}`;
+    words.textContent =
+      job.status === "queued" ? "Waiting its turn" : `${DOING[job.kind]}: ${percent}`;
     if (job.progress) progress.value = job.progress;
     if (!box.isConnected) show(box);
     await pause(wait);

@@ -30,7 +30,9 @@ export function methodField({ methods, defaultMethod, models }, { canFit = false
   const menu = html(
     "select",
     { name: "method" },
-    Object.entries(METHOD_GROUPS).map(([label, each]) => group(label, Object.keys(each).map(option))),
+    Object.entries(METHOD_GROUPS).map(([label, each]) =>
+      group(label, Object.keys(each).map(option)),
+    ),
     group(
       "As a model sees them",
       models.map(({ name }) => new Option(name, MODEL + name)),

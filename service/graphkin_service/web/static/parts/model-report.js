@@ -32,7 +32,8 @@ export function aboutModel({ task, classes, targets, report }) {
 export function modelReport(model) {
   const { name, report } = model;
   const byTarget = report.targets ? Object.entries(report.targets) : [[undefined, report]];
-  const records = () => byTarget.map(([target, { scores }]) => ({ model: name, target, ...scores }));
+  const records = () =>
+    byTarget.map(([target, { scores }]) => ({ model: name, target, ...scores }));
   const href = linkTo("predict", { model: name, target: "" });
   return html(
     "article",
@@ -55,7 +56,9 @@ export function modelReport(model) {
           html("h3", {}, key ? `How well it predicts ${key}` : "How well it does"),
           Object.entries(scores).map(scoreBar),
         ]),
-        note("On graphs held back while fitting. They also chose the model, so expect a little less."),
+        note(
+          "On graphs held back while fitting. They also chose the model, so expect a little less.",
+        ),
       ),
       html("div", {}, html("h3", {}, "What it looks at"), weightBars(report.kernel_weights)),
     ),

@@ -1,7 +1,7 @@
 // The pieces that results are made of: headings, pages, tables and bars.
 
 import { saveCsv } from "../csv.js";
-import { brief, button, html, note, rounded, row } from "../dom.js";
+import { brief, button, html, note, row } from "../dom.js";
 import { change, state } from "../state.js";
 import { actionButton } from "./messages.js";
 import { panel } from "./panel.js";
@@ -44,18 +44,28 @@ export const paged = (items, show, key = "cursor") =>
     { reveals: true },
   );
 
-export const cellText = (value) => (typeof value === "number" ? rounded(value) : brief(value, 60));
-
 export function table(columns, rows) {
-  const cell = (value) => html("td", {}, value instanceof Node ? value : brief(value, 60));
+  const cell = (value) => html("td", {}, brief(value));
   return html(
     "div",
     { class: "table", tabindex: 0 },
     html(
       "table",
       {},
-      html("thead", {}, html("tr", {}, columns.map((name) => html("th", { scope: "col" }, name)))),
-      html("tbody", {}, rows.map((values) => html("tr", {}, values.map(cell)))),
+      html(
+        "thead",
+        {},
+        html(
+          "tr",
+          {},
+          columns.map((name) => html("th", { scope: "col" }, name)),
+        ),
+      ),
+      html(
+        "tbody",
+        {},
+        rows.map((values) => html("tr", {}, values.map(cell))),
+      ),
     ),
   );
 }
@@ -66,7 +76,10 @@ export function bar({ name, remark, fraction, value }, attributes = {}) {
     attributes.click ? "button" : "div",
     { class: "bar", ...attributes },
     html("span", {}, name, " ", remark && html("small", {}, remark)),
-    html("span", fraction == null ? {} : { class: "track", "--filled": `${100 * Math.max(0, fraction)}%` }),
+    html(
+      "span",
+      fraction == null ? {} : { class: "track", "--filled": `${100 * Math.max(0, fraction)}%` },
+    ),
     html("span", { class: "value" }, value?.toFixed(3)),
   );
 }

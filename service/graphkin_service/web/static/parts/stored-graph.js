@@ -2,20 +2,22 @@
 
 import { call, get, pathOf } from "../api.js";
 import { brief, counted, html, note, row, textOf } from "../dom.js";
+import { graphFigure } from "../drawing/figures.js";
 import { linkTo } from "../navigation.js";
 import { change } from "../state.js";
-import { drawingsOf, figureOf } from "./cards.js";
+import { drawingsOf } from "./cards.js";
 import { confirmLoss, sheet } from "./dialogs.js";
 import { actionButton, announceSuccess } from "./messages.js";
 
 const graphPath = (collection, id) => pathOf("collections", collection, "graphs", textOf(id));
 
 export const factsOf = ({ formula, num_nodes, num_edges, directed }) =>
-  formula ??
-  `${counted(num_nodes, "node")}, ${counted(num_edges, directed ? "directed edge" : "edge")}`;
+  formula
+    ? `${counted(num_nodes, "atom")}, ${counted(num_edges, "bond")}`
+    : `${counted(num_nodes, "node")}, ${counted(num_edges, directed ? "directed edge" : "edge")}`;
 
-/** `nodes` are the numbers of those to mark. */
-export async function storedGraph(collection, id, signal, nodes) {
+/** `marked` are the numbers of nodes to pick out. */
+export async function storedGraph(collection, id, signal, marked) {
   const [[drawing], { target, metadata }] = await Promise.all([
     drawingsOf([{ collection, id }], signal),
     get(graphPath(collection, id), {}, signal),
@@ -28,14 +30,14 @@ export async function storedGraph(collection, id, signal, nodes) {
     { class: "stored-graph" },
     html("h2", {}, brief(id)),
     note(factsOf(drawing)),
-    figureOf(drawing, { nodes }),
+    graphFigure(drawing, { marked }),
     html("dl", {}, values),
     row(searchLink(id), deleteButton(collection, id)),
   );
 }
 
-export const graphSheet = (nodesOf) =>
-  sheet(({ collection, open }, signal) => storedGraph(collection, open, signal, nodesOf?.(open)));
+export const graphSheet = (markedIn) =>
+  sheet(({ collection, open }, signal) => storedGraph(collection, open, signal, markedIn?.(open)));
 
 export function searchLink(id) {
   const href = linkTo("search", { query_id: textOf(id), cursor: "" });

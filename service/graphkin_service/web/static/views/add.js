@@ -73,12 +73,23 @@ const allOptions = (now) => ({
 });
 
 async function firstGraphs(file, now, columns, signal) {
-  const { graphs, warnings } = await convert(file, { ...allOptions(now), limit: GRAPHS_SHOWN }, signal);
-  const cells = ({ id, target, metadata }) => [id, target, ...columns.map((key) => metadata?.[key])];
+  const { graphs, warnings } = await convert(
+    file,
+    { ...allOptions(now), limit: GRAPHS_SHOWN },
+    signal,
+  );
+  const cells = ({ id, target, metadata }) => [
+    id,
+    target,
+    ...columns.map((key) => metadata?.[key]),
+  ];
   return [
     warningBoxes(warnings),
     table(["Name", "Target", ...columns], graphs.map(cells)),
-    await cards(graphs.map((graph) => ({ graph, title: titleOf(graph) })), signal),
+    await cards(
+      graphs.map((graph) => ({ graph, title: titleOf(graph) })),
+      signal,
+    ),
   ];
 }
 
@@ -94,7 +105,11 @@ function destination(file, collections) {
       : "A new collection.";
   };
   input.addEventListener("input", describe);
-  const names = html("datalist", { id: "collections" }, collections.map((each) => new Option(each.name)));
+  const names = html(
+    "datalist",
+    { id: "collections" },
+    collections.map((each) => new Option(each.name)),
+  );
   const action = (now, element) => store(file, checkedName(now.into), allOptions(now), element);
   return form(
     { class: "", action, replace: true },

@@ -52,11 +52,14 @@ function finished({ id, result }) {
       `${counted(clusters, "cluster")} of ${counted(graphs, "graph")}`,
       `Each graph scores at least ${min_similarity} with the first of its cluster, under ` +
         `“${methodTitle(method.name)}”. Clusters of one graph: ${singletons.toLocaleString("en")}.`,
-      colour && html("a", { class: "button", href: linkTo("map", { colour }) }, "See them on the map"),
+      colour &&
+        html("a", { class: "button", href: linkTo("map", { colour }) }, "See them on the map"),
       downloadButton(`${collection}-clusters`, records),
     ),
     warningBoxes(warnings),
-    panel(["cursor", "cluster"], (now, signal) => pageOfClusters(path, now, signal), { reveals: true }),
+    panel(["cursor", "cluster"], (now, signal) => pageOfClusters(path, now, signal), {
+      reveals: true,
+    }),
     graphSheet(),
   ];
 }
@@ -69,12 +72,21 @@ async function pageOfClusters(path, { collection, cursor, cluster: chosen }, sig
     html(
       "section",
       { class: "cluster" },
-      row(html("h3", {}, `Cluster ${cluster}: ${counted(size, "graph")} like ${brief(representative)}`), action),
+      row(
+        html(
+          "h3",
+          {},
+          `Cluster ${cluster}: ${counted(size, "graph")} like ${brief(representative)}`,
+        ),
+        action,
+      ),
       content,
     );
-  const turn = (text, cluster) => button(text, () => change({ cluster, from: "" }), { class: "quiet" });
+  const turn = (text, cluster) =>
+    button(text, () => change({ cluster, from: "" }), { class: "quiet" });
   const one = clusters.find(({ cluster }) => String(cluster) === chosen);
-  if (one) return section(one, turn("Back to all clusters", ""), paged(members(one), cards, "from"));
+  if (one)
+    return section(one, turn("Back to all clusters", ""), paged(members(one), cards, "from"));
   const sections = clusters.map(async (each) =>
     section(
       each,

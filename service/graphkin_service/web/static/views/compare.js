@@ -90,7 +90,8 @@ function otherScores([a, b], drawings) {
         if (error.willPass || signal.aborted) throw error; // otherwise it does not suit these two
       });
       const score = { name: methodTitle(method), remark: method, value: answer?.similarity };
-      if (answer) rows.push(bar({ ...score, fraction: score.value }, { click: () => change({ method }) }));
+      if (answer)
+        rows.push(bar({ ...score, fraction: score.value }, { click: () => change({ method }) }));
     }
     return rows;
   }

@@ -21,13 +21,24 @@ const KINDS = [
 ];
 
 export function duplicatesView(service) {
-  const ofSimilar = html("div", { class: "row of-similar" }, methodField(service), similarityField("0.8"));
+  const ofSimilar = html(
+    "div",
+    { class: "row of-similar" },
+    methodField(service),
+    similarityField("0.8"),
+  );
   return jobView({
-    fields: row(menuField("Look for", "identical", KINDS), ofSimilar, submitButton("Find duplicates")),
+    fields: row(
+      menuField("Look for", "identical", KINDS),
+      ofSimilar,
+      submitButton("Find duplicates"),
+    ),
     start: ({ collection, identical, method, min_similarity }) =>
       post(
         pathOf("collections", collection, "duplicates"),
-        identical ? { identical: true } : { ...methodChoice(method), min_similarity: Number(min_similarity) },
+        identical
+          ? { identical: true }
+          : { ...methodChoice(method), min_similarity: Number(min_similarity) },
       ),
     finished,
     idle: "Compares every graph of the collection with every other, and lists the closest pairs.",
@@ -43,15 +54,23 @@ function finished({ id, result }) {
   return [
     heading(
       pairs ? `${counted(pairs, "pair")} among ${counted(graphs, "graph")}` : "No duplicates",
-      isSimilar ? `Similarity of at least ${min_similarity}. ${aboutMethod(method, result)}` : "Identical graphs only.",
+      isSimilar
+        ? `Similarity of at least ${min_similarity}. ${aboutMethod(method, result)}`
+        : "Identical graphs only.",
       pairs && downloadButton(`${collection}-duplicates`, () => listAll(path)),
     ),
     warningBoxes(warnings),
-    panel(["cursor"], ({ cursor }, signal) => pageOfPairs(collection, path, cursor, signal), { reveals: true }),
+    panel(["cursor"], ({ cursor }, signal) => pageOfPairs(collection, path, cursor, signal), {
+      reveals: true,
+    }),
     sheet(async (now, signal) => {
       const ids = [now.open, now.with];
       return [
-        await comparison(ids.map((id) => ({ collection, id })), method, signal),
+        await comparison(
+          ids.map((id) => ({ collection, id })),
+          method,
+          signal,
+        ),
         row(ids.map((id) => deleteButton(collection, id))),
       ];
     }),

@@ -53,7 +53,9 @@ export async function fitView({ collection: { name: collection }, models }, sign
         textField("Model name", "name", { fallback: `${collection}-${number}`, required: "" }),
         submitButton("Fit a model"),
       ),
-      note("Graphs that are kept together are never used to score one another, which is a harder test."),
+      note(
+        "Graphs that are kept together are never used to score one another, which is a harder test.",
+      ),
     ],
     start,
     finished: async ({ result }, signal) => [
@@ -84,12 +86,23 @@ function targetsField(keys) {
 async function start(state) {
   const { collection, task, group_by, effort } = state;
   const name = checkedName(state.name);
-  const request = { collection, task, group_by, filter: filterOf(state), ...learnt(state), ...RECIPES[effort] };
+  const request = {
+    collection,
+    task,
+    group_by,
+    filter: filterOf(state),
+    ...learnt(state),
+    ...RECIPES[effort],
+  };
   const [models, jobs] = await Promise.all([listAll("models"), unfinishedJobs()]);
   if (jobs.some(({ subject }) => subject.model === name))
     throw new Mistake(`A model called ${name} is being fitted now. Choose another name, or wait.`);
   const old = models.find((model) => model.name === name);
-  if (old && !(await confirmLoss(`Replace the model ${name}?`, "The present one will be lost.", "Replace"))) return;
+  if (
+    old &&
+    !(await confirmLoss(`Replace the model ${name}?`, "The present one will be lost.", "Replace"))
+  )
+    return;
   return call("PUT", pathOf("models", name), request);
 }
 

@@ -22,7 +22,11 @@ export function graphsView({ collection }) {
 
 async function result({ collection, filter, cursor }, signal) {
   const path = pathOf("collections", collection, "graphs");
-  const { graphs, count, next_cursor } = await get(path, { filter, cursor, limit: PAGE_SIZE }, signal);
+  const { graphs, count, next_cursor } = await get(
+    path,
+    { filter, cursor, limit: PAGE_SIZE },
+    signal,
+  );
   const all = async () =>
     (await listAll(path, { filter })).map(({ id, target, metadata }) => ({ id, target, metadata }));
   const danger = { class: "danger" };
@@ -32,10 +36,14 @@ async function result({ collection, filter, cursor }, signal) {
       "",
       count && downloadButton(collection, all),
       filter
-        ? count && actionButton("Delete these graphs…", () => deleteSome(collection, filter), danger)
+        ? count &&
+            actionButton("Delete these graphs…", () => deleteSome(collection, filter), danger)
         : actionButton("Delete the collection…", () => deleteAll(collection, count), danger),
     ),
-    await cards(graphs.map((graph) => stored(collection, graph)), signal),
+    await cards(
+      graphs.map((graph) => stored(collection, graph)),
+      signal,
+    ),
     pager(next_cursor),
   ];
 }

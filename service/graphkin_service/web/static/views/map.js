@@ -27,8 +27,15 @@ async function result(state, signal) {
   const { collection } = state;
   const request = { collection, filter: filterOf(state), ...methodChoice(state.method) };
   const { points, count, warnings } = await post("map", request, signal);
-  const keys = new Set(["target", ...points.flatMap(({ metadata }) => Object.keys(metadata ?? {}))]);
-  const colours = menuField("Colour by", "colour", [...keys].map((key) => [key]));
+  const keys = new Set([
+    "target",
+    ...points.flatMap(({ metadata }) => Object.keys(metadata ?? {})),
+  ]);
+  const colours = menuField(
+    "Colour by",
+    "colour",
+    [...keys].map((key) => [key]),
+  );
   return [
     heading(
       `${points.length < count ? `A sample of ${points.length} from ` : ""}${counted(count, "graph")}`,

@@ -57,15 +57,21 @@ async function result(state, signal) {
       `${counted(undecided.length, "graph")} took too long to decide, and may match too: ` +
         brief(undecided.map(textOf).join(", "), 200),
     );
-  const all = () => allPages("matches", (cursor) => post("match", { ...request, cursor, limit: 10_000 }));
+  const all = () =>
+    allPages("matches", (cursor) => post("match", { ...request, cursor, limit: 10_000 }));
   return [
     heading(
-      count ? `${counted(count, "graph")} ${count === 1 ? "matches" : "match"}` : "No graph matches",
+      count
+        ? `${counted(count, "graph")} ${count === 1 ? "matches" : "match"}`
+        : "No graph matches",
       count && "In each, one place where the pattern lies is marked.",
       count && downloadButton(`${collection}-matches`, all),
     ),
     warningBoxes(warnings, answer.warnings),
-    await cards(matches.map((match) => stored(collection, match, { nodes: match.nodes })), signal),
+    await cards(
+      matches.map((match) => stored(collection, match, { marked: match.nodes })),
+      signal,
+    ),
     pager(answer.next_cursor),
     graphSheet((open) => matches.find(({ id }) => textOf(id) === open)?.nodes),
   ];

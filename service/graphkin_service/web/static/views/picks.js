@@ -15,7 +15,8 @@ export const diverseView = (service) =>
   picksView(service, {
     verb: "Pick a varied set",
     idle: "Picks graphs that are as unlike one another as possible, for a test set or a screen.",
-    remark: () => "In the order of picking. The number is each one's highest similarity to an earlier pick.",
+    remark: () =>
+      "In the order of picking. The number is each one's highest similarity to an earlier pick.",
     records: ({ ids, similarities }) => ids.map((id, at) => ({ id, similarity: similarities[at] })),
     captions: ({ similarity }) => ({ score: similarity?.toFixed(3) }),
   });
@@ -27,8 +28,16 @@ export const outliersView = (service) =>
     remark: ({ median_score }) =>
       `The higher the number, the more unusual. A typical graph here has ${median_score?.toFixed(3)}.`,
     records: ({ ids, scores, nearest, nearest_similarities: similarities }) =>
-      ids.map((id, at) => ({ id, score: scores[at], nearest: nearest[at], similarity: similarities[at] })),
-    captions: ({ score, nearest }) => ({ score: score.toFixed(3), remark: `nearest: ${brief(nearest)}` }),
+      ids.map((id, at) => ({
+        id,
+        score: scores[at],
+        nearest: nearest[at],
+        similarity: similarities[at],
+      })),
+    captions: ({ score, nearest }) => ({
+      score: score.toFixed(3),
+      remark: `nearest: ${brief(nearest)}`,
+    }),
   });
 
 function picksView(service, { verb, idle, remark, records, captions }) {
@@ -42,7 +51,10 @@ function picksView(service, { verb, idle, remark, records, captions }) {
         downloadButton(`${collection}-${kind}`, () => picks),
       ),
       warningBoxes(warnings),
-      paged(picks.map((pick) => stored(collection, pick, captions(pick))), cards),
+      paged(
+        picks.map((pick) => stored(collection, pick, captions(pick))),
+        cards,
+      ),
       graphSheet(),
     ];
   }

@@ -2,8 +2,9 @@
 
 import { post } from "../api.js";
 import { brief, counted, html, note, rounded, row } from "../dom.js";
+import { graphFigure } from "../drawing/figures.js";
 import { linkTo } from "../navigation.js";
-import { cards, drawingsOf, figureOf } from "../parts/cards.js";
+import { cards, drawingsOf } from "../parts/cards.js";
 import { sheet } from "../parts/dialogs.js";
 import { form, menuField, submitButton } from "../parts/form.js";
 import { graphInput } from "../parts/graph-input.js";
@@ -35,7 +36,15 @@ export function predictView({ collection, models: all }) {
     form(
       {},
       graphInput("New graphs", "input", { collection: collection?.name, placeholder, rows: 3 }),
-      row(menuField("Model", "model", models.map(({ name }) => [name]), usual.name), submitButton("Predict")),
+      row(
+        menuField(
+          "Model",
+          "model",
+          models.map(({ name }) => [name]),
+          usual.name,
+        ),
+        submitButton("Predict"),
+      ),
     ),
     panel([...keysOf("input"), "model", "target"], fill, { class: "result", reveals: true }),
   ];
@@ -51,22 +60,37 @@ async function result(model, state, signal) {
   const key = keys.includes(state.target) ? state.target : keys[0];
   // Explaining takes longer, so it is done only for the graphs in sight.
   const explained = async (positions, signal) =>
-    (await predict(model, positions.map((at) => graphs[at]), true, signal)).predictions.map(
-      (prediction) => ({ ...prediction, ...prediction.targets?.[key] }),
-    );
+    (
+      await predict(
+        model,
+        positions.map((at) => graphs[at]),
+        true,
+        signal,
+      )
+    ).predictions.map((prediction) => ({ ...prediction, ...prediction.targets?.[key] }));
   const title = (at) => titleOf(graphs[at]) || `Graph ${at + 1}`;
   const item = (prediction, at) => ({
     graph: graphs[at],
     contributions: prediction.contributions,
     title: title(at),
-    remark: [html("b", { class: "prediction" }, verdict(prediction)), ` ${certainty(prediction)}`, doubt(prediction)],
+    remark: [
+      html("b", { class: "prediction" }, verdict(prediction)),
+      ` ${certainty(prediction)}`,
+      doubt(prediction),
+    ],
     opens: { open: String(at + 1) },
   });
   const page = async (positions, signal) =>
-    cards((await explained(positions, signal)).map((each, at) => item(each, positions[at])), signal);
+    cards(
+      (await explained(positions, signal)).map((each, at) => item(each, positions[at])),
+      signal,
+    );
   async function details({ open }, signal) {
     const at = Number(open) - 1;
-    const [[prediction], [drawing]] = await Promise.all([explained([at], signal), drawingsOf([graphs[at]], signal)]);
+    const [[prediction], [drawing]] = await Promise.all([
+      explained([at], signal),
+      drawingsOf([graphs[at]], signal),
+    ]);
     return inFull(title(at), prediction, drawing, answer.coverage);
   }
   const records = () => answer.predictions.map((prediction, at) => record(graphs[at], prediction));
@@ -74,7 +98,15 @@ async function result(model, state, signal) {
     heading(
       `${counted(graphs.length, "prediction")} by ${model.name}`,
       "Orange nodes speak for the class, or raise the number, and blue ones do the opposite.",
-      keys.length && form({ class: "" }, menuField("Show", "target", keys.map((each) => [each]))),
+      keys.length &&
+        form(
+          { class: "" },
+          menuField(
+            "Show",
+            "target",
+            keys.map((each) => [each]),
+          ),
+        ),
       downloadButton(`${model.name}-predictions`, records),
     ),
     warningBoxes(warnings, answer.warnings),
@@ -98,9 +130,12 @@ function inFull(title, prediction, drawing, coverage) {
   const range = interval?.map(rounded).join(" and ");
   return [
     html("h2", {}, `${title}: ${verdict(prediction)}`),
-    interval && note(`Between ${range}. Such ranges hold the true value ${Math.round(100 * coverage)}% of the time.`),
+    interval &&
+      note(
+        `Between ${range}. Such ranges hold the true value ${Math.round(100 * coverage)}% of the time.`,
+      ),
     in_domain === false && warningBoxes([`Do not rely on this prediction: ${domain_reason}`]),
-    figureOf(drawing, { contributions }),
+    graphFigure(drawing, { contributions }),
     Object.entries(probabilities)
       .sort(([, one], [, other]) => other - one)
       .slice(0, CLASSES_SHOWN)
@@ -111,8 +146,15 @@ function inFull(title, prediction, drawing, coverage) {
 function record({ id, metadata }, prediction) {
   const columns = ({ label, value, probabilities, interval }) =>
     probabilities
-      ? [["prediction", label], ...Object.entries(probabilities).map(([name, p]) => [`p(${name})`, p])]
-      : [["prediction", value], ["low", interval?.[0]], ["high", interval?.[1]]];
+      ? [
+          ["prediction", label],
+          ...Object.entries(probabilities).map(([name, p]) => [`p(${name})`, p]),
+        ]
+      : [
+          ["prediction", value],
+          ["low", interval?.[0]],
+          ["high", interval?.[1]],
+        ];
   const entries = prediction.targets
     ? Object.entries(prediction.targets).flatMap(([key, own]) =>
         columns(own).map(([name, value]) => [`${key} ${name}`, value]),

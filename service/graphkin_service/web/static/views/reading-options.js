@@ -36,8 +36,12 @@ export const optionFields = () =>
   html(
     "div",
     { class: "options" },
-    Object.entries(COLUMNS).map(([key, label]) => textField(label, key, { placeholder: "column or key" })),
-    Object.entries(MENUS).map(([key, [label, choices]]) => menuField(label, key, Object.entries(choices))),
+    Object.entries(COLUMNS).map(([key, label]) =>
+      textField(label, key, { placeholder: "column or key" }),
+    ),
+    Object.entries(MENUS).map(([key, [label, choices]]) =>
+      menuField(label, key, Object.entries(choices)),
+    ),
   );
 
 /** The query parameters that `state` asks for. */

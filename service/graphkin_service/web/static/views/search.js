@@ -2,7 +2,7 @@
 
 import { post } from "../api.js";
 import { brief, button, counted, html, rounded, row } from "../dom.js";
-import { cards, stored } from "../parts/cards.js";
+import { cards, stored, thumbnails } from "../parts/cards.js";
 import { comparison } from "../parts/comparison.js";
 import { sheet } from "../parts/dialogs.js";
 import { filterField, filterOf } from "../parts/filter-editor.js";
@@ -28,7 +28,10 @@ export function searchView(service) {
       filterField(collection),
       row(methodField(service), countField(HITS, 10_000), submitButton("Search")),
     ),
-    panel([...keysOf("query"), "method", "k", "filter"], result, { class: "result", reveals: true }),
+    panel([...keysOf("query"), "method", "k", "filter"], result, {
+      class: "result",
+      reveals: true,
+    }),
   ];
 }
 
@@ -49,10 +52,15 @@ async function result(state, signal) {
     graphs.length > 1 ? `any of ${counted(graphs.length, "query graph")}` : titleOf(graphs[0]);
   const item = (hit) => stored(collection, hit, { score: scoreOf(hit) });
   return [
-    heading(
-      hits.length ? `Most like ${query || "the query"}` : "No graph was found",
-      `${aboutMethod(method, answer)}${hits.length ? " Pick a graph to see why it is alike." : ""}`,
-      hits.length && downloadButton(`${collection}-search`, () => hits),
+    html(
+      "div",
+      { class: "beside-query" },
+      await thumbnails([{ graph: graphs[0] }], signal),
+      heading(
+        hits.length ? `Most like ${query || "the query"}` : "No graph was found",
+        `${aboutMethod(method, answer)}${hits.length ? " Pick a graph to see why it is alike." : ""}`,
+        hits.length && downloadButton(`${collection}-search`, () => hits),
+      ),
     ),
     warningBoxes(warnings, answer.warnings),
     paged(hits, (some, signal) => cards(some.map(item), signal)),

@@ -48,8 +48,14 @@ const REWRITES = [
   [/; nothing of the file was used$/, ""],
   [/\bpasted\.\w+/g, "the text"],
   [/: choose keys with fields, such as .*/, ". To use it as labels, name it under “Node labels”"],
-  [/pass smiles_column, edge_columns, or format="edgelist" or "matrix"/, "name the columns or the format under “Reading options” in “Add graphs”"],
-  [/pass format, one of .*/, "give it the usual ending, or choose under “Reading options” in “Add graphs”"],
+  [
+    /pass smiles_column, edge_columns, or format="edgelist" or "matrix"/,
+    "name the columns or the format under “Reading options” in “Add graphs”",
+  ],
+  [
+    /pass format, one of .*/,
+    "give it the usual ending, or choose under “Reading options” in “Add graphs”",
+  ],
   [/or pass its encoding, .*/, "or choose its “Encoding” in “Add graphs”"],
   [/Input data was truncated/, "the JSON ends too early, so a bracket may be missing"],
   [/\b(set|give|pass) `task`/, "choose the “Kind”"],
