@@ -42,7 +42,7 @@ def launch():
             program = shutil.which("chromium")
             assert program, "chromium is not on PATH: `make test` installs it"
             return playwright.chromium.launch(executable_path=program, args=_QUIET_FLAGS)
-        if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        if not (program := shutil.which("firefox")):
             pytest.skip("Firefox is not on PATH")
         # This channel drives an ordinary Firefox, through WebDriver BiDi.
         return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
@@ -81,7 +81,7 @@ def visit(browser):
         page = context.new_page()
         page.route(re.compile(f"^(?!(blob:)?{re.escape(server.url)}/)"), block)
         page.on("console", note)
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         if viewport:
             page.set_viewport_size(viewport)
         page.goto(server.url + path)

@@ -9,6 +9,7 @@ export class ServiceError extends Error {
   constructor({ code, detail = "", field, status }) {
     super(detail);
     Object.assign(this, { code, field });
+    this.isInInput = status === 422;
     this.willPass = code === "no_answer" || PASSING_STATUSES.includes(status);
   }
 }

@@ -11,8 +11,8 @@ import { zipOf } from "./zip.js";
 // The readers go by a file's name, which pasted text lacks. The first match counts.
 const SUFFIXES = [
   [/^\s*(\{|\[\s*[{\]])/, "json"],
-  [/^\s*<[^]*<gexf/, "gexf"],
-  [/^\s*<[^]*<gxl/, "gxl"],
+  [/^\s*(?=<)[^]*<gexf/, "gexf"],
+  [/^\s*(?=<)[^]*<gxl/, "gxl"],
   [/^\s*</, "graphml"],
   [/^M {2}END/m, "sdf"],
   [/^@<TRIPOS>/m, "mol2"],

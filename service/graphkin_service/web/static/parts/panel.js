@@ -40,7 +40,7 @@ export function panel(keys, fill, { reveals = false, ...attributes } = {}) {
       if (signal.aborted) return;
       const retry = error.willPass
         ? html("span", {}, "The page will keep trying.")
-        : button("Try again", () => run());
+        : !error.isInInput && button("Try again", () => run());
       put(errorBox(error, retry));
       if (!attempt) reveal(element);
       if (!error.willPass) return;

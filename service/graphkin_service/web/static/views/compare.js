@@ -30,7 +30,11 @@ export function compareView(service) {
   );
   const submit = submitButton("Compare");
   return [
-    form({}, inputs, row(methodField(service), submit, exampleButtons(inputs, submit))),
+    form(
+      {},
+      inputs,
+      row(methodField(service, { canFit: true }), submit, exampleButtons(inputs, submit)),
+    ),
     panel(KEYS, result, { class: "result", reveals: true }),
   ];
 }

@@ -1,7 +1,9 @@
 // The service's errors and warnings are written for programmers. This puts them in the page's terms.
 
 /** A fault that the page found itself, and has already worded. */
-export class Mistake extends Error {}
+export class Mistake extends Error {
+  isInInput = true;
+}
 
 const SAID_ANEW = {
   no_answer: "The service is not answering.",
@@ -46,7 +48,7 @@ const ITEMS = { graphs: "graph", edges: "edge", links: "edge", nodes: "node" };
 
 const REWRITES = [
   [/; nothing of the file was used$/, ""],
-  [/\bpasted\.\w+/g, "the text"],
+  [/\bpasted\.\w+:?/g, "the text"],
   [/: choose keys with fields, such as .*/, ". To use it as labels, name it under “Node labels”"],
   [
     /pass smiles_column, edge_columns, or format="edgelist" or "matrix"/,
@@ -68,7 +70,11 @@ export function wordError(error) {
   if (error instanceof Mistake) return error.message;
   if (Object.hasOwn(SAID_ANEW, error.code)) return SAID_ANEW[error.code];
   const [, field, rest] = /^(?:([^\s:]+): )?(.*)/s.exec(error.message);
-  const place = error.subject ?? placeOf(field);
+  // An error's `subject` is the one graph that its request held.
+  const places = error.subject
+    ? [error.subject, placeOf(field?.replace(/^graphs\[0\]\.?/, ""))]
+    : [placeOf(field)];
+  const place = places.filter(Boolean).join(", ");
   return wordWarning(place ? `${place}: ${rest}` : rest);
 }
 
