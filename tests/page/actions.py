@@ -1,7 +1,5 @@
 """What a user does on the page, and sees."""
 
-import csv
-import io
 import json
 from urllib.parse import parse_qsl, urlencode
 
@@ -72,14 +70,6 @@ def result_title(page):
 
 def score(page):
     return page.locator(".headline output")
-
-
-def download(page):
-    """The rows of the CSV file that the first such button saves."""
-    with page.expect_download() as saved:
-        button(page, "Download CSV").first.click()
-    text = saved.value.path().read_bytes().decode("utf-8-sig")
-    return list(csv.DictReader(io.StringIO(text, newline="")))
 
 
 def expect_no_sideways_scrolling(page):

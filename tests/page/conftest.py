@@ -1,3 +1,5 @@
+import csv
+import io
 import os
 import re
 import shutil
@@ -8,6 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from graphkin_service import web
+from tests.servers import wait_until
 
 DRUGS = Path(web.__file__).with_name("static") / "drugs.csv"
 
@@ -33,19 +36,28 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
 # Not for the session: while Playwright runs, no other test could start an event loop.
 @pytest.fixture(scope="module")
-def launch():
+def launch(downloads):
     @cache
     def launched(name):
         if name == "chromium":
             program = shutil.which("chromium")
             assert program, "chromium is not on PATH: `make test` installs it"
-            return playwright.chromium.launch(executable_path=program, args=_QUIET_FLAGS)
+            return playwright.chromium.launch(
+                executable_path=program, args=_QUIET_FLAGS, downloads_path=downloads
+            )
         if not (program := shutil.which("firefox")):
             pytest.skip("Firefox is not on PATH")
         # This channel drives an ordinary Firefox, through WebDriver BiDi.
-        return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+        return playwright.firefox.launch(
+            channel="moz-firefox", executable_path=program, downloads_path=downloads
+        )
 
     expect.set_options(timeout=int(os.getenv("PAGE_PATIENCE", _PATIENCE)))
     with sync_playwright() as playwright:
@@ -90,6 +102,22 @@ def visit(browser):
     yield open_page
     context.close()
     assert not faults
+
+
+@pytest.fixture
+def download(downloads):
+    """Gives the rows of the CSV file that a page saves. Firefox does not report such a download."""
+
+    def rows(page):
+        def saved():
+            files = [f for f in set(downloads.iterdir()) - earlier if f.suffix in ("", ".csv")]
+            return files and files[0].read_bytes().decode("utf-8-sig")
+
+        earlier = set(downloads.iterdir())
+        page.get_by_role("button", name="Download CSV").first.click()
+        return list(csv.DictReader(io.StringIO(wait_until(saved), newline="")))
+
+    return rows
 
 
 @pytest.fixture

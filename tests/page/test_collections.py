@@ -11,7 +11,6 @@ from tests.page.actions import (
     address,
     answer,
     button,
-    download,
     drop,
     field,
     go_to,
@@ -102,7 +101,7 @@ def test_a_failed_upload_is_told_even_after_leaving_and_makes_no_collection(visi
     server.call("GET", f"/collections/{name}", status=404)
 
 
-def test_users_text_stays_text_on_the_page_and_in_a_spreadsheet(visit, server, name):
+def test_users_text_stays_text_on_the_page_and_in_a_spreadsheet(visit, download, server, name):
     long_id = 2**63 + 1
     metadata = {"=key": '=1+1,"é"\n', "id": "@sum", "below": -1.5, "sign": "-1.5"}
     nodes = [{"id": HOSTILE, "kind": "<b>"}, {"id": long_id, "kind": HOSTILE}]
@@ -153,7 +152,7 @@ def test_deleting_asks_first_and_takes_only_what_it_names(visit, server, drugs):
     server.call("GET", f"/collections/{drugs}", status=404)
 
 
-def test_duplicates_are_shown_in_pairs_and_one_can_be_deleted(visit, server, drugs):
+def test_duplicates_are_shown_in_pairs_and_one_can_be_deleted(visit, download, server, drugs):
     server.upsert(drugs, [{"id": "copy", "smiles": "OC(=O)c1ccccc1OC(C)=O"}])
     page = visit(server, address("duplicates", collection=drugs), refusals=[404])
     button(page, "Find duplicates").click()
@@ -175,7 +174,7 @@ def test_duplicates_are_shown_in_pairs_and_one_can_be_deleted(visit, server, dru
     assert len(stored(server, drugs)) == 30
 
 
-def test_clusters_colour_the_map_and_picks_are_listed(visit, server, drugs):
+def test_clusters_colour_the_map_and_picks_are_listed(visit, download, server, drugs):
     def result():
         return server.call("GET", f"/jobs/{state_of(page)['job']}")["result"]
 

@@ -12,7 +12,6 @@ from tests.page.actions import (
     add_filter,
     address,
     button,
-    download,
     drop,
     expect_no_sideways_scrolling,
     field,
@@ -43,7 +42,7 @@ def similarity(server, a, b, **choice):
 
 
 @pytest.mark.firefox
-def test_a_link_a_reload_and_back_give_the_same_comparison(visit, server):
+def test_a_link_a_reload_and_back_give_the_same_comparison(visit, download, server):
     page = visit(server, "/#compare?a=CCO&b=CCCO&method=wl")
     first = similarity(server, "CCO", "CCCO", method="wl")
     expect(score(page)).to_have_text(first)
@@ -151,7 +150,7 @@ def test_nothing_typed_is_lost(visit, server, drugs):
     expect(titles(page)).to_have_text(["ethanol"])
 
 
-def test_a_search_obeys_its_filter_and_finds_a_pasted_twin(visit, server, drugs):
+def test_a_search_obeys_its_filter_and_finds_a_pasted_twin(visit, download, server, drugs):
     page = visit(server, address("search", collection=drugs))
     button(page, "Pick a stored graph…").click()
     page.get_by_label("Its name").fill("aspirin")
@@ -214,7 +213,7 @@ def test_an_opened_hit_keeps_its_score_and_the_menu_offers_what_can_search(visit
 
 
 @pytest.mark.firefox
-def test_patterns_are_found_as_smiles_and_as_smarts(visit, server, drugs):
+def test_patterns_are_found_as_smiles_and_as_smarts(visit, download, server, drugs):
     def matches(**pattern):
         found = server.post("/match", collection=drugs, pattern=pattern)["matches"]
         return [match["id"] for match in found]

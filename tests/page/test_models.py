@@ -11,7 +11,6 @@ from tests.page.actions import (
     address,
     answer,
     button,
-    download,
     expect_no_sideways_scrolling,
     field,
     go_to,
@@ -41,7 +40,7 @@ def predict(page):
     expect(titles(page)).to_have_text(list(NEW))
 
 
-def test_a_first_visit_by_phone_to_two_workers_with_a_key(visit, tmp_path, durable_redis):
+def test_a_first_visit_by_phone_to_two_workers_with_a_key(visit, download, tmp_path, durable_redis):
     settings = {"store_url": durable_redis.url, "api_key": "open sesame", "read_key": "look"}
     with Graphkin(tmp_path, "--workers", "2", **settings) as server:
         server.http.headers["authorization"] = "Bearer open sesame"
@@ -132,7 +131,9 @@ def test_a_fit_starts_once_is_found_again_and_is_not_overwritten(visit, server, 
             process.resume()
 
 
-def test_a_class_and_a_number_are_predicted_with_the_nodes_behind_them(visit, server, drugs):
+def test_a_class_and_a_number_are_predicted_with_the_nodes_behind_them(
+    visit, download, server, drugs
+):
     old = server.fit(drugs, collection=drugs, method="wl", predictor="none")["version"]
     page = visit(server, address("fit", collection=drugs))
     field(page, "name").wait_for()
@@ -140,7 +141,7 @@ def test_a_class_and_a_number_are_predicted_with_the_nodes_behind_them(visit, se
     answer(page, f"Replace the model {drugs}?", "Cancel")
     expect(page.locator("form[aria-busy]")).to_have_count(0)
     assert server.call("GET", f"/models/{drugs}")["version"] == old
-    fit(page, drugs, "mass", "target")
+    fit(page, drugs, "mass", "family")
     answer(page, f"Replace the model {drugs}?", "Replace")
     expect(page.locator(".scores h3")).to_have_count(2)
 
@@ -151,7 +152,7 @@ def test_a_class_and_a_number_are_predicted_with_the_nodes_behind_them(visit, se
     expect(page.locator(".prediction").first).to_have_text(f"{mass['value']:.4g}")
     expect(page.locator(".graph-card").last).to_contain_text("Unlike the training graphs")
     row = download(page)[0]
-    assert row["target prediction"] == "beta blocker"
+    assert row["family prediction"] == "beta blocker"
     assert [float(row["mass low"]), float(row["mass high"])] == pytest.approx(mass["interval"])
     titles(page).first.click()
     page.get_by_role("application").press("ArrowRight")

@@ -56,9 +56,7 @@ export function modelReport(model) {
           html("h3", {}, key ? `How well it predicts ${key}` : "How well it does"),
           Object.entries(scores).map(scoreBar),
         ]),
-        note(
-          "On graphs held back while fitting. They also chose the model, so expect a little less.",
-        ),
+        note("Measured on graphs that were held back while fitting."),
       ),
       html("div", {}, html("h3", {}, "What it looks at"), weightBars(report.kernel_weights)),
     ),

@@ -23,7 +23,7 @@ export function clustersView(service) {
   return jobView({
     fields: [
       filterField(service.collection.name),
-      row(methodField(service), similarityField("0.4"), saveAs, submitButton("Find clusters")),
+      row(methodField(service), similarityField("0.5"), saveAs, submitButton("Find clusters")),
     ],
     start: (now) =>
       post(pathOf("collections", now.collection, "clusters"), {

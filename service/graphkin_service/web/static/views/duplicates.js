@@ -5,6 +5,7 @@ import { brief, counted, html, row, textOf } from "../dom.js";
 import { card, thumbnails } from "../parts/cards.js";
 import { comparison } from "../parts/comparison.js";
 import { sheet } from "../parts/dialogs.js";
+import { filterField, filterOf } from "../parts/filter-editor.js";
 import { menuField, similarityField, submitButton } from "../parts/form.js";
 import { jobView } from "../parts/jobs.js";
 import { warningBoxes } from "../parts/messages.js";
@@ -28,20 +29,23 @@ export function duplicatesView(service) {
     similarityField("0.8"),
   );
   return jobView({
-    fields: row(
-      menuField("Look for", "identical", KINDS),
-      ofSimilar,
-      submitButton("Find duplicates"),
-    ),
-    start: ({ collection, identical, method, min_similarity }) =>
-      post(
-        pathOf("collections", collection, "duplicates"),
-        identical
-          ? { identical: true }
-          : { ...methodChoice(method), min_similarity: Number(min_similarity) },
-      ),
+    fields: [
+      filterField(service.collection.name),
+      row(menuField("Look for", "identical", KINDS), ofSimilar, submitButton("Find duplicates")),
+    ],
+    start,
     finished,
     idle: "Compares every graph of the collection with every other, and lists the closest pairs.",
+  });
+}
+
+function start(now) {
+  const wanted = now.identical
+    ? { identical: true }
+    : { ...methodChoice(now.method), min_similarity: Number(now.min_similarity) };
+  return post(pathOf("collections", now.collection, "duplicates"), {
+    ...wanted,
+    filter: filterOf(now),
   });
 }
 
