@@ -36,7 +36,7 @@ def test_without_a_key_only_an_allowed_site_gets_cors_headers(allowed, passes):
     ("path", "media_type"),
     [
         ("/static/main.js", "text/javascript"),
-        ("/static/page.css", "text/css"),
+        ("/static/styles/page.css", "text/css"),
         ("/static/icon.svg", "image/svg+xml"),
         ("/static-offline-docs/swagger-ui-bundle.js", "text/javascript"),
     ],

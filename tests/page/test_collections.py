@@ -187,6 +187,9 @@ def test_clusters_colour_the_map_and_picks_are_listed(visit, download, server, d
     button(page, "Show all").first.click()
     expect(titles(page)).to_have_count(result()["largest"])
 
+    button(page, "Find clusters").click()
+    answer(page, "Replace the column cluster?", "Cancel")
+
     page.get_by_role("link", name="See them on the map").click()
     expect(page.locator(".legend li")).to_have_text([str(number) for number in range(count)])
     page.get_by_role("application").press("ArrowRight")

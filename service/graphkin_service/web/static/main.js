@@ -77,7 +77,7 @@ follow(byId("title"), ["view"], ({ view }) => {
   if (view === shownView) return;
   shownView = view;
   clearNews();
-  byId("menu-button").ariaExpanded = false;
+
   byId("title").focus({ preventScroll: true });
   scrollTo(0, 0);
 });
@@ -85,6 +85,7 @@ follow(byId("title"), ["view"], ({ view }) => {
 byId("menu-button").addEventListener("click", ({ currentTarget: button }) => {
   button.ariaExpanded = button.ariaExpanded !== "true";
 });
+menu.addEventListener("click", () => (byId("menu-button").ariaExpanded = false));
 picker.addEventListener("change", () => go(within(picker.value, state())));
 onDrop(document.body, (files) =>
   stateOfFiles("input", files).then(

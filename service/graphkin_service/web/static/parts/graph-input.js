@@ -3,7 +3,8 @@
 
 import { get, pathOf } from "../api.js";
 import { brief, button, html, row, textOf } from "../dom.js";
-import { stateOfFiles } from "../reading.js";
+import { keysOf, stateOfFiles } from "../reading.js";
+import { follow } from "../state.js";
 import { ask } from "./dialogs.js";
 import { commit, field, labelled, simpleField, textField } from "./form.js";
 import { announce, errorBox } from "./messages.js";
@@ -64,6 +65,11 @@ export function graphInput(
       chooser,
     ),
   );
+  // A SMILES or a stored graph has no keys to choose from.
+  const offerLabels = () =>
+    (labels.hidden = !(inFront[DATA] || /\S\s+\S|[{<]/.test(text.value) || labels.lastChild.value));
+  element.addEventListener("input", offerLabels);
+  follow(labels, keysOf(key), offerLabels);
   onDrop(element, take);
   return element;
 }

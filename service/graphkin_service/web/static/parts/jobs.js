@@ -32,7 +32,7 @@ const isUnfinished = ({ status }) => status === "queued" || status === "running"
 export function jobView({ fields, start, finished, idle, otherwise }) {
   async function action(now, element) {
     const job = await start(now);
-    if (job && element.isConnected) change({ job: job.id }, { replace: !now.job });
+    if (job && element.isConnected) change({ job: job.id }, { replace: true });
   }
   const starter = form({ action }, fields);
   const submit = starter.querySelector("button.primary");

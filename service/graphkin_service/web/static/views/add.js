@@ -13,6 +13,7 @@ import { convert, fileOf, isGiven, keysOf, stemOf, titleOf } from "../reading.js
 import { change, follow, go, state } from "../state.js";
 import { OPTION_KEYS, optionFields, readingOptions } from "./reading-options.js";
 
+const COLUMN_KEYS = ["target_column", "id_column"];
 const GRAPHS_READ = 50;
 const GRAPHS_SHOWN = 6;
 const FORMATS =
@@ -44,7 +45,7 @@ async function preview(now, collections, signal) {
   const { graphs } = await convert(file, { ...readingOptions(now), limit: GRAPHS_READ }, signal);
   const columns = [...new Set(graphs.flatMap(({ metadata }) => Object.keys(metadata ?? {})))];
   // The choice for an earlier file may not apply to this one.
-  for (const key of ["target_column", "id_column"])
+  for (const key of COLUMN_KEYS)
     if (now[key] && !columns.includes(now[key])) change({ [key]: "" }, { replace: true });
   const choices = (usual) => [["", usual], ...columns.map((name) => [name])];
   const hasTargets = graphs.some(({ target }) => target != null);
@@ -61,7 +62,7 @@ async function preview(now, collections, signal) {
           note("The target is what a model learns to predict. All columns are kept for filters."),
         ),
       ),
-    panel(["target_column", "id_column"], (now, signal) => firstGraphs(file, now, columns, signal)),
+    panel(COLUMN_KEYS, (now, signal) => firstGraphs(file, now, columns, signal)),
     destination(file, collections),
   );
 }
@@ -124,7 +125,9 @@ async function store(file, collection, options, element) {
   });
   if (!answer) return;
   if (element.isConnected) {
-    change({ into: "", input_file: "", input_data: "" }, { replace: true });
+    // The next file is another matter, and should not inherit this one's choices.
+    const used = [...OPTION_KEYS, ...COLUMN_KEYS, "into", "input_file", "input_data"];
+    change(Object.fromEntries(used.map((key) => [key, ""])), { replace: true });
     go({ view: "graphs", collection });
   }
   const { upserted, replaced, unchanged, warnings } = answer;

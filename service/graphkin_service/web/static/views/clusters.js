@@ -4,7 +4,8 @@ import { get, listAll, pathOf, post } from "../api.js";
 import { brief, button, counted, html, row } from "../dom.js";
 import { linkTo } from "../navigation.js";
 import { cards, stored } from "../parts/cards.js";
-import { filterField, filterOf } from "../parts/filter-editor.js";
+import { confirmLoss } from "../parts/dialogs.js";
+import { filterField, filterOf, keysIn } from "../parts/filter-editor.js";
 import { similarityField, submitButton, textField } from "../parts/form.js";
 import { jobView } from "../parts/jobs.js";
 import { warningBoxes } from "../parts/messages.js";
@@ -21,22 +22,34 @@ const MEMBERS_SHOWN = 6;
 export function clustersView(service) {
   const saveAs = textField("Save as", "write_to", { placeholder: "a new column, if you like" });
   return jobView({
-    fields: [
+    fields: row(
+      methodField(service),
+      similarityField("0.5"),
+      saveAs,
       filterField(service.collection.name),
-      row(methodField(service), similarityField("0.5"), saveAs, submitButton("Find clusters")),
-    ],
-    start: (now) =>
-      post(pathOf("collections", now.collection, "clusters"), {
-        ...methodChoice(now.method),
-        filter: filterOf(now),
-        min_similarity: Number(now.min_similarity),
-        write_to: now.write_to,
-      }),
+      submitButton("Find clusters"),
+    ),
+    start,
     finished,
     idle:
       "Groups the graphs around typical ones. A lower similarity gives fewer, larger clusters. " +
       "Saved as a column, the clusters can colour the map and be used in filters.",
   });
+}
+
+async function start(now) {
+  const { collection, method, min_similarity, write_to } = now;
+  const request = {
+    ...methodChoice(method),
+    filter: filterOf(now),
+    min_similarity: Number(min_similarity),
+    write_to,
+  };
+  const isTaken = write_to && (await keysIn(collection)).some(({ key }) => key === write_to);
+  const details = "Its present values will be lost.";
+  if (isTaken && !(await confirmLoss(`Replace the column ${write_to}?`, details, "Replace")))
+    return;
+  return post(pathOf("collections", collection, "clusters"), request);
 }
 
 function finished({ id, result }) {
@@ -51,7 +64,7 @@ function finished({ id, result }) {
     heading(
       `${counted(clusters, "cluster")} of ${counted(graphs, "graph")}`,
       `Each graph scores at least ${min_similarity} with the first of its cluster, under ` +
-        `“${methodTitle(method.name)}”. Clusters of one graph: ${singletons.toLocaleString("en")}.`,
+        `“${methodTitle(method.name)}”.${singletons ? ` Of the clusters, ${singletons.toLocaleString("en")} hold one graph.` : ""}`,
       colour &&
         html("a", { class: "button", href: linkTo("map", { colour }) }, "See them on the map"),
       downloadButton(`${collection}-clusters`, records),

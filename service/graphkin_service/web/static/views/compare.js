@@ -74,7 +74,13 @@ async function result(state, signal) {
     warnings = sides.flatMap((side) => side.warnings);
   }
   const aside = (drawings) => otherScores(pair, drawings);
-  return [warningBoxes(warnings), await comparison(pair, state.method, signal, aside)];
+  try {
+    return [warningBoxes(warnings), await comparison(pair, state.method, signal, aside)];
+  } catch (error) {
+    // A first visit should not open on an error because the service cannot read molecules.
+    if (error.code !== "invalid_graph" || state.example || !shownExample(state)) throw error;
+    change({ example: "Control flow" }, { replace: true });
+  }
 }
 
 async function readSide(state, key, signal) {

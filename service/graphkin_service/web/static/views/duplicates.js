@@ -29,10 +29,12 @@ export function duplicatesView(service) {
     similarityField("0.8"),
   );
   return jobView({
-    fields: [
+    fields: row(
+      menuField("Look for", "identical", KINDS),
+      ofSimilar,
       filterField(service.collection.name),
-      row(menuField("Look for", "identical", KINDS), ofSimilar, submitButton("Find duplicates")),
-    ],
+      submitButton("Find duplicates"),
+    ),
     start,
     finished,
     idle: "Compares every graph of the collection with every other, and lists the closest pairs.",

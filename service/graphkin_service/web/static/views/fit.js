@@ -45,12 +45,12 @@ export async function fitView({ collection: { name: collection }, models }, sign
   return jobView({
     fields: [
       targetsField(targets),
-      filterField(collection),
       row(
         menuField("Kind", "task", TASKS),
         menuField("Keep together", "group_by", groups),
         menuField("Effort", "effort", EFFORTS),
         textField("Model name", "name", { fallback: `${collection}-${number}`, required: "" }),
+        filterField(collection),
         submitButton("Fit a model"),
       ),
       note(

@@ -1,7 +1,7 @@
 // What a collection holds, and deleting it or a part of it.
 
 import { call, get, listAll, pathOf, withQuery } from "../api.js";
-import { counted, html } from "../dom.js";
+import { counted, html, row } from "../dom.js";
 import { cards, stored } from "../parts/cards.js";
 import { confirmLoss } from "../parts/dialogs.js";
 import { filterField } from "../parts/filter-editor.js";
@@ -14,7 +14,7 @@ import { change, go } from "../state.js";
 
 export function graphsView({ collection }) {
   return [
-    form({ class: "card only-filter" }, filterField(collection.name), html("button", {}, "Apply")),
+    form({ class: "only-filter" }, row(filterField(collection.name), html("button", {}, "Apply"))),
     panel(["filter", "cursor"], result, { class: "result", reveals: true }),
     graphSheet(),
   ];

@@ -16,8 +16,11 @@ export function mapView(service) {
   return [
     form(
       {},
-      filterField(service.collection.name),
-      row(methodField(service, { canFit: true }), html("button", {}, "Apply")),
+      row(
+        methodField(service, { canFit: true }),
+        filterField(service.collection.name),
+        html("button", {}, "Apply"),
+      ),
     ),
     panel(["method", "filter"], result, { class: "result", reveals: true }),
   ];
@@ -51,7 +54,7 @@ async function result(state, signal) {
         "div",
         { class: "columns map" },
         panel(["colour"], (now) => figure(points, now), { class: "card" }),
-        panel(["open"], picked, { class: "card picked" }),
+        panel(["open"], picked, { class: "card picked", reveals: true }),
       ),
   ];
 }

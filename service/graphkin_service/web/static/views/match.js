@@ -29,10 +29,10 @@ export function matchView({ collection: { name: collection } }) {
     form(
       {},
       graphInput("Pattern", "pattern", { collection, placeholder }),
-      filterField(collection),
       row(
         menuField("Written as", "notation", NOTATIONS),
         menuField("Find graphs that", "relation", RELATIONS),
+        filterField(collection),
         submitButton("Find"),
       ),
     ),

@@ -59,10 +59,12 @@ function picksView(service, { verb, idle, remark, records, captions }) {
     ];
   }
   return jobView({
-    fields: [
+    fields: row(
+      methodField(service),
+      countField("12", 10_000),
       filterField(service.collection.name),
-      row(methodField(service), countField("12", 10_000), submitButton(verb)),
-    ],
+      submitButton(verb),
+    ),
     start: (now) =>
       post(pathOf("collections", now.collection, now.view), {
         ...methodChoice(now.method),

@@ -25,8 +25,12 @@ export function searchView(service) {
     form(
       {},
       graphInput("Query", "query", { collection, placeholder }),
-      filterField(collection),
-      row(methodField(service), countField(HITS, 10_000), submitButton("Search")),
+      row(
+        methodField(service),
+        countField(HITS, 10_000),
+        filterField(collection),
+        submitButton("Search"),
+      ),
     ),
     panel([...keysOf("query"), "method", "k", "filter"], result, {
       class: "result",

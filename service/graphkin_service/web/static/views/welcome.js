@@ -21,7 +21,7 @@ async function loadExample() {
   const load = async (file, collection, options) => {
     const bytes = await (await fetch(`static/${file}`)).blob();
     await upload(new File([bytes], file), collection, options);
-    change({ collection });
+    change({ collection }, { replace: true, refresh: ["view"] });
   };
   // A service without RDKit cannot read SMILES.
   await load("drugs.csv", "drugs", { target_column: "family" }).catch(() =>

@@ -49,7 +49,11 @@ const ITEMS = { graphs: "graph", edges: "edge", links: "edge", nodes: "node" };
 const REWRITES = [
   [/; nothing of the file was used$/, ""],
   [/\bpasted\.\w+:?/g, "the text"],
-  [/: choose keys with fields, such as .*/, ". To use it as labels, name it under “Node labels”"],
+  [
+    /: choose keys with fields, such as \{"node.*/,
+    ". To use it as labels, name it under “Node labels”",
+  ],
+  [/: choose keys with fields, such as .*/, ". “Add graphs” has options to read it"],
   [
     /pass smiles_column, edge_columns, or format="edgelist" or "matrix"/,
     "name the columns or the format under “Reading options” in “Add graphs”",
