@@ -53,7 +53,7 @@ def test_a_tables_target_is_chosen_from_its_preview(visit, server, name, tmp_pat
     store_as(page, "my assay")
     expect(page.get_by_role("alert")).to_contain_text("no spaces. Try “my-assay”.")
     store_as(page, name)
-    expect(titles(page)).to_have_text(["ethanol", "phenol"])
+    expect(result_title(page)).to_have_text(f"2 graphs in {name}")
     assert [graph["target"] for graph in stored(server, name).values()] == [4.5, 6.25]
 
 
