@@ -91,6 +91,12 @@ def test_a_key_with_too_few_graphs_to_hold_out_is_learnt_without_a_score():
     assert model.report["score"] == model.report["targets"]["kind"]["score"]
 
 
+def test_the_key_target_is_the_graphs_own_unless_the_metadata_has_it():
+    fit, both = Fit(targets=["target"]), [{"target": "x"}, {"target": "y"}]
+    assert read_targets(["a", "b"], fit)[0].tasks[0].classes == ("a", "b")
+    assert read_targets(["a", "b"], fit, both)[0].tasks[0].classes == ("x", "y")
+
+
 def test_null_nan_and_empty_cells_are_missing():
     cells = [1, 0, None, float("nan"), "", np.float32("nan"), np.int64(1)]
     table, rows, _ = read_targets([None] * 7, Fit(targets=["a"]), [{"a": it} for it in cells])

@@ -14,7 +14,7 @@ from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.graphs.labels import canonical, hash_labels
 from graphkin_kernels.graphs.vocabulary import with_first_entries
 from graphkin_kernels.learn.settings import SCAFFOLD, Evaluation, Fit
-from graphkin_kernels.learn.target_reading import Metadata, values_under
+from graphkin_kernels.learn.target_reading import Metadata, has_key, values_under
 from graphkin_kernels.learn.targets import TargetTable
 from graphkin_kernels.match.coded_graphs import CodedGraphs
 from graphkin_kernels.match.identity import identity_classes
@@ -22,7 +22,7 @@ from graphkin_kernels.match.identity import identity_classes
 
 def by_scaffold(fit: Fit, metadata: Metadata | None) -> bool:
     """Scaffolds that the caller has put in the metadata go before ours."""
-    return fit.group_by == SCAFFOLD and not any(SCAFFOLD in each for each in metadata or () if each)
+    return fit.group_by == SCAFFOLD and not has_key(SCAFFOLD, metadata)
 
 
 def named_groups(key: str, metadata: Metadata | None, rows: Ints) -> tuple[Ints, list[str]]:

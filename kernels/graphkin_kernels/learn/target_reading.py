@@ -50,8 +50,13 @@ def read_targets(
     if fit.targets is None:
         columns = [_column(None, "target", sent)]
     else:
-        fields = {key: f"targets[{at}]" for at, key in enumerate(fit.targets)}
-        columns = [_column(k, f, values_under(k, metadata, f)) for k, f in fields.items()]
+        columns = []
+        for at, key in enumerate(fit.targets):
+            field = f"targets[{at}]"
+            is_own = key == "target" and not has_key(key, metadata)
+            columns.append(
+                _column(key, field, sent if is_own else values_under(key, metadata, field))
+            )
     rows = np.unique(np.concatenate([column.rows for column in columns]))
     warnings = []
     if len(rows) < len(sent):
@@ -68,10 +73,14 @@ def values_under(key: str, metadata: Metadata | None, field: str) -> list[Any]:
     if metadata is None:
         cure = "pass `metadata`, with a dict for each graph"
         raise InvalidParameter(field, "a GraphBatch holds no metadata", cure)
-    if not any(each and key in each for each in metadata):
+    if not has_key(key, metadata):
         require_key(key, {name for each in metadata for name in each or ()}, field)
     values = (_plain(each.get(key)) if each else None for each in metadata)
     return [None if value == "" or value != value else value for value in values]
+
+
+def has_key(key: str, metadata: Metadata | None) -> bool:
+    return any(each and key in each for each in metadata or ())
 
 
 def require_key(key: str, keys: Collection[str], field: str) -> None:

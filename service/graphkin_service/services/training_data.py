@@ -66,7 +66,7 @@ class Annotations(NamedTuple):
         if column is not None:
             require_key(column, keys, "target_column")
         for at, key in enumerate(plan.targets or ()):
-            require_key(key, keys, f"targets[{at}]")
+            require_key(key, keys | {"target"}, f"targets[{at}]")
         if plan.group_by is not None and plan.group_by != SCAFFOLD:
             require_key(plan.group_by, keys, "group_by")
         return cls(ids, targets, kept if wanted else None)
