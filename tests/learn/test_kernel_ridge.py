@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
 
 from graphkin_kernels import make_method
 from graphkin_kernels.learn import Fit, fit_model
@@ -50,7 +51,31 @@ def test_an_indefinite_kernel_gets_a_ridge_that_keeps_its_solution_small():
     noise = np.random.default_rng(0).uniform(size=(40, 40))
     gram, wanted = np.float32(noise + noise.T) / 2, np.sign(noise[:, :1] - 0.5)
     assert np.linalg.eigvalsh(gram)[0] < -1
-    assert abs(kernel_ridge.solve(gram, np.arange(40), wanted, 100, []).coefficients).max() < 2
+    solution = kernel_ridge.solve(gram, np.arange(40), wanted, wanted != 0, 100, [])
+    assert abs(solution.coefficients).max() < 2
+
+
+@pytest.mark.parametrize("folds", [[], [np.arange(0, 900, 3), np.arange(1, 900, 3)]])
+def test_targets_with_gaps_share_a_factorisation_and_get_their_own_solutions(monkeypatch, folds):
+    rng = np.random.default_rng(0)
+    points, wanted = rng.normal(size=(900, 4)), rng.normal(size=(900, 8))
+    gram, rows = rbf_kernel(points).astype(np.float32), np.arange(900)
+    known = rng.random(wanted.shape) >= [0, 0.3, *[0.1] * 6]
+    alone = [
+        kernel_ridge.solve(gram, rows, wanted[:, [at]], known[:, [at]], 64, folds) for at in (0, 1)
+    ]
+    factor, sizes = kernel_ridge._factor, []
+    monkeypatch.setattr(
+        kernel_ridge, "_factor", lambda *it: sizes.append(len(it[1])) or factor(*it)
+    )
+    together = kernel_ridge.solve(gram, rows, wanted, known, 64, folds)
+    assert sizes == [900]
+    for at, own in enumerate(alone):
+        np.testing.assert_allclose(together.scores[:, [at]], own.scores, atol=0.02)
+        scale = abs(own.coefficients).max()
+        np.testing.assert_allclose(
+            together.coefficients[..., [at]], own.coefficients, atol=scale / 200
+        )
 
 
 @pytest.mark.parametrize(("tuned_on", "most"), [(200, 0.1), (150, 1)])

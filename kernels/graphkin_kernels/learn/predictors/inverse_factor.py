@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.arrays import Flags, Floats, Ints
 from graphkin_kernels.runtime.threads import map_threads
 
 _STRIP = 256  # enough for BLAS to reach its full speed
@@ -68,3 +68,52 @@ class InverseFactor:
             columns = strip.take(rows[:reached], 1)
             block[:reached, :reached] += columns.T @ columns
         return block
+
+    def times(self, right: Floats) -> Floats:
+        """W times the float32 matrix `right`."""
+        return np.vstack(map_threads(lambda done: done[1] @ right[: done[0].stop], self._strips))
+
+    def whole(self) -> Floats:
+        """The inverse itself, for another n³/3 operations."""
+        inverse = np.empty((self.size, self.size), np.float32)
+
+        def fill(at: int) -> None:
+            own = self._strips[at][0]
+            rows = np.zeros((own.stop - own.start, own.stop), np.float32)
+            for _, strip in self._strips[at:]:
+                rows += strip[:, own].T @ strip[:, : own.stop]
+            inverse[own, : own.stop], inverse[: own.stop, own] = rows, rows.T
+
+        map_threads(fill, range(len(self._strips)))
+        return inverse
+
+
+class ReducedInverse:
+    """The inverse of a matrix without some rows and columns, from the inverse H of all of it.
+
+    With k the kept ones and m the others, that is the Schur complement H[k, k] - VᵀV, where
+    V = W·H[m, k] and W is the inverse factor of H[m, m]. It has the methods of `InverseFactor`.
+    """
+
+    def __init__(self, inverse: Floats, is_kept: Flags) -> None:
+        self._inverse, self._kept = inverse, np.flatnonzero(is_kept)
+        dropped = np.flatnonzero(~is_kept)
+        self._reduction = rows = inverse.take(dropped, 0)
+        if len(dropped):
+            factor = InverseFactor(len(rows), lambda own: rows[own].take(dropped[: own.stop], 1), 0)
+            self._reduction = factor.times(rows)
+
+    def solve(self, right: Floats) -> Floats:
+        padded = np.zeros((len(self._inverse), right.shape[1]), np.float32)
+        padded[self._kept] = right
+        solution = self._inverse @ padded - self._reduction.T @ (self._reduction @ padded)
+        return solution[self._kept].astype(np.float64)
+
+    def diagonal(self) -> Floats:
+        lost = np.einsum("ij,ij->j", self._reduction, self._reduction)
+        return np.asarray((self._inverse.diagonal() - lost)[self._kept], np.float64)
+
+    def block(self, rows: Ints) -> Floats:
+        rows = self._kept[rows]
+        columns = self._reduction.take(rows, 1)
+        return np.asarray(self._inverse[np.ix_(rows, rows)] - columns.T @ columns, np.float64)

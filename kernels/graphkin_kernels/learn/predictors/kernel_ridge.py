@@ -6,16 +6,17 @@ would be H[h, h]⁻¹·a[h] (An, Liu and Venkatesh 2007).
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from graphkin_kernels.arrays import Floats, Ints
+from graphkin_kernels.arrays import Flags, Floats, Ints
 from graphkin_kernels.learn.outer_kernel import kernel_of, matrix_of, median_gamma
 from graphkin_kernels.learn.predictors.base import KernelMachine
 from graphkin_kernels.learn.predictors.candidates import Candidate, Trial
-from graphkin_kernels.learn.predictors.inverse_factor import InverseFactor
+from graphkin_kernels.learn.predictors.inverse_factor import InverseFactor, ReducedInverse
 from graphkin_kernels.learn.tasks import output_slices
 from graphkin_kernels.learn.training import Training
 from graphkin_kernels.runtime.budget import checkpoint, current_budget
@@ -28,6 +29,7 @@ _TIMES_THE_RARE = 8
 _ROWS_PER_CHUNK = 1024
 _MEDIAN_GRAPHS = 256
 _LEAST_RIDGE_PER_GRAPH = 5e-7  # below this, float32's rounding would be fitted
+_MOST_GAPS = 0.4  # a target that lacks more of the graphs is quicker to solve alone
 _WORTH_A_FACTORISATION = 0.9  # of the error, for a target to have a C of its own
 
 
@@ -53,10 +55,57 @@ class Solution(NamedTuple):
     """Each graph's, as if it or its fold had been left out."""
 
 
-def solve(gram: Floats, rows: Ints, wanted: Floats, cost: float, folds: list[Ints]) -> Solution:
-    """Learn `wanted` at these `rows` of `gram`. `folds` lists the rising places, among those
-    rows, that are left out together; any other is left out alone."""
-    factor = _factor(gram, rows, max(1 / (2 * cost), _LEAST_RIDGE_PER_GRAPH * len(rows)))
+def solve(
+    gram: Floats, rows: Ints, wanted: Floats, known: Flags, cost: float, folds: list[Ints]
+) -> Solution:
+    """Learn each column of `wanted` at those of these `rows` of `gram` where it is `known`.
+
+    `folds` lists the rising places, among the rows, that are left out together; any other is left
+    out alone. Where a value is not known, the solution is 0.
+    """
+    ridge = max(1 / (2 * cost), _LEAST_RIDGE_PER_GRAPH * len(rows))
+    patterns = [(kept, columns) for kept, columns in _alike_columns(known) if kept.any()]
+    apart, together = _operations([int(kept.sum()) for kept, _ in patterns], len(rows))
+    inverse = _factor(gram, rows, ridge).whole() if together < apart else None
+
+    def inverse_on(kept: Flags) -> InverseFactor | ReducedInverse:
+        if inverse is not None:
+            with suppress(np.linalg.LinAlgError):  # float32 may not do, under the least ridge
+                return ReducedInverse(inverse, kept)
+        return _factor(gram, rows[kept], ridge)
+
+    solution = Solution(np.zeros((len(folds) + 1, *wanted.shape)), np.zeros(wanted.shape))
+    for kept, columns in patterns:
+        places, cells = np.cumsum(kept) - 1, np.ix_(kept, columns)
+        own_folds = [places[held[kept[held]]] for held in folds]
+        own = _solve_with(inverse_on(kept), wanted[cells], own_folds)
+        solution.coefficients[:, *cells], solution.scores[cells] = own
+    return solution
+
+
+def _alike_columns(known: Flags) -> list[tuple[Flags, list[int]]]:
+    """Each distinct column, and where it occurs."""
+    alike: dict[bytes, tuple[Flags, list[int]]] = {}
+    for at, column in enumerate(known.T):
+        alike.setdefault(column.tobytes(), (column, []))[1].append(at)
+    return list(alike.values())
+
+
+def _operations(sizes: list[int], whole: int) -> tuple[float, float]:
+    """For inverses on subsets of these `sizes`: each by itself, or reduced from that of all."""
+    reductions = sum((whole - size) ** 2 * (whole + 2 * (whole - size) / 3) for size in sizes)
+    return sum(2 * size**3 / 3 for size in sizes), whole**3 + reductions
+
+
+def equivalent_graphs(known: Flags, graphs: int) -> float:
+    """The size of one factorisation that takes as long as `solve` on `graphs` rows of `known`."""
+    sizes = [int(kept.mean() * graphs) for kept, _ in _alike_columns(known)]
+    return float((1.5 * min(_operations(sizes, graphs))) ** (1 / 3))
+
+
+def _solve_with(
+    factor: InverseFactor | ReducedInverse, wanted: Floats, folds: list[Ints]
+) -> Solution:
     whole = factor.solve(wanted)
     residuals, coefficients = whole / factor.diagonal()[:, None], []
     for held in folds:
@@ -136,24 +185,29 @@ def ridge_trials(training: Training, candidate: Candidate) -> list[Iterator[Tria
         fold_of[np.setdiff1d(training.rows, learning, assume_unique=True)] = fold
     wanted = np.hstack([column.encoded[support] for column in table.columns])
     outputs, costs = np.arange(table.outputs), {}
+    known = np.repeat(known_values(training, support), [task.outputs for task in table.tasks], 1)
 
-    def solved(rows: Ints, cost: float) -> Solution:
+    def solved(rows: Ints, targets: tuple[int, ...], cost: float) -> Solution:
+        """The other targets' columns are 0."""
         held = [np.flatnonzero(fold_of[support[rows]] == fold) for fold in range(len(folds))]
-        return solve(kernel.gram, rows, wanted[rows], cost, held)
+        asked = np.isin(outputs, np.concatenate([outputs[slices[target]] for target in targets]))
+        return solve(kernel.gram, rows, wanted[rows], known[rows] & asked, cost, held)
 
     coefficients = np.zeros((len(folds) + 1, *wanted.shape))
     scores = np.zeros((len(table), table.outputs))
     for rows, targets in by_known_rows(training, support):
         few = np.sort(np.random.default_rng(training.seed).permutation(rows)[:TUNING_GRAPHS])
-        on_few = cache(partial(solved, few))
-        on_all = on_few if len(few) == len(rows) else cache(partial(solved, rows))
+        on_few = cache(partial(solved, few, tuple(targets)))
         columns = [slices[target] for target in targets]
-        margin = 1.0 if on_all is on_few else _WORTH_A_FACTORISATION
+        margin = 1.0 if len(few) == len(rows) else _WORTH_A_FACTORISATION
         chosen = _choose_costs(sorted(candidate.tuning.C), on_few, wanted[few], columns, margin)
-        for target, own, cost in zip(targets, columns, chosen, strict=True):
-            costs[target] = cost
-            coefficients[:, rows, own] = on_all(cost).coefficients[..., own]
-            scores[np.ix_(support[rows], outputs[own])] = on_all(cost).scores[:, own]
+        costs |= dict(zip(targets, chosen, strict=True))
+        for cost in set(chosen):
+            alike = tuple(target for target in targets if costs[target] == cost)
+            solution = on_few(cost) if len(few) == len(rows) else solved(rows, alike, cost)
+            for own in (slices[target] for target in alike):
+                coefficients[:, rows, own] = solution.coefficients[..., own]
+                scores[support[rows], own] = solution.scores[:, own]
     if not training.holds_out:
         scores[support] = (kernel.gram + 1) @ coefficients[-1]
     outside = np.setdiff1d(training.held_out, support)
@@ -169,13 +223,17 @@ def ridge_trials(training: Training, candidate: Candidate) -> list[Iterator[Tria
     return [iter([trial(*each)]) for each in enumerate(slices)]
 
 
+def known_values(training: Training, support: Ints) -> Flags:
+    """A row for each graph of the support and a column for each target."""
+    return np.column_stack([column.known[support] for column in training.table.columns])
+
+
 def by_known_rows(training: Training, support: Ints) -> list[tuple[Ints, list[int]]]:
-    """Places in the support, with the targets that have a value at just those."""
-    alike: dict[bytes, tuple[Ints, list[int]]] = {}
-    for target, column in enumerate(training.table.columns):
-        known = column.known[support]
-        alike.setdefault(known.tobytes(), (np.flatnonzero(known), []))[1].append(target)
-    return list(alike.values())
+    """The targets to solve together, after the places in the support where any has a value."""
+    known = known_values(training, support)
+    is_dense = known.mean(axis=0) >= 1 - _MOST_GAPS
+    known[:, is_dense] = known[:, is_dense].any(axis=1, keepdims=True)
+    return [(np.flatnonzero(kept), targets) for kept, targets in _alike_columns(known)]
 
 
 def _choose_costs(

@@ -12,6 +12,8 @@ from graphkin_kernels.learn.predictors.candidates import Candidate
 from graphkin_kernels.learn.predictors.kernel_ridge import (
     TUNING_GRAPHS,
     by_known_rows,
+    equivalent_graphs,
+    known_values,
     ridge_support,
 )
 from graphkin_kernels.learn.predictors.linear import LANDMARKS
@@ -154,8 +156,10 @@ class CostModel:
         support = self.ridge_graphs
         outside = self._graphs_read(candidate) - support
         steps = (gram_of_all / self.graphs**2 + 4) * support * (support + 2 * outside)
-        for rows, _ in by_known_rows(self.training, self._support):
+        known = known_values(self.training, self._support)
+        for rows, targets in by_known_rows(self.training, self._support):
             sizes = [min(len(rows), TUNING_GRAPHS)] * min(len(candidate.tuning.C), 3)
             sizes += [len(rows)] * (len(rows) > TUNING_GRAPHS)
-            steps += sum(2e6 + 5 * size**2 + _STEPS_PER_CUBE * size**3 for size in sizes)
+            alone = (equivalent_graphs(known[np.ix_(rows, targets)], size) for size in sizes)
+            steps += sum(2e6 + 5 * size**2 + _STEPS_PER_CUBE * size**3 for size in alone)
         return steps
