@@ -47,7 +47,8 @@ def launch(downloads):
     @cache
     def launched(name):
         if name == "chromium":
-            program = shutil.which("chromium")
+            # The shell has no windows to set up, and takes a third of the time.
+            program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
             assert program, "chromium is not on PATH: `make test` installs it"
             return playwright.chromium.launch(
                 executable_path=program, args=_QUIET_FLAGS, downloads_path=downloads

@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.graphs import PATH_ABA, TRIANGLE_ABA
@@ -36,7 +35,6 @@ def lines(graphs):
     return "\r\n".join(map(json.dumps, graphs))
 
 
-@pytest.mark.firefox
 def test_a_tables_target_is_chosen_from_its_preview(visit, server, name, tmp_path):
     path = tmp_path / "my assay.csv"
     path.write_text("name;structure;pIC50\nethanol;CCO;4,5\nphenol;Oc1ccccc1;6,25\n", "utf-8-sig")
