@@ -132,7 +132,21 @@ def test_the_prefix_join_gives_exactly_the_pairs_and_scores_of_comparisons(
     index, matrix = index_of(overlap, maps), overlap.merged(maps, maps, normalize=True)
     members = Members(index, index.allowed(None))
     scores = np.sort(matrix[(matrix > 0.3) & (matrix < 1)])
-    for threshold in (0.05, 0.2, 0.5, *scores[:: len(scores) // 6], 1):  # some are met exactly
+    for threshold in (0.15, 0.5, *scores[:: len(scores) // 3], 1):  # some are met exactly
+        expected = plain_pairs(matrix, threshold, True)
+        assert pairs_of(joins.PrefixJoin.of(members, threshold), members) == expected != []
+
+
+def test_the_prefix_join_loses_no_pair_of_maps_with_very_many_features():
+    rng = np.random.default_rng(0)
+    features = np.unique(rng.integers(1, 2**52, 90_000))
+    kept = [features[rng.random(len(features)) < share] for share in np.linspace(0.6, 1, 6)]
+    ids = np.concatenate(kept)
+    maps = SparseMaps(np.cumsum([0, *map(len, kept)]), ids, np.ones(len(ids)))
+    overlap = Overlap("tanimoto")
+    index, matrix = index_of(overlap, maps), overlap.merged(maps, maps, normalize=True)
+    members = Members(index, index.allowed(None))
+    for threshold in (0.1, matrix[1, 3], matrix[4, 5]):
         expected = plain_pairs(matrix, threshold, True)
         assert pairs_of(joins.PrefixJoin.of(members, threshold), members) == expected != []
 

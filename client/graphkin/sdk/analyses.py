@@ -101,7 +101,7 @@ def diverse(
     encoder.refuse_unused_fields()
     if away_from_ids is not None:
         away_from_ids = [away_from_ids] if isinstance(away_from_ids, str) else list(away_from_ids)
-    body = {"k": k, "method": method, "model": model, "filter": filter}
+    body: Json = {"k": k, "method": method, "model": model, "filter": filter}
     body |= {"away_from_ids": away_from_ids, "away_from_filter": away_from_filter}
     body |= {"away_from": [graph.as_json() for graph in owned], "fields": fields_for(owned, fields)}
     return start(session, "POST", f"{collection_path(collection)}/diverse", body, then_wait=wait)

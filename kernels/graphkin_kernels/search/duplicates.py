@@ -81,7 +81,8 @@ class _Pairs:
 
     def __init__(self, members: Members, most: int) -> None:
         self._members, self._most, self._held = members, most, 0
-        self._codes, self._scores = [np.zeros(0, np.int64)], [np.zeros(0)]
+        self._codes = [np.zeros(0, np.int64)]
+        self._scores: list[Floats] = [np.zeros(0)]
 
     def add(self, firsts: Array, seconds: Array, similarities: Floats) -> None:
         if self._members.comparator.symmetric:
@@ -108,7 +109,7 @@ class _Pairs:
         others = np.bincount(ends[:, score_one].ravel(), minlength=1)
         copies, most = int(others.max()) + 1, self._most
         if self._members.comparator.symmetric and comb(copies, 2) > most:
-            name = brief(self._members.ids(others.argmax()[None])[0])
+            name = brief(self._members.ids(np.array([others.argmax()]))[0])
             problem = (
                 f"at least {copies} graphs, such as {name}, score 1 with each other, which makes "
                 f"more than {most} pairs at any threshold"

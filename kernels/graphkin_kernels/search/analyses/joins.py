@@ -108,8 +108,8 @@ class PrefixJoin:
                     start, found, spent = metered(probe, *arguments)
                     steps += spent
                     with lock:
-                        pairs = scratch.firsts, scratch.seconds, scratch.similarities
-                        receive(*(column[:found].copy() for column in pairs))
+                        ends = scratch.firsts[:found].copy(), scratch.seconds[:found].copy()
+                        receive(*ends, scratch.similarities[:found].copy())
                 with lock:
                     done += 1
                     progress(done / total)
@@ -244,6 +244,5 @@ def cheapest_join(members: Members, min_similarity: float, exact: bool) -> Join:
     share = (np.count_nonzero(scores >= min_similarity) - len(some)) / scores.size
     if share > _CROWDED_SHARE:
         return matrix
-    if prefix := PrefixJoin.of(members, min_similarity):
-        return min(prefix, matrix, key=lambda join: join.steps())
-    return min(search, matrix, key=lambda join: join.steps())
+    pruning: Join = PrefixJoin.of(members, min_similarity) or search
+    return pruning if pruning.steps() <= matrix.steps() else matrix

@@ -101,7 +101,7 @@ class Members:
     def found_in(self, hits: Hits) -> Ints:
         """The member that each hit of a `sweep` is."""
         row_starts, numbers = self._numbers
-        return numbers[row_starts[hits.segments] + hits.rows]
+        return np.asarray(numbers[row_starts[hits.segments] + hits.rows])
 
     def cured(self, error: TooExpensive, exact: bool, *cures: str) -> TooExpensive:
         """A refusal that has no cure yet, with these `cures` and any others that can help."""
@@ -139,9 +139,9 @@ class Members:
 
     @cached_property
     def rows_at_once(self) -> int:
-        """How many members to `take` together, so that they fill a few megabytes."""
+        """How many members to `take` together, so that they fill tens of megabytes at most."""
         row_bytes = max(s.searcher.nbytes / len(s.alive) for s in self.segments)
-        return int(np.clip(2**21 / max(row_bytes, 1), _FIRST_CHUNK, 2048))
+        return int(np.clip(2**23 / max(row_bytes, 1), _FIRST_CHUNK, 2048))
 
     def chunks(self, members: Ints) -> list[Ints]:
         size = self.rows_at_once

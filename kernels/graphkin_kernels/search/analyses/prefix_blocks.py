@@ -129,7 +129,7 @@ def build_block(
             folded[_bucket_of(np.uint32(column))] += amount
             count, rest = count + np.uint64(column != UNSHARED), rest + amount
         shared_sizes[place], excesses[place] = rest, _round_up(folded, sketches[place])
-        _order_falling(own_columns, np.int64(count), order)
+        _order_falling(own_columns, int(np.int64(count)), order)
         for entry in order[:count]:
             if rest < REST_SHARE * smallest_share(threshold) * sizes[place]:
                 break

@@ -153,7 +153,7 @@ def _passing_by_position(
             while flags:
                 place = np.int64(start) + lowest_bit(flags)
                 scratch.candidates[count] = place
-                count, flags = count + (place < last), flags & (flags - ONE)
+                count, flags = count + int(place < last), flags & (flags - ONE)
     for cleared in range(np.uint64(len(sums))):
         sums[cleared] = 0
     return count

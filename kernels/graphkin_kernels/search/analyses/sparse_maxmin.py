@@ -1,6 +1,6 @@
 """The comparisons of MaxMin picking for sparse maps, over an inverted index of the picks."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,7 +78,7 @@ class SparsePicker:
 
     def pick(self, contenders: Ints, bar: tuple[float, int], most: int) -> list[tuple[int, float]]:
         rows, similarities = np.empty(most, np.int64), np.empty(most)
-        arguments = self._scratch(), contenders, *bar, rows, similarities
+        arguments: tuple[Any, ...] = self._scratch(), contenders, *bar, rows, similarities
         count = metered(_pick, *self._arguments, *arguments)
         return list(zip(rows[:count].tolist(), similarities[:count].tolist(), strict=True))
 
