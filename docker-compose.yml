@@ -17,6 +17,8 @@ x-service: &service
     - GRAPHKIN_API_KEY
     - GRAPHKIN_READ_KEY
     - GRAPHKIN_ALLOWED_HOSTS
+    # Replicas leave an index past this size to Dask's workers, which read its graphs from `store`.
+    - GRAPHKIN_INDEX_BYTES
     # Setting GRAPHKIN_BIND spoils this name, so that publishing beyond loopback needs a key.
     - GRAPHKIN_NO_AUTH${GRAPHKIN_BIND:+_WITHDRAWN}=true
   stop_grace_period: 30s
@@ -78,6 +80,8 @@ services:
   scheduler:
     <<: *dask
     command: dask scheduler --port 8786 --no-dashboard --dashboard-address 127.0.0.1:0
+    # Otherwise each search opens a connection to every worker.
+    environment: [DASK_DISTRIBUTED__SCHEDULER__REUSE_BROADCAST_COMM=True]
 
   worker:
     <<: *dask
@@ -85,7 +89,8 @@ services:
     command: >-
       dask worker tcp://scheduler:8786 --nthreads 1 --memory-limit ${GRAPHKIN_WORKER_MEMORY:-1.0}
       --no-dashboard --dashboard-address 127.0.0.1:0
-    deploy: { replicas: 2 }
+    deploy:
+      replicas: ${GRAPHKIN_DASK_WORKERS:-2}
     depends_on: [scheduler]
 
 networks:

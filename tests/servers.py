@@ -193,6 +193,7 @@ class DaskScheduler(Process):
     def __init__(self, folder):
         super().__init__(folder)
         self.address = f"tcp://127.0.0.1:{self.port}"
+        self.environment["DASK_DISTRIBUTED__SCHEDULER__REUSE_BROADCAST_COMM"] = "True"
 
     def command(self):
         return [*_dask("scheduler"), "--port", str(self.port)]
@@ -207,14 +208,15 @@ class DaskWorker(Process):
 
     OPTIONS = ("--nthreads", "1", "--memory-limit", "1.0")
 
-    def __init__(self, folder, scheduler):
+    def __init__(self, folder, scheduler, *, nanny=True):
         super().__init__(folder)
         self.scheduler = scheduler
+        self.options = self.OPTIONS if nanny else (*self.OPTIONS, "--no-nanny")
         self.address = f"tcp://127.0.0.1:{self.port}"
 
     def command(self):
         places = ["--worker-port", str(self.port), "--local-directory", self.folder]
-        return [*_dask("worker"), self.scheduler.address, *self.OPTIONS, *places]
+        return [*_dask("worker"), self.scheduler.address, *self.options, *places]
 
     def answers(self):
         return "Registered to" in self.log.read_text()

@@ -59,6 +59,10 @@ class ClusterUnavailable(GraphkinError):
     code = "cluster_unavailable"
 
 
+class Outdated(ClusterUnavailable):
+    """The workers no longer have the state of an index that was asked for. A later one will do."""
+
+
 class Unauthorized(GraphkinError):
     code = "unauthorized"
 

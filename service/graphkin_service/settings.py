@@ -17,6 +17,7 @@ _PREFIX = "GRAPHKIN_"
 _OTHER_VARIABLES = {
     *("THREADS", "KERNEL_DIR", "URL", "MIRROR", "DATASETS"),
     *("BIND", "NO_AUTH_WITHDRAWN", "STORE_MEMORY", "CACHE_MEMORY", "WORKER_MEMORY"),
+    "DASK_WORKERS",
 }
 # What Kubernetes sets in every pod for a Service called graphkin, graphkin-store or the like.
 _is_service_link = re.compile(r"(\w+_)?(SERVICE_HOST|SERVICE_PORT\w*|PORT(_\d+_\w+)?)").fullmatch

@@ -7,7 +7,14 @@ from graphkin_kernels.match.patterns import Pattern
 from graphkin_kernels.search.analyses.clusters import CLUSTER_SIMILARITY, Clusters, find_clusters
 from graphkin_kernels.search.analyses.diverse import Picks, pick_diverse
 from graphkin_kernels.search.analyses.outliers import Outliers, find_outliers
-from graphkin_kernels.search.changes import Change, Clear, Deletes, Upserts
+from graphkin_kernels.search.changes import (
+    SEGMENT_BYTES,
+    SEGMENT_ROWS,
+    Change,
+    Clear,
+    Deletes,
+    Upserts,
+)
 from graphkin_kernels.search.copies import find_identical
 from graphkin_kernels.search.duplicates import Duplicates, find_duplicates
 from graphkin_kernels.search.filter_language import Filter, FilterLimits, Range, parse_filter
@@ -28,6 +35,7 @@ from graphkin_kernels.search.no_features import NO_FEATURES
 from graphkin_kernels.search.payload_index import PayloadIndex
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Segment
+from graphkin_kernels.search.split import SplitIndex, Work
 from graphkin_kernels.search.string_array import StringArray
 
 __all__ = [
@@ -38,6 +46,8 @@ __all__ = [
     "MATCH",
     "MOST_EFFORT",
     "NO_FEATURES",
+    "SEGMENT_BYTES",
+    "SEGMENT_ROWS",
     "UNDECIDED",
     "Arrays",
     "BoundedNeighbour",
@@ -65,8 +75,10 @@ __all__ = [
     "Range",
     "Relation",
     "Segment",
+    "SplitIndex",
     "StringArray",
     "Upserts",
+    "Work",
     "filter_records",
     "find_clusters",
     "find_duplicates",

@@ -1,12 +1,13 @@
 """The groups of identical graphs in an index."""
 
 from collections import defaultdict
+from functools import partial
 from itertools import combinations
 from math import comb
 
 import numpy as np
 
-from graphkin_kernels.arrays import Flags, Ints, offsets_of
+from graphkin_kernels.arrays import Hashes, Ints
 from graphkin_kernels.errors import InvalidParameter, brief
 from graphkin_kernels.match.coded_graphs import CodedGraphs
 from graphkin_kernels.match.identity import are_shared, identity_classes
@@ -15,20 +16,27 @@ from graphkin_kernels.search.duplicates import Duplicates
 from graphkin_kernels.search.filter_language import Filter
 from graphkin_kernels.search.index import Index
 from graphkin_kernels.search.match_searcher import MatchSearcher
+from graphkin_kernels.search.split import SplitIndex, on_each_part
 
 MOST_COMPLETE_PAIRS = 100_000
 
 
-def find_identical(index: Index, *, where: Filter | None = None, effort: float = 1.0) -> Duplicates:
+def find_identical(
+    index: Index | SplitIndex, *, where: Filter | None = None, effort: float = 1.0
+) -> Duplicates:
     """The identical graphs of an index under `MATCH`, with a cluster for each group.
 
     Only graphs that match the filter `where` count.
     Past `MOST_COMPLETE_PAIRS` pairs, each graph is paired only with the first of its group.
     `exact` is false if some pair ran out of effort, and a warning names it.
     """
-    if not all(isinstance(segment.searcher, MatchSearcher) for segment in index.segments):
-        raise InvalidParameter("index", "it is for another method", "make it with match_index")
-    ids, payloads, graphs = _suspects(index, index.allowed(where))
+    invariants = np.concatenate(on_each_part(index, _invariants, where))
+    shared = np.unique(invariants[are_shared(invariants)])
+    ids, payloads, graphs = list[str](), list[memoryview](), list[CodedGraphs]()
+    for its_ids, its_payloads, its_graphs in on_each_part(index, partial(_suspects, shared), where):
+        ids += its_ids
+        payloads += its_payloads
+        graphs += its_graphs
     groups, undecided = defaultdict[int, list[int]](list), set[tuple[int, int]]()
     if graphs:
         firsts, undecided = identity_classes(CodedGraphs.concatenate(graphs), effort)
@@ -49,17 +57,22 @@ def find_identical(index: Index, *, where: Filter | None = None, effort: float =
     return Duplicates(ids, payloads, lows, highs, np.ones(len(lows)), clusters, not undecided)
 
 
+def _invariants(index: Index) -> Hashes:
+    if not all(isinstance(segment.searcher, MatchSearcher) for segment in index.segments):
+        raise InvalidParameter("index", "it is for another method", "make it with match_index")
+    invariants = [each.searcher.arrays["invariants"][each.alive] for each in index.segments]
+    return np.concatenate([np.zeros(0, np.uint64), *invariants])
+
+
 def _suspects(
-    index: Index, allowed: list[Flags]
+    shared: Hashes, index: Index
 ) -> tuple[list[str], list[memoryview], list[CodedGraphs]]:
-    """The graphs that share their invariant with another."""
-    segments = list(zip(index.segments, allowed, strict=True))
-    invariants = [each.searcher.arrays["invariants"][flags] for each, flags in segments]
-    shared = are_shared(np.concatenate([np.zeros(0, np.uint64), *invariants]))
-    parts = np.split(shared, offsets_of(list(map(len, invariants)))[1:])
+    """The graphs whose invariant is among the `shared` ones, which rise."""
     ids, payloads, graphs = [], [], []
-    for (segment, flags), its in zip(segments, parts, strict=False):
-        rows = np.flatnonzero(flags)[its]
+    for segment in index.segments if len(shared) else ():
+        invariants = segment.searcher.arrays["invariants"]
+        is_shared = shared.take(shared.searchsorted(invariants), mode="clip") == invariants
+        rows = np.flatnonzero(is_shared & segment.alive)
         ids += segment.ids.strings(rows)
         payloads += segment.payloads.views(rows)
         graphs.append(segment.searcher.take(rows))

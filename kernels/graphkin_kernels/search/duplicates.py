@@ -1,5 +1,7 @@
 """All pairs of an index's rows that are near enough, and the groups that they join."""
 
+from collections.abc import Iterable
+from functools import partial
 from math import comb
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from graphkin_kernels.search.analyses.joins import PrefixJoin, SearchJoin, run_j
 from graphkin_kernels.search.analyses.members import Members, Progress, no_progress
 from graphkin_kernels.search.filter_language import Filter
 from graphkin_kernels.search.index import Index, check_threshold
+from graphkin_kernels.search.split import SplitIndex
 
 MOST_PAIRS = 5_000_000
 _ONE = 1 - 1e-9  # but for rounding
@@ -33,7 +36,7 @@ class Duplicates(NamedTuple):
 
 
 def find_duplicates(
-    index: Index,
+    index: Index | SplitIndex,
     min_similarity: float,
     *,
     where: Filter | None = None,
@@ -47,7 +50,14 @@ def find_duplicates(
     `most_pairs` pairs raise an error. `progress` is called with the fraction done.
     """
     check_threshold(min_similarity)
-    members, symmetric = Members(index, index.allowed(where)), index.comparator.symmetric
+    symmetric = index.comparator.symmetric
+    if isinstance(index, SplitIndex):
+        work = partial(
+            find_duplicates, min_similarity=min_similarity, exact=exact, most_pairs=most_pairs
+        )
+        with Account(work=_WORK, cure="raise min_similarity, or take fewer graphs with a filter"):
+            return _merged(index.pairs(work, where, progress), symmetric, most_pairs)
+    members = Members(index, index.allowed(where))
     pairs, complete = _Pairs(members, most_pairs), True
     try:
         with Account(work=_WORK, cure=""):
@@ -59,7 +69,45 @@ def find_duplicates(
         raise members.too_many_pairs(error, min_similarity, exact) from None
     ends, scores = pairs.distinct()
     paired, ends = np.unique(ends, return_inverse=True)
-    ids, payloads = members.ids(paired), members.payloads(paired)
+    return _sorted(members.ids(paired), members.payloads(paired), ends, scores, symmetric, complete)
+
+
+def _merged(parts: Iterable[Duplicates], symmetric: bool, most_pairs: int) -> Duplicates:
+    """The pairs of all the `parts`, which may have some in common."""
+    numbers: dict[str, int] = {}
+    payloads: dict[str, memoryview] = {}
+    codes, scores = list[Ints]([np.zeros(0, np.int64)]), list[Floats]([np.zeros(0)])
+    complete = True
+
+    def drop_repeats() -> None:
+        distinct, chosen = np.unique(np.concatenate(codes), return_index=True)
+        codes[:], scores[:] = [distinct], [np.concatenate(scores)[chosen]]
+        if len(distinct) > most_pairs:
+            problem = f"more than {most_pairs} pairs are this alike"
+            raise TooExpensive("min_similarity", problem, "raise it")
+
+    for part in parts:
+        payloads.update(zip(part.ids, part.payloads, strict=True))
+        its = np.array([numbers.setdefault(name, len(numbers)) for name in part.ids], np.int64)
+        codes.append(its[part.firsts] << 32 | its[part.seconds])
+        scores.append(part.similarities)
+        complete &= part.exact
+        if sum(map(len, codes)) > 2 * most_pairs:
+            drop_repeats()
+    drop_repeats()
+    ends = np.array(np.divmod(codes[0], 2**32))
+    return _sorted(list(numbers), list(payloads.values()), ends, scores[0], symmetric, complete)
+
+
+def _sorted(
+    ids: list[str],
+    payloads: list[memoryview],
+    ends: Ints,
+    scores: Floats,
+    symmetric: bool,
+    complete: bool,
+) -> Duplicates:
+    """`ends` has places in `ids`: those of the pairs' first members, then those of the second."""
     checkpoint()
     by_id = sorted(range(len(ids)), key=ids.__getitem__)
     ids, payloads = [ids[place] for place in by_id], [payloads[place] for place in by_id]

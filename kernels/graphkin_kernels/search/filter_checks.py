@@ -3,14 +3,23 @@
 import re
 from collections.abc import Sequence
 from difflib import get_close_matches
+from typing import Protocol
 
 from graphkin_kernels.arrays import Flags
 from graphkin_kernels.errors import InvalidParameter, brief
 from graphkin_kernels.search.filter_language import Condition
-from graphkin_kernels.search.payload_index import PayloadIndex
 from graphkin_kernels.search.payload_values import PLAIN, Kind
 
-Part = tuple[PayloadIndex, Flags]
+
+class Fields(Protocol):
+    """What the checks ask of a `PayloadIndex`."""
+
+    def holds(self, key: str, kind: Kind, among: Flags) -> bool: ...
+
+    def keys(self, among: Flags, most: int) -> list[str]: ...
+
+
+Part = tuple[Fields, Flags]
 """The fields of some rows, and which of those rows are alive."""
 
 _MOST_COMPARED, _MOST_LISTED = 2000, 12

@@ -7,12 +7,12 @@ import numpy as np
 
 from graphkin_kernels.arrays import Flags
 from graphkin_kernels.runtime.budget import checkpoint
-from graphkin_kernels.search.filter_checks import Part, check_condition
+from graphkin_kernels.search.filter_checks import check_condition
 from graphkin_kernels.search.filter_language import Filter, parse_filter
 from graphkin_kernels.search.payload_index import PayloadIndex
 
 
-def rows_matching(where: Filter | None, parts: Sequence[Part]) -> list[Flags]:
+def rows_matching(where: Filter | None, parts: Sequence[tuple[PayloadIndex, Flags]]) -> list[Flags]:
     """For each payload index with its live rows, those of them that match the filter."""
     if not where:
         return [alive for _, alive in parts]

@@ -103,12 +103,14 @@ class Index:
         graphs: GraphBatch | None = None,
         fuse: Fusion | None = None,
         exclude: Sequence[str] = (),
+        check_labels: bool = True,
     ) -> Found:
         """For each row of `queries`, the `k` most similar rows, or with None all of them.
 
         Only rows that match the filter `where` and reach `min_similarity` count. `exact` rules out
         approximate search. To be warned if the queries' labels are unknown, pass their `graphs`,
         here and in `Upserts.of`, through the method's `with_matched_labels`.
+        Without `check_labels`, that is left to a caller who has other parts of the index too.
         `fuse` gives one list for all queries, by the "max" or the "mean" of a row's similarities.
         Rows with the ids in `exclude` are never found.
         Under `edit_distance`, `max_distance` is another way to set the threshold.
@@ -154,9 +156,9 @@ class Index:
         if not hits.exact:
             sweep.warn_of_misses("nearer graphs")
         graphs = queries if isinstance(queries, GraphBatch) else graphs
-        if graphs is not None and self._vocabularies:
+        if check_labels and graphs is not None and self._vocabularies:
             warn_of_labels_outside(self._vocabularies, graphs)
-        elif isinstance(queries, SparseMaps):
+        elif check_labels and isinstance(queries, SparseMaps):
             _warn_of_zeros(ranked)
         return Found([best[:k] for best in ranked], hits.exact)
 

@@ -2,6 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from functools import partial
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -21,9 +23,11 @@ from graphkin_kernels.search.filter_language import Filter
 from graphkin_kernels.search.index import Index
 from graphkin_kernels.search.match_searcher import MATCH, MatchSearcher
 from graphkin_kernels.search.segments import Segment
+from graphkin_kernels.search.split import SplitIndex, on_each_part
 
 Relation = Literal["contains", "identical"]
 MOST_EFFORT = 1e6
+_id_of = attrgetter("id")
 _CURE = "use a more specific pattern, a filter or a lower `effort`"
 
 
@@ -54,6 +58,18 @@ class Outcomes(NamedTuple):
     undecided: Ints
 
 
+class _Page(NamedTuple):
+    """Of one part of an index."""
+
+    matches: list[Match]
+    later: int
+    """How many matches are past `after`."""
+    total: int
+    undecided: list[Match]
+    frequencies: list[tuple[Ints, Ints]]
+    """If nothing matches: for each segment, how often each node test and each edge test passes."""
+
+
 def match_index(
     graphs: GraphBatch,
     ids: Sequence[str] | None = None,
@@ -67,7 +83,7 @@ def match_index(
 
 
 def find_matches(
-    index: Index,
+    index: Index | SplitIndex,
     pattern: Any,
     *,
     relation: Relation = "contains",
@@ -89,12 +105,33 @@ def find_matches(
     if limit is not None and limit < 0:
         raise InvalidParameter("limit", "it is negative", "use 0 or more")
     pattern = pattern if isinstance(pattern, Pattern) else Pattern.read(pattern)
+    work = partial(_page_of, pattern, relation, induced, effort, limit, after)
     try:
-        with Account(work="this search", cure=_CURE) as account:
-            parts = match_rows(index, pattern, account, relation, induced, where, effort)
-            matches, later = _page(parts, limit, after)
+        pages = on_each_part(index, work, where)
     except TooExpensive as error:
         raise TooExpensive("pattern", error.problem, error.cure) from None
+    matches = sorted((match for page in pages for match in page.matches), key=_id_of)[:limit]
+    undecided = sorted((match for page in pages for match in page.undecided), key=_id_of)
+    total = sum(page.total for page in pages)
+    if undecided:
+        warn(f"{len(undecided)} graphs are undecided, and not counted; raise `effort` to go on")
+    elif not total and not pattern.query:
+        _warn_of_unknown_labels(pattern, [each for page in pages for each in page.frequencies])
+    return Matches(matches, total, undecided, sum(page.later for page in pages) > len(matches))
+
+
+def _page_of(
+    pattern: Pattern,
+    relation: Relation,
+    induced: bool,
+    effort: float,
+    limit: int | None,
+    after: str | None,
+    index: Index,
+) -> _Page:
+    with Account(work="this search", cure=_CURE) as account:
+        parts = match_rows(index, pattern, account, relation, induced, None, effort)
+        matches, later = _page(parts, limit, after)
     undecided = [
         Match(name, [], payload)
         for segment, _, _, rows in parts
@@ -104,11 +141,9 @@ def find_matches(
         )
     ]
     total = sum(len(part.found) for part in parts)
-    if undecided:
-        warn(f"{len(undecided)} graphs are undecided, and not counted; raise `effort` to go on")
-    elif not total and not pattern.query:
-        _warn_of_unknown_labels(pattern, parts)
-    return Matches(matches, total, sorted(undecided, key=lambda m: m.id), later > len(matches))
+    searches = [part.search for part in parts if isinstance(part.search, Containment) and not total]
+    frequencies = [(search.node_frequencies, search.edge_frequencies) for search in searches]
+    return _Page(matches, later, total, undecided, frequencies)
 
 
 def match_rows(
@@ -176,17 +211,16 @@ def _page(parts: list[Outcomes], limit: int | None, after: str | None) -> tuple[
             rows = np.array([row for _, row in its])
             columns = search.nodes(rows), segment.payloads.views(rows)
             matches += map(Match, (name for name, _ in its), *columns)
-    return sorted(matches, key=lambda match: match.id), later
+    return matches, later
 
 
-def _warn_of_unknown_labels(pattern: Pattern, parts: list[Outcomes]) -> None:
+def _warn_of_unknown_labels(pattern: Pattern, frequencies: list[tuple[Ints, Ints]]) -> None:
     """A label in another spelling would otherwise look like an honest lack of matches."""
-    searches = [part.search for part in parts if isinstance(part.search, Containment)]
-    for kind, tests, frequencies in (
-        ("node", pattern.node_tests, [search.node_frequencies for search in searches]),
-        ("edge", pattern.edge_tests, [search.edge_frequencies for search in searches]),
+    for kind, tests, counts in (
+        ("node", pattern.node_tests, [nodes for nodes, _ in frequencies]),
+        ("edge", pattern.edge_tests, [edges for _, edges in frequencies]),
     ):
-        for code in np.flatnonzero(sum(frequencies) == 0)[:1] if searches else ():
+        for code in np.flatnonzero(sum(counts) == 0)[:1] if counts else ():
             if (label := tests.labels[code]) is not None:
                 label = list(label) if isinstance(label, tuple) else label
                 warn(f"no {kind} of these graphs has a label that matches {brief(label)}")

@@ -13,6 +13,7 @@ from graphkin_kernels.search import Segment
 from graphkin_service.errors import TooLarge
 from graphkin_service.indexing.entries import FEWEST_SAVED, POLL_SECONDS, IndexEntry
 from graphkin_service.indexing.indexed import Indexed, changes_between
+from graphkin_service.indexing.remote import AnyIndexed
 from graphkin_service.indexing.saved import SavedIndex, SavedIndexes, give_way
 from graphkin_service.indexing.updater import IndexUpdater
 from graphkin_service.jobs.process import Progress
@@ -29,12 +30,12 @@ _SECONDS_BETWEEN_CHECKS = 0.05  # of the mapped files, so that busy searches rar
 class IndexBackend(Protocol):
     """`Indexes` decides when an index is updated or dropped, and a backend does the work."""
 
-    def usable(self, entry: IndexEntry) -> Indexed | None:
+    def usable(self, entry: IndexEntry) -> AnyIndexed | None:
         """The entry's index, unless it must no longer be searched. Every search asks this."""
 
     def caught_up(
         self, entry: IndexEntry, collection: Collection, progress: Progress, *, save: bool
-    ) -> Indexed:
+    ) -> AnyIndexed:
         """The entry's index at `collection` or a later state. The caller holds the entry's lock."""
 
     def save(self, entry: IndexEntry) -> None:

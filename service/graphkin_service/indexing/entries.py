@@ -16,6 +16,7 @@ from graphkin_kernels import Method, limits
 from graphkin_kernels.runtime import checkpoint
 from graphkin_service.errors import Overloaded
 from graphkin_service.indexing.indexed import Indexed, changes_between
+from graphkin_service.indexing.remote import AnyIndexed, RemoteIndexed
 from graphkin_service.indexing.saved import SavedIndex
 from graphkin_service.storage.records import Collection
 
@@ -25,6 +26,7 @@ FEWEST_SAVED = 1000
 _PATIENCE_SECONDS = 60.0  # after which a build is too long for searches to hold threads waiting
 _RETRY_SECONDS = 60.0
 _BYTES_PER_ENTRY = 2**16
+_MOST_REMOTE = 8
 
 
 class IndexStatus(TypedDict):
@@ -34,7 +36,9 @@ class IndexStatus(TypedDict):
     ]
     revision: int
     progress: float
-    bytes: Annotated[int, Field(description="In memory, or mapped from disk; 0 if it is not open")]
+    bytes: Annotated[
+        int, Field(description="In memory, mapped from disk or on Dask; 0 if it is not open")
+    ]
 
 
 @dataclass(eq=False)
@@ -42,6 +46,8 @@ class IndexEntry:
     name: str
     method: Method
     indexed: Indexed | None = None
+    remote: RemoteIndexed | None = None
+    """In place of `indexed`, if Dask's workers hold the index."""
     lock: threading.Lock = field(default_factory=threading.Lock)
     locked_at: float = math.inf
     used_at: float = 0.0
@@ -52,16 +58,28 @@ class IndexEntry:
     failed_to_save_at: float = -math.inf
     builder: Future[None] | None = None
 
+    @property
+    def current(self) -> AnyIndexed | None:
+        return self.remote or self.indexed
+
+    def take(self, current: AnyIndexed) -> None:
+        if isinstance(current, Indexed):
+            self.indexed, self.remote = current, None
+        else:
+            self.remote, self.indexed = current, None
+        self.used_at = time.monotonic()
+
     def charge(self, budget: int) -> int:
         """What it counts for against the `budget` for all indexes.
 
         The system takes mapped pages back when it needs them, so a large index need not drive all
-        the others out.
+        the others out. One on Dask counts too, or the workers would never be rid of an unused one.
         """
         segments = self.indexed.index.segments if self.indexed else ()
         mapped = sum(segment.mapped_bytes for segment in segments)
         held = max(sum(segment.nbytes for segment in segments) - mapped, 0)
         state = sum(array.nbytes for array in self.method.state.values())
+        held += budget // _MOST_REMOTE if self.remote else 0
         return _BYTES_PER_ENTRY + state + held + min(mapped, budget // 4)
 
     @property
@@ -78,7 +96,7 @@ class IndexEntry:
 
     def backlog(self, collection: Collection) -> int:
         """About how many changes the index lacks to show this state of its collection."""
-        return changes_between(self.indexed.collection if self.indexed else None, collection)
+        return changes_between(known.collection if (known := self.current) else None, collection)
 
     @contextmanager
     def held(self, *, patient: bool) -> Iterator[None]:

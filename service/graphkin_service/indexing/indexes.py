@@ -18,11 +18,13 @@ from graphkin_kernels.errors import Cancelled
 from graphkin_kernels.runtime import Remote, checkpoint
 from graphkin_service.indexing.backend import IndexBackend, LocalBackend
 from graphkin_service.indexing.cleaner import Cleaner
+from graphkin_service.indexing.cluster_backend import ClusterBackend
 from graphkin_service.indexing.entries import POLL_SECONDS, IndexEntry, IndexStatus
-from graphkin_service.indexing.indexed import Indexed
+from graphkin_service.indexing.remote import AnyIndexed
 from graphkin_service.indexing.saved import SavedIndexes
 from graphkin_service.indexing.updater import IndexUpdater
 from graphkin_service.jobs.process import Progress
+from graphkin_service.jobs.workers import Workers
 from graphkin_service.runtime.memory import release_freed_memory
 from graphkin_service.settings import Settings
 from graphkin_service.storage.base import Store, no_collection
@@ -42,7 +44,12 @@ class Indexes:
         self._cluster = cluster
         self._store, self._settings, self._most_bytes = store, settings, settings.index_bytes
         self._saved = SavedIndexes(store, settings.data_dir / "indexes", settings.index_disk_bytes)
-        self._backend: IndexBackend = LocalBackend(store, self._saved, settings.index_bytes)
+        local = LocalBackend(store, self._saved, settings.index_bytes)
+        self._backend: IndexBackend = local
+        self._workers: Workers | None = None
+        if settings.scheduler:
+            self._workers = Workers(settings.scheduler, settings.cluster_wait_seconds)
+            self._backend = ClusterBackend(store, settings, local, self._workers)
         self._cleaner = Cleaner(store, self._saved)
         self._entries: dict[tuple[str, Method], IndexEntry] = {}
         self._entries_lock = threading.Lock()
@@ -57,8 +64,10 @@ class Indexes:
         self._closing.set()
         self._builders.shutdown(cancel_futures=True)
         self._keeper.join()
+        if self._workers:
+            self._workers.close()
 
-    def current(self, name: str, method: Method, progress: Progress | None = None) -> Indexed:
+    def current(self, name: str, method: Method, progress: Progress | None = None) -> AnyIndexed:
         """The index of the collection `name` under `method`, with every acknowledged change.
 
         A job gives `progress`, which is told the fraction done, and waits as long as it takes.
@@ -75,10 +84,11 @@ class Indexes:
         elif progress is None:
             # Costly work can pause for its permit now, but not once it holds the entry's lock.
             with limits(seconds=math.inf):  # a saved index may yet spare it the work
-                IndexUpdater(self._store, name, method).survey(entry.indexed)
+                known = remote.tail if (remote := entry.remote) else entry.indexed
+                IndexUpdater(self._store, name, method).survey(known)
         return self._update(entry, collection, progress)
 
-    def build(self, name: str, method: Method, progress: Progress) -> Indexed:
+    def build(self, name: str, method: Method, progress: Progress) -> AnyIndexed:
         """As `current`, and also save the index to disk, however small it is."""
         if entry := self._entries.get((name, method)):
             self._backend.usable(entry)
@@ -96,7 +106,7 @@ class Indexes:
         for entry in list(self._entries.values()):
             if entry.name not in by_name:
                 continue
-            indexed, building = entry.indexed, entry.is_building
+            indexed, building = entry.current, entry.is_building
             if indexed and not valid(indexed.latest):
                 indexed = None
             if indexed or building:
@@ -128,7 +138,7 @@ class Indexes:
 
     def sizes(self) -> list[tuple[str, int, int]]:
         """For each open index: its method's name, its graphs and its bytes."""
-        held = [(entry.method.name, entry.indexed) for entry in list(self._entries.values())]
+        held = [(entry.method.name, entry.current) for entry in list(self._entries.values())]
         return [(name, len(one.index), one.index.nbytes) for name, one in held if one]
 
     def forget(self, name: str) -> None:
@@ -148,7 +158,7 @@ class Indexes:
             if entry:
                 self.forget(name)
             raise no_collection(name)
-        indexed = entry.indexed if entry else None
+        indexed = entry.current if entry else None
         lost = indexed is not None and not self._store.continues(indexed.latest)
         with self._entries_lock:
             if lost and self._entries.get((name, method)) is entry:
@@ -182,7 +192,7 @@ class Indexes:
         progress: Progress | None,
         *,
         save: bool = False,
-    ) -> Indexed:
+    ) -> AnyIndexed:
         def report(done: float) -> None:
             entry.progress = done
             if progress:
@@ -191,10 +201,10 @@ class Indexes:
         large = entry.backlog(collection) > _CHANGES_IN_A_SEARCH
         try:
             with entry.held(patient=progress is not None):
-                indexed = entry.indexed
+                indexed = self._backend.usable(entry)
                 if save or not (indexed and indexed.shows(collection)):
                     indexed = self._backend.caught_up(entry, collection, report, save=save)
-                entry.indexed, entry.used_at = indexed, time.monotonic()
+                entry.take(indexed)
                 return indexed
         finally:
             self._evict(sparing=entry)
@@ -208,7 +218,7 @@ class Indexes:
             by_use = sorted(self._entries.values(), key=lambda e: (e is not sparing, -e.used_at))
             for entry in by_use:
                 size += entry.charge(self._most_bytes)
-                wanted = entry.indexed if entry is sparing else size <= self._most_bytes
+                wanted = entry.current if entry is sparing else size <= self._most_bytes
                 if wanted or entry.lock.locked():
                     kept[entry.name, entry.method] = entry
             self._entries = kept

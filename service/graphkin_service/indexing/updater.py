@@ -65,6 +65,8 @@ class IndexUpdater(NamedTuple):
     progress: Progress = lambda done: None
     spare: Index | None = None
     """Another index of the collection, whose rows need not be computed again."""
+    on_page: Callable[[LogPage], None] = lambda page: None
+    """Is shown each page that `caught_up` is about to apply."""
 
     def caught_up(
         self, known: Indexed | None, reached: Callable[[Indexed], None] = lambda part: None
@@ -83,6 +85,7 @@ class IndexUpdater(NamedTuple):
             nonlocal latest, generation
             count, added_through = 0, 0
             for page in self.store.follow(self.name, since):
+                self.on_page(page)
                 if page.restart:
                     # The log has one entry for a key, so none up to here replaces another.
                     added_through, generation = page.collection.revision, ""
@@ -129,6 +132,13 @@ class IndexUpdater(NamedTuple):
             index = Index(self.method.comparator).updated(changes(), self.keep)
         place = rewound(state, through, state.horizon)
         return None if restarted else Indexed(place, index, tuple(sorted(reading.warnings)))
+
+    def of_page(self, page: LogPage) -> tuple[Index, float]:
+        """An index of the page's graphs alone, and the steps that they were estimated at."""
+        reading = _Reading(self, None, set(), surveyed=True)
+        with self._account():
+            index = Index(self.method.comparator).updated(reading.changes(page, 0))
+        return index, reading.steps
 
     def refilled(self, known: Indexed) -> Indexed:
         """`known` with the graphs that it has lost, as to a damaged file, and then caught up."""

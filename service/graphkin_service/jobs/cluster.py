@@ -32,7 +32,7 @@ from graphkin_service.settings import Settings
 _log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
-_REQUEST_WAIT_SECONDS = 3.0
+REQUEST_WAIT_SECONDS = 3.0
 _RETRY_SECONDS = 10.0
 _STRANDED_SECONDS = 3.0  # several heartbeats, by which the scheduler learns what a worker is doing
 _filtering_warnings = Lock()  # `catch_warnings` must not overlap between threads
@@ -74,7 +74,7 @@ class Cluster:
         """The first results, as many as the cluster gives."""
         results: list[Any] = []
         try:
-            results.extend(_map_on_cluster(self.address, _REQUEST_WAIT_SECONDS, work, items))
+            results.extend(_map_on_cluster(self.address, REQUEST_WAIT_SECONDS, work, items))
         except (ClusterUnavailable, WorkerDied) as error:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             _log.warning("computing without the cluster: %s", error.problem)
@@ -91,21 +91,26 @@ class JobCluster(Cluster):
 def _map_on_cluster(
     address: str, timeout: float, work: Callable[[Any], Any], items: Sequence[Any]
 ) -> Iterator[Any]:
+    with dask_errors(), _connected(address, timeout) as (client, portal):
+        finished = 0
+        while finished < len(items):
+            payload, tasks = _submit(client, work, items[finished:])
+            for task in tasks:
+                result = portal.start_task_soon(task.result)
+                if not arrives(result, {payload.key, task.key}, client, timeout):
+                    client.cancel([payload, *tasks])  # sent again, they go to running workers
+                    break
+                yield unpacked(result.result())
+                task.release()
+                finished += 1
+
+
+@contextmanager
+def dask_errors() -> Iterator[None]:
     import distributed
 
     try:
-        with _connected(address, timeout) as (client, portal):
-            finished = 0
-            while finished < len(items):
-                payload, tasks = _submit(client, work, items[finished:])
-                for task in tasks:
-                    result = portal.start_task_soon(task.result)
-                    if not _arrives(result, {payload.key, task.key}, client, timeout):
-                        client.cancel([payload, *tasks])  # sent again, they go to running workers
-                        break
-                    yield _unpacked(result.result())
-                    task.release()
-                    finished += 1
+        yield
     except distributed.KilledWorker:
         problem = "one piece of the work ended every worker that tried it"
         raise WorkerDied("job", problem, "check the workers' logs and --memory-limit") from None
@@ -116,17 +121,21 @@ def _map_on_cluster(
 
 def _submit(client: Any, work: Callable[[Any], Any], items: Sequence[Any]) -> tuple[Any, Any]:
     """The future of the shared function, and a future for each item."""
-    budget = current_budget()
-    terms = {"sender": VERSION, "seconds": budget.seconds, "memory": budget.memory}
     function, packed = pack(work), list(map(pack, items))
     with _filtering_warnings, warnings.catch_warnings():
         # The data goes through the scheduler on purpose: only so can it run a task again.
         warnings.filterwarnings("ignore", "Sending large graph")
         payload = client.submit(SharedPayload, function, pure=False)
-        return payload, client.map(run_task, packed, payload=payload, pure=False, **terms)
+        return payload, client.map(run_task, packed, payload=payload, pure=False, **task_terms())
 
 
-def _unpacked(data: bytes) -> Any:
+def task_terms() -> dict[str, Any]:
+    """What a worker must know of the caller's release and budget."""
+    budget = current_budget()
+    return {"sender": VERSION, "seconds": budget.seconds, "memory": budget.memory}
+
+
+def unpacked(data: bytes) -> Any:
     """A task's result. Its steps and warnings count here, as those of a local thread would."""
     result, steps, messages = pickle.loads(data)
     if steps:
@@ -135,15 +144,19 @@ def _unpacked(data: bytes) -> Any:
     return result
 
 
-@contextmanager
-def _connected(address: str, timeout: float) -> Iterator[tuple[Any, BlockingPortal]]:
+def connect(address: str, portal: BlockingPortal, timeout: float) -> Any:
     """A client on a loop of ours: one that fails to connect leaves its own loop running."""
     import distributed
     from tornado.ioloop import IOLoop
 
+    loop = portal.call(IOLoop.current)
+    return distributed.Client(address, loop=loop, timeout=timeout, set_as_default=False)
+
+
+@contextmanager
+def _connected(address: str, timeout: float) -> Iterator[tuple[Any, BlockingPortal]]:
     with start_blocking_portal() as portal:
-        loop = portal.call(IOLoop.current)
-        client = distributed.Client(address, loop=loop, timeout=timeout, set_as_default=False)
+        client = connect(address, portal, timeout)
         try:
             yield client, portal
         finally:
@@ -151,7 +164,7 @@ def _connected(address: str, timeout: float) -> Iterator[tuple[Any, BlockingPort
                 client.close(timeout=timeout)
 
 
-def _arrives(result: Future[bytes], keys: set[str], client: Any, timeout: float) -> bool:
+def arrives(result: Future[Any], keys: set[str], client: Any, timeout: float) -> bool:
     """False if the tasks with these keys are stranded on a paused worker while another runs.
 
     Dask itself waits for ever for those, and without workers, even for a task that was done.

@@ -30,6 +30,7 @@ from graphkin_service.api.schemas.analyses import (
 from graphkin_service.api.schemas.edits import GraphPatch
 from graphkin_service.engine import Engine
 from graphkin_service.indexing.indexed import Indexed
+from graphkin_service.indexing.remote import AnyIndexed, again_if_outdated
 from graphkin_service.indexing.updater import ESTIMATED
 from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
@@ -42,7 +43,7 @@ from graphkin_service.services.reading import new_reader
 from graphkin_service.services.search import choose_for_job, filter_errors
 from graphkin_service.storage.records import Job
 
-Analysis = Callable[[Indexed, Progress], Outcome]
+Analysis = Callable[[AnyIndexed, Progress], Outcome]
 """Its result is a dict, in which `exact` is false if the search may have missed graphs."""
 
 _INDEXING_SHARE, _WRITING_SHARE = 0.3, 0.3  # of the progress shown
@@ -54,6 +55,7 @@ def submit_analysis(
 ) -> Job:
     """Start a job that runs `analysis` on the collection's index, once that is up to date."""
 
+    @again_if_outdated
     def work(progress: Progress) -> Outcome:
         indexed = engine.indexes.current(name, chosen.method, _part(progress, 0, _INDEXING_SHARE))
         with filter_errors():
@@ -65,6 +67,17 @@ def submit_analysis(
         return outcome._replace(result={**about, **outcome.result, "exact": exact, **provenance})
 
     return engine.jobs.submit(kind, work, held_bytes, collection=name)
+
+
+def _in_process(engine: Engine, analysis: Callable[[Indexed, Progress], Outcome]) -> Analysis:
+    """For an analysis that needs all the rows at hand: those on Dask's workers are copied here."""
+
+    def on_copy(indexed: AnyIndexed, progress: Progress) -> Outcome:
+        if not isinstance(indexed, Indexed):
+            indexed = indexed.copied(engine.settings.data_dir)
+        return analysis(indexed, progress)
+
+    return on_copy
 
 
 def _part(progress: Progress, start: float, stop: float) -> Progress:
@@ -101,7 +114,7 @@ def submit_clusters(engine: Engine, name: str, request: ClustersRequest) -> Job:
         return Outcome(summary, attachment=attachments.packed(arrays))
 
     chosen = choose_for_job(engine, name, request)
-    return submit_analysis(engine, "clusters", name, chosen, analysis)
+    return submit_analysis(engine, "clusters", name, chosen, _in_process(engine, analysis))
 
 
 def _write_clusters(
@@ -189,7 +202,9 @@ def submit_diverse(engine: Engine, name: str, request: DiverseRequest) -> Job:
         )
 
     held_bytes = sum(array.nbytes for array in batch.arrays().values())
-    return submit_analysis(engine, "diverse", name, chosen, analysis, held_bytes)
+    return submit_analysis(
+        engine, "diverse", name, chosen, _in_process(engine, analysis), held_bytes
+    )
 
 
 def submit_outliers(engine: Engine, name: str, request: OutliersRequest) -> Job:
@@ -214,4 +229,4 @@ def submit_outliers(engine: Engine, name: str, request: OutliersRequest) -> Job:
         return Outcome(result)
 
     chosen = choose_for_job(engine, name, request)
-    return submit_analysis(engine, "outliers", name, chosen, analysis)
+    return submit_analysis(engine, "outliers", name, chosen, _in_process(engine, analysis))

@@ -17,7 +17,7 @@ from graphkin_kernels.search import (
 )
 from graphkin_service.api.schemas.search import ClusterPage, DuplicatesRequest, PairPage
 from graphkin_service.engine import Engine
-from graphkin_service.indexing.indexed import Indexed
+from graphkin_service.indexing.remote import AnyIndexed
 from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.services import attachments
@@ -54,7 +54,7 @@ def submit(engine: Engine, name: str, request: DuplicatesRequest) -> Job:
     if request.identical:
         chosen = Chosen(MATCH)
 
-    def analysis(indexed: Indexed, progress: Progress) -> Outcome:
+    def analysis(indexed: AnyIndexed, progress: Progress) -> Outcome:
         if request.identical or request.min_similarity is None:
             found = find_identical(indexed.index, where=request.filter, effort=request.effort)
             identical = np.full(len(found.firsts), FOUND, np.uint8)

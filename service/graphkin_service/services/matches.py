@@ -6,9 +6,10 @@ import msgspec
 
 from graphkin_kernels.graphs import GraphReader, parse_fallback
 from graphkin_kernels.runtime import collected_warnings
-from graphkin_kernels.search import MATCH, Index, Pattern, find_matches, match_index
+from graphkin_kernels.search import MATCH, Index, Pattern, SplitIndex, find_matches, match_index
 from graphkin_service.api.schemas.matches import MatchAnswer, MatchRequest
 from graphkin_service.engine import Engine
+from graphkin_service.indexing.remote import again_if_outdated
 from graphkin_service.indexing.updater import Payload, fields_of, read_payload
 from graphkin_service.services.cursors import cursor_after, last_before
 from graphkin_service.services.encoding import check_answer_size
@@ -18,11 +19,13 @@ from graphkin_service.services.search import BYTES_PER_NUMBER, current_index, fi
 _LARGEST_SMARTS_BYTES = 2**16
 
 
+@again_if_outdated
 def match(engine: Engine, request: MatchRequest) -> MatchAnswer:
     """A page of the matches, in the order of the stored ids or of the request's graphs."""
     reader = new_reader(engine, request.fields)
     pattern = Pattern.read_with(reader, _smarts_or_graph(request.pattern))
     after, inline, revision = last_before(request.cursor), list[Payload](), None
+    index: Index | SplitIndex
     if request.collection is None:
         index, inline = _index_of_graphs(reader, request)
     else:

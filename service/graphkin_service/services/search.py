@@ -15,7 +15,7 @@ from graphkin_kernels.search import Neighbour as Hit
 from graphkin_service.api.schemas.common import MethodChoice
 from graphkin_service.api.schemas.search import Neighbour, SearchAnswer, SearchRequest
 from graphkin_service.engine import Engine
-from graphkin_service.indexing.indexed import Indexed
+from graphkin_service.indexing.remote import AnyIndexed, again_if_outdated
 from graphkin_service.indexing.updater import ESTIMATED, BuildTooLong, read_payload
 from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
@@ -31,6 +31,7 @@ BYTES_PER_NUMBER = 20  # in an answer's JSON
 _NUMBERS_PER_NEIGHBOUR = 4
 
 
+@again_if_outdated
 def search(engine: Engine, request: SearchRequest) -> SearchAnswer:
     """The `k` stored graphs most like each of the request's graphs, or all of them together."""
     reader, batch = read_graphs(engine, request.graphs, request.fields)
@@ -76,6 +77,7 @@ def build_index(engine: Engine, name: str, request: MethodChoice) -> Job:
     """Start a job that builds and saves an index of the collection `name`."""
     chosen = choose_for_job(engine, name, request)
 
+    @again_if_outdated
     def work(progress: Progress) -> Outcome:
         indexed = engine.indexes.build(name, chosen.method, progress)
         collection, index = indexed.collection, indexed.index
@@ -106,7 +108,7 @@ def filter_errors() -> Iterator[None]:
         raise InvalidParameter(field, error.problem, error.cure) from None
 
 
-def current_index(engine: Engine, name: str, method: Method) -> Indexed:
+def current_index(engine: Engine, name: str, method: Method) -> AnyIndexed:
     """The collection's index, or an error that says how to build it if that takes too long."""
     try:
         return engine.indexes.current(name, method)

@@ -11,6 +11,7 @@ import numpy as np
 from graphkin_kernels.arrays import Flags
 from graphkin_kernels.search import NO_FEATURES, Filter, Index, StringArray
 from graphkin_service.engine import Engine
+from graphkin_service.indexing.indexed import Indexed
 from graphkin_service.jobs.process import Progress
 from graphkin_service.services.search import filter_errors
 from graphkin_service.storage.records import Collection
@@ -49,6 +50,7 @@ def select(
     A job gives `progress`, and then waits for the index of the metadata as long as it takes.
     """
     indexed = engine.indexes.current(name, NO_FEATURES, progress)
+    assert isinstance(indexed, Indexed)  # this one never goes to Dask
     with filter_errors():
         return Selection(indexed.collection, indexed.index, indexed.index.allowed(where))
 

@@ -68,7 +68,9 @@ def find_outliers(
     search = _OutlierSearch(members, min(neighbours, len(members) - 1), exact)
     try:
         with Account(work=_WORK, cure=""):
-            median = 1 - float(np.median(search.measure(members.sample(_MEDIAN_SAMPLE))))
+            # Drawn by the order of the ids, so that it is the same however the rows are split.
+            sample = np.sort(np.argsort(members.id_ranks)[members.sample(_MEDIAN_SAMPLE)])
+            median = 1 - float(np.median(search.measure(sample)))
             found = search.furthest(min(k, len(members)), progress)
     except TooExpensive as error:
         raise members.cured(error, exact) from None

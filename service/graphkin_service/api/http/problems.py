@@ -22,6 +22,8 @@ _STATUSES = {
     "body_too_large": 413,
     "overloaded": 429,
     "store_unavailable": 503,
+    "cluster_unavailable": 503,
+    "worker_died": 503,
     "shutting_down": 503,
     "store_full": 507,
 }
