@@ -8,6 +8,7 @@ from pathlib import Path
 LONG = {
     "accuracy",
     "clusters",
+    "cluster",
     "edit_distance",
     "filters",
     "honest_scores",
