@@ -14,7 +14,7 @@ from graphkin_kernels import (
 from graphkin_kernels.compare.dense import Euclidean
 from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.search import Index, dense
-from graphkin_kernels.search.sparse import SparseSearcher
+from graphkin_kernels.search.sparse.searcher import SparseSearcher
 from tests.graphs import random_graphs
 from tests.search.test_index import index_of, random_maps
 

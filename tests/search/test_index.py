@@ -1,5 +1,6 @@
 """Indexes against brute force: a comparator's matrix, filtered and sorted in plain Python."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -209,6 +210,29 @@ def test_a_score_equal_to_the_threshold_is_found():
         for query, row in rng.integers(300, size=(40, 2)):
             found = index.search(maps.take([query]), None, min_similarity=matrix[query, row])
             assert len(found.neighbours[0]) == (matrix[query] >= matrix[query, row]).sum()
+
+
+@pytest.mark.parametrize("values", ["small", "past a byte", "real"])
+@pytest.mark.parametrize("metric", METRICS)
+def test_segments_large_enough_to_skip_blocks_and_to_have_rare_features(
+    metric, values, monkeypatch
+):
+    monkeypatch.setattr("graphkin_kernels.search.changes.SEGMENT_ROWS", 2500)
+    rng, comparator = np.random.default_rng(0), Overlap(metric)
+    keys = rng.integers(1, 4000, 5000 * 2).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    weights = VALUES[values](rng, len(keys)).astype(np.float64)
+    rare = SparseMaps.tally(np.arange(0, len(keys) + 1, 2), keys, weights)
+    maps = SparseMaps.add([random_maps(rng, 5000, values), rare])
+    index = index_of(comparator, maps, [{"few": n % 97 == 0} for n in range(5000)])
+    index, queries = pickle.loads(pickle.dumps(index)), maps.take(slice(0, None, 250))
+    matrix = comparator.merged(queries, maps, normalize=True)
+    for k, where, step in ((1, None, 1), (12, None, 1), (5, {"few": True}, 97)):
+        best = np.argsort(-matrix[:, ::step], axis=1, kind="stable")[:, :k] * step
+        found = index.search(queries, k, where=where).neighbours
+        assert found == [
+            [(f"{row:05}", scores[row], b"") for row in rows]
+            for scores, rows in zip(matrix, best, strict=True)
+        ]
 
 
 def test_a_full_segment_finds_its_last_position():

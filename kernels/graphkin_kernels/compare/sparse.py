@@ -42,7 +42,7 @@ class Overlap(Comparator[SparseMaps]):
 
     metric: Metric
 
-    searcher = "graphkin_kernels.search.sparse:SparseSearcher"
+    searcher = "graphkin_kernels.search.sparse.searcher:SparseSearcher"
 
     @property
     def name(self) -> str:

@@ -13,7 +13,7 @@ from graphkin_kernels.runtime.budget import checkpoint
 from graphkin_kernels.search.labels import Labels
 from graphkin_kernels.search.pairwise import arrays_of
 from graphkin_kernels.search.payload_index import PayloadIndex
-from graphkin_kernels.search.sparse_layout import MOST_ROWS
+from graphkin_kernels.search.sparse.layout import MOST_ROWS
 from graphkin_kernels.search.string_array import Bytes
 
 SEGMENT_ROWS = MOST_ROWS

@@ -17,6 +17,7 @@ from graphkin_kernels.runtime.warnings import warn
 from graphkin_kernels.search.fusion import find_by_mean
 from graphkin_kernels.search.searcher import Terms
 from graphkin_kernels.search.segments import Segment
+from graphkin_kernels.search.sparse.searcher import SparseGroup, SparseSearcher
 from graphkin_kernels.search.top_k import NO_ROW, TopKHeap
 
 FIRST_K, _K_GROWTH = 32, 8
@@ -77,16 +78,12 @@ class Sweep(NamedTuple):
         if not (k and len(queries)):
             return Hits.join([])
         self.ranking.comparator.check_queries(queries)
+        if isinstance(self.segments[0].searcher, SparseSearcher):
+            assert isinstance(queries, SparseMaps)
+            return self._best_of_maps(queries, k)
         terms = self._terms(k)
         steps = sum(s.searcher.steps(queries, t) for s, t in zip(self.segments, terms, strict=True))
-        require(steps * (not self.one_way), 0, work="this search", cure="")
-        _require_capacity(len(queries) * k)
-
-        # A task takes its queries through one segment after another, which is then in the cache.
-        # Threads share the segments instead only where there are too few queries to go round.
-        wanted = max(min(steps // _SMALLEST_TASK, 4 * THREADS), steps / _LARGEST_TASK, 1)
-        each = min(ceil(len(queries) / wanted), _ENTRIES_PER_TASK // (k * len(terms)) + 1)
-        shares = int(min(wanted, THREADS, len(terms))) if len(queries) == 1 else 1
+        each, shares = self._division(len(queries), k, steps)
         shares = 1 if self.segments[0].searcher.needs_floor else shares
         by_size = sorted(range(len(terms)), key=lambda number: -self.segments[number].count)
 
@@ -97,6 +94,42 @@ class Sweep(NamedTuple):
 
         tasks = list(product(range(0, len(queries), each), range(shares)))
         return Hits.join(map_threads(task, tasks))
+
+    def _best_of_maps(self, queries: SparseMaps, k: int) -> Hits:
+        """As `best`, but a task searches all its segments in one compiled call."""
+        group = SparseGroup(
+            [segment.searcher for segment in self.segments],  # type: ignore[misc]
+            [
+                None if allowed is segment.alive and not segment.has_deleted else allowed
+                for segment, allowed in zip(self.segments, self.allowed, strict=True)
+            ],
+        )
+        each, shares = self._division(len(queries), k, group.steps(queries))
+        floors = np.full(len(queries), self.ranking.floor(self.min_similarity), np.float64)
+
+        def task(work: tuple[int, int]) -> Hits:
+            start, some = work[0], slice(work[0], work[0] + each)
+            maps = queries if each >= len(queries) else queries.take(some)
+            numbers = group.by_size[work[1] :: shares].copy()
+            (lines, segments, rows), scores = group.find(maps, numbers, k, floors[some])
+            return Hits(lines + start, self.ranking.similarities(scores), segments, rows)
+
+        tasks = list(product(range(0, len(queries), each), range(shares)))
+        hits = Hits.join(map_threads(task, tasks))
+        return hits.where(hits.similarities >= self.min_similarity)
+
+    def _division(self, queries: int, k: int, steps: float) -> tuple[int, int]:
+        """The queries of one task, and the tasks that share their segments, if it can all be done.
+
+        A task takes its queries through one segment after another, which is then in the cache.
+        Threads share the segments instead only where there are too few queries to go round.
+        """
+        require(steps * (not self.one_way), 0, work="this search", cure="")
+        _require_capacity(queries * k)
+        segments = len(self.segments)
+        wanted = max(min(steps // _SMALLEST_TASK, 4 * THREADS), steps / _LARGEST_TASK, 1)
+        each = min(ceil(queries / wanted), _ENTRIES_PER_TASK // (k * segments) + 1)
+        return each, int(min(wanted, THREADS, segments)) if queries == 1 else 1
 
     def best_by_max(self, queries: Representation, k: int) -> Hits:
         """`best` for one query, under which a row scores the highest of its similarities.

@@ -27,7 +27,7 @@ from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Segment
 from graphkin_kernels.search.string_array import Lookup
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 """Of `to_arrays` and of saved files. Raise it when any searcher's arrays change their meaning."""
 _HITS_PER_CHECKPOINT = 50_000
 _HEADROOM = 0.98  # sizes in bytes are estimates, and a merge must not spill over

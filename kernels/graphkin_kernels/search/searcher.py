@@ -31,7 +31,7 @@ class Searcher(ABC, Generic[Rows]):
     """Everything it holds is in `arrays`, from which the constructor makes it again."""
 
     prunes_by_threshold = False
-    """Whether `steps_for_own` falls as its `floor` rises."""
+    """Whether a higher threshold makes a search for its own rows much cheaper."""
     needs_floor = False
     """Whether `find` is far slower without the hits of larger segments, so must wait for them."""
 

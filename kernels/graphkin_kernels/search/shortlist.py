@@ -17,7 +17,7 @@ from graphkin_kernels.runtime.warnings import collect_warnings
 from graphkin_kernels.search.pair_costs import PairCosts, blocks_of
 from graphkin_kernels.search.pairwise import Scanner, arrays_of, require_for_search
 from graphkin_kernels.search.searcher import Arrays, Terms, prefixed, under
-from graphkin_kernels.search.sparse import SparseSearcher
+from graphkin_kernels.search.sparse.searcher import SparseSearcher
 from graphkin_kernels.search.top_k import NO_ROW, TopKHeap
 
 SCAN_STEPS = 5e7

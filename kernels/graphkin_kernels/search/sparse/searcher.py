@@ -1,0 +1,104 @@
+"""The searcher of sparse maps, which is always exact."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from graphkin_kernels.arrays import Flags, Floats, Ints
+from graphkin_kernels.compare.base import Comparator
+from graphkin_kernels.compare.metrics import COSINE, scaling_of
+from graphkin_kernels.compare.sparse import Overlap
+from graphkin_kernels.numeric.addresses import addresses_of
+from graphkin_kernels.representations import SparseMaps
+from graphkin_kernels.runtime.budget import metered
+from graphkin_kernels.search.searcher import Arrays, Searcher, Terms
+from graphkin_kernels.search.sparse.build import build_layout
+from graphkin_kernels.search.sparse.layout import SCANNED, Layout, read_maps
+from graphkin_kernels.search.sparse.scan import bound_all, scan
+from graphkin_kernels.search.top_k import TopKHeap
+
+_STEPS_PER_FEATURE, _STEPS_PER_CELL = 100, 0.008
+_STEPS_PER_CEILING = 10
+_ALL_ROWS = bytes(16)  # the address and length of no array
+
+
+class SparseSearcher(Searcher[SparseMaps]):
+    def __init__(self, comparator: Comparator[Any], arrays: Arrays) -> None:
+        super().__init__(comparator, arrays)
+        assert isinstance(comparator, Overlap)
+        self._layout, self._overlap = Layout(**arrays), comparator
+        self._metric = comparator.by_minimum, scaling_of(comparator.metric, normalize=True)
+        self.prunes_by_threshold = comparator.by_minimum
+        self._addresses, self._count = addresses_of(self._layout).tobytes(), len(self._layout.rows)
+
+    @classmethod
+    def build(cls, comparator: Comparator[Any], rows: SparseMaps) -> Self:
+        assert isinstance(comparator, Overlap)
+        rooted = scaling_of(comparator.metric, normalize=True) == COSINE
+        return cls(comparator, build_layout(comparator, rows, rooted=rooted)._asdict())
+
+    @property
+    def scanned_bytes(self) -> int:
+        return sum(self.arrays[name].nbytes for name in SCANNED)
+
+    def take(self, rows: Ints) -> SparseMaps:
+        return SparseMaps(*read_maps(self._layout, np.ascontiguousarray(rows, np.int64)))
+
+    def find(self, queries: SparseMaps, terms: Terms, heap: TopKHeap) -> bool:
+        together, floors = SparseGroup([self], [terms.allowed]), heap.floors.copy()
+        (lines, _, rows), scores = together.find(queries, together.by_size, terms.k, floors)
+        for query in range(len(queries)):
+            heap.offer(query, scores[None, lines == query], rows[lines == query])
+        return True
+
+    def steps(self, queries: SparseMaps, terms: Terms) -> float:
+        return _steps(len(queries.ids), 1, len(terms.allowed))
+
+    def scores(self, queries: SparseMaps, rows: Ints) -> Floats:
+        return self._overlap.merged(queries, self.take(rows), normalize=True)
+
+    def ceilings(self, query: SparseMaps, count: int) -> Floats:
+        return metered(bound_all, self._layout, query.ids, query.values, *self._metric)
+
+    def steps_for_mean(self, queries: SparseMaps, terms: Terms) -> float:
+        ceilings = len(queries) * len(terms.allowed)
+        return 3 * self.steps(queries, terms) + _STEPS_PER_CEILING * ceilings
+
+    def steps_for_own(self, source: Self, rows: Flags, terms: Terms, floor: float) -> float:
+        entries = len(source._layout.gaps) + len(source._layout.rare_keys)
+        return _steps(entries * np.count_nonzero(rows) / len(rows), 1, self._count)
+
+
+class SparseGroup:
+    """Searches many segments in one compiled call, so that no Python runs for each."""
+
+    def __init__(
+        self, searchers: Sequence[SparseSearcher], allowed: Sequence[Flags | None]
+    ) -> None:
+        """None allows all the rows of a segment."""
+        self._searchers = searchers  # which, like the flags, must outlive their addresses
+        self._allowed = [rows if rows is None else np.ascontiguousarray(rows) for rows in allowed]
+        lines = [
+            searcher._addresses + (_ALL_ROWS if rows is None else addresses_of([rows]).tobytes())
+            for searcher, rows in zip(searchers, self._allowed, strict=True)
+        ]
+        self._addresses = np.frombuffer(bytearray().join(lines), np.int64).reshape(len(lines), -1)
+        sizes = [searcher._count for searcher in searchers]
+        self._rows = sum(sizes)
+        self.by_size = np.argsort(np.negative(sizes), kind="stable")
+        """The segments' numbers. The largest come first, as they raise the bar soonest."""
+
+    def steps(self, queries: SparseMaps) -> float:
+        return _steps(len(queries.ids), len(self._searchers), self._rows)
+
+    def find(
+        self, queries: SparseMaps, numbers: Ints, k: int, floors: Floats
+    ) -> tuple[Ints, Floats]:
+        """As `scan`."""
+        maps, metric = (queries.offsets, queries.ids, queries.values), self._searchers[0]._metric
+        return metered(scan, self._addresses, numbers, *maps, *metric, k, floors)
+
+
+def _steps(entries: float, segments: int, rows: int) -> float:
+    return entries * (_STEPS_PER_FEATURE * segments + _STEPS_PER_CELL * rows)
