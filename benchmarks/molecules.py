@@ -46,6 +46,16 @@ def edited_file():
     return kept("edited.ndjson", _write_edited)
 
 
+def edited_lines(count):
+    """The JSON of so many edited graphs. Past the first million, some may be copies of others."""
+    with edited_file().open("rb") as file:
+        yield from map(bytes.rstrip, islice(file, count))
+    rng, sources = random.Random(2), split()[1] if count > MILLION else ()
+    for number in range(MILLION, count):
+        graph = _edited(rng.choice(sources), rng.choice(sources), rng)
+        yield msgspec.json.encode({"id": f"g{number}", **graph})
+
+
 def edited_batches(count, size=2048):
     with edited_file().open("rb") as file:
         lines = islice(file, count)
