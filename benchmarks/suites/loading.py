@@ -77,6 +77,14 @@ def served(path, count, folder, row, *, redis):
         again, done = seconds(lambda: client.upsert("edited", path))
         assert (done.unchanged, done.revision) == (count, count)
         row("The same load again", again)
+        patches = [{"id": f"g{n}", "metadata": {"lot": n % 7}} for n in range(0, count, 10)]
+        patching, answer = seconds(lambda: client.patch("edited", patches))
+        assert answer["patched"] == len(patches)
+        row("Patch a tenth of them", patching)
+        assert client.count("edited", filter={"lot": {"gte": 0}}) == len(patches)
+        deleting, gone = seconds(lambda: client.delete_graphs("edited", filter={"lot": {"gte": 0}}))
+        assert (gone, client.count("edited")) == (len(patches), count - len(patches))
+        row("Delete those by a filter, once counted", deleting)
 
 
 def command(path, count, folder, row):
