@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/caddy/bin
 
 .PHONY: serve test lint bench openapi pins setup torture image check-compose
-.PHONY: test-pyg check-wheels test-versions test-lowest test-newest test-tools redis caddy chromium
+.PHONY: test-pyg check-wheels test-versions test-lowest test-newest test-tools redis caddy chromium firefox
 
 serve: .venv/.runtime
 	$(BIN)/graphkin serve $(ARGS)
@@ -72,7 +72,7 @@ check-wheels: setup
 
 setup: .venv/.dev
 
-test-tools: redis caddy chromium .tools/python-client .tools/typescript-client
+test-tools: redis caddy chromium firefox .tools/python-client .tools/typescript-client
 
 redis:
 	@command -v redis-server >/dev/null || sh scripts/install-server.sh redis-server .tools/redis
@@ -81,7 +81,10 @@ caddy:
 	@command -v caddy >/dev/null || sh scripts/install-server.sh caddy .tools/caddy
 
 chromium:
-	@command -v chromium >/dev/null || sh scripts/install-chromium.sh
+	@command -v chromium-headless-shell >/dev/null || sh scripts/install-chromium.sh || command -v chromium
+
+firefox:
+	@command -v firefox >/dev/null || sh scripts/install-firefox.sh
 
 # On its own, since it needs older releases of httpx and typer than ours.
 .tools/python-client: | $(UV)

@@ -17,7 +17,7 @@ _MOUNT = """async ([kind, given]) => {
 
 @pytest.fixture
 def mount(visit, server):
-    page = visit(server)
+    page = visit(server, "/#none")
     page.wait_for_load_state("networkidle")
 
     def mounted(kind, *given):

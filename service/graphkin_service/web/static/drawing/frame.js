@@ -40,8 +40,9 @@ export function frame(picture, { name, items, onChoose, onZoom, legend, note = "
   };
   const zoomIn = () => zoomBy(ZOOM_STEP);
   const zoomOut = () => zoomBy(1 / ZOOM_STEP);
-  const actions = { "+": zoomIn, "=": zoomIn, "-": zoomOut, Escape: () => choose(null) };
+  const actions = { "+": zoomIn, "=": zoomIn, "-": zoomOut };
   viewport.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") choose(null); // and a dialog around it may close
     const action = event.key in STEPS ? () => step(STEPS[event.key]) : actions[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
