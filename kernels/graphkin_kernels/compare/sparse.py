@@ -171,7 +171,6 @@ class _Scorer:
         upper_only: bool,
     ) -> None:
         values = left.values.astype(postings.dense.dtype, copy=False)
-        widths = np.arange(len(left), 0, -1) if upper_only else len(self.maps)
 
         def fill(start: int, stop: int) -> None:
             score_rows(
@@ -182,7 +181,11 @@ class _Scorer:
             if upper_only:
                 mirror_rows(matrix, start, stop)
 
-        map_ranges(fill, (2 + 0.05 * left.sizes) * widths)
+        if len(selves) == 1:  # there is nothing to share out
+            fill(0, 1)
+        else:
+            widths = np.arange(len(left), 0, -1) if upper_only else len(self.maps)
+            map_ranges(fill, (2 + 0.05 * left.sizes) * widths)
 
 
 @compiled

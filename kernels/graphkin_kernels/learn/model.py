@@ -1,6 +1,7 @@
 """A fitted model: immutable, self-contained, and served by our own compiled code."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -37,6 +38,7 @@ from graphkin_kernels.runtime.warnings import collect_warnings, warn
 
 _CELLS_PER_CHUNK = 1_500_000  # of each matrix of new graphs against kept ones
 _MOST_PER_CHUNK = 2048
+_SMALL_NODES, _SMALL_EDGES, _BRIEF_STEPS = 64, 256, 1e7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -207,8 +209,23 @@ class Model(storage.ModelData):
             )
         ]
 
+    @lazy
+    def _brief_methods(self) -> frozenset[str]:
+        """The versions of those that take no time on even a complete small graph.
+
+        For a single molecule, estimating their cost would take as long as their work.
+        """
+        if max(self.widths.values()) > _SMALL_NODES:  # the probe itself would be large
+            return frozenset()
+        worst, brief = _probe(self.widths, _SMALL_NODES).restricted(self.carried), set()
+        for method in self.methods:
+            with suppress(GraphkinError):
+                if method.cost(worst).total_steps < _BRIEF_STEPS:
+                    brief.add(method.feature_version)
+        return frozenset(brief)
+
     def _check_on_probe(self) -> None:
-        probe = _probe(self.widths)
+        probe = _probe(self.widths, 2)
         for method, _ in support_needed(self.predictors)[0]:
             kept = self.support.embeddings[method.feature_version].rows
             if isinstance(kept, DenseVectors):
@@ -239,10 +256,12 @@ class Model(storage.ModelData):
         sums, squares = np.zeros((2, len(batch), len(self.bias)))
         sums += self.bias
         members = self._members
+        is_small = len(batch.node_labels) <= _SMALL_NODES and len(batch.edges) <= _SMALL_EDGES
+        brief = self._brief_methods if len(batch) == 1 and is_small else frozenset()
         size = min(_CELLS_PER_CHUNK // (len(self.support) + 1) + 1, _MOST_PER_CHUNK)
 
         def add_up(start: int) -> None:
-            new = NewGraphs(batch.take(slice(start, start + size)))
+            new = NewGraphs(batch.take(slice(start, start + size)), brief)
             own_sums, own_squares = sums[start : start + size], squares[start : start + size]
             for scorer, columns, weights in members:
                 weighted = weights * (scores := scorer(new))
@@ -270,8 +289,10 @@ def _with_matched_labels(methods: Iterable[Method], batch: GraphBatch) -> GraphB
     return with_first_entries(batch) if enough else batch
 
 
-def _probe(widths: Mapping[str, int]) -> GraphBatch:
-    """A graph that any model with these widths of attributes can read."""
-    counts = {"node_attributes": 2, "edge_attributes": 1}
+def _probe(widths: Mapping[str, int], nodes: int) -> GraphBatch:
+    """A complete graph with distinct labels, which any model with these widths can read."""
+    edges = np.transpose(np.triu_indices(nodes, 1))
+    counts = {"node_attributes": nodes, "edge_attributes": len(edges)}
     numbers = {kind: [[0.0] * widths[kind]] * counts[kind] for kind in counts if widths[kind]}
-    return GraphBatch.from_graphs([{"edges": [[0, 1]], **numbers}])
+    graph = {"edges": edges.tolist(), "node_labels": list(range(nodes)), **numbers}
+    return GraphBatch.from_graphs([graph])

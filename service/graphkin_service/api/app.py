@@ -12,9 +12,10 @@ from graphkin_service.api.http.lanes import Lanes
 from graphkin_service.api.http.middleware import RequestMiddleware
 from graphkin_service.api.http.problems import answer_with_problems
 from graphkin_service.api.http.routing import QUERY, add_route
+from graphkin_service.api.http.shortcut import Shortcut
 from graphkin_service.api.monitor import Monitor
 from graphkin_service.api.openapi import openapi_document
-from graphkin_service.api.quick_pairs import SimilarityShortcut, similarity, warm_up
+from graphkin_service.api.quick_pairs import similarity, warm_up
 from graphkin_service.api.routes import (
     about,
     analyses,
@@ -70,9 +71,15 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # we keep our own
     )
-    described = {"tags": ["compute"], "response_model": SimilarityAnswer, "openapi_extra": QUERY}
-    pairs = add_route(app, "POST", "/similarity", similarity, **described)
-    app.add_middleware(SimilarityShortcut, pairs)
+    described = {"tags": ["compute"], "openapi_extra": QUERY}
+    small_and_many = [
+        add_route(
+            app, "POST", "/similarity", similarity, response_model=SimilarityAnswer, **described
+        ),
+        add_route(app, "POST", "/classify", compute.classify, **described),
+        add_route(app, "POST", "/predict", compute.predict, **described),
+    ]
+    app.add_middleware(Shortcut, small_and_many)
     for module in (compute, search, analyses, explain, collections, listing):
         app.include_router(module.router)
     collections.add_graph_routes(app)

@@ -12,7 +12,6 @@ from typing import Any
 
 import msgspec
 from fastapi import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from graphkin_kernels import GraphBatch, make_method
 from graphkin_kernels.graphs import CompactGraph
@@ -21,7 +20,7 @@ from graphkin_kernels.runtime import collect_warnings
 from graphkin_service.api.http.answers import JSON, encode
 from graphkin_service.api.http.memory_limiter import SMALL_BYTES
 from graphkin_service.api.http.middleware import request_context
-from graphkin_service.api.http.routing import EngineDep, Route, answer_on_thread, current_execution
+from graphkin_service.api.http.routing import EngineDep, answer_on_thread, current_execution
 from graphkin_service.api.schemas.compute import SimilarityRequest
 from graphkin_service.services import compute
 
@@ -56,24 +55,6 @@ async def similarity(engine: EngineDep, body: SimilarityRequest) -> Response:
     if isinstance(outcome, Response):
         return outcome
     return await answer_on_thread(partial(compute.score_pair, engine, outcome))
-
-
-class SimilarityShortcut:
-    """Middleware that calls the route directly where FastAPI could only give it the app's engine.
-
-    Finding a route and solving its dependencies would add a quarter to a pair's time.
-    """
-
-    def __init__(self, app: ASGIApp, route: Route) -> None:
-        self._app, self._route = app, route
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app, route = scope["app"], self._route
-        is_pair = scope.get("path") == route.path and scope["method"] == "POST"
-        if not is_pair or app.dependency_overrides or len(route.dependant.dependencies) > 1:
-            return await self._app(scope, receive, send)
-        response = await route.respond(scope, receive, partial(similarity, app.state.engine))
-        return await response(scope, receive, send)
 
 
 def warm_up() -> None:

@@ -1,7 +1,7 @@
 """The trained predictors that a model adds up: plain arrays, served without scikit-learn."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from graphkin_kernels.compiled import compiled
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.learn.outer_kernel import by_distance, kernel_of
 from graphkin_kernels.learn.predictors.features import feature_entries, feature_matrix, linearised
-from graphkin_kernels.methods.base import Method
+from graphkin_kernels.methods.base import Cost, Method
 from graphkin_kernels.methods.parameters import expect
 from graphkin_kernels.representations import Representation
 
@@ -21,16 +21,19 @@ from graphkin_kernels.representations import Representation
 class NewGraphs:
     """The graphs to be scored, and the work on them that a model's predictors share."""
 
-    def __init__(self, batch: GraphBatch) -> None:
-        self._batch = batch
+    def __init__(self, batch: GraphBatch, brief: Container[str] = ()) -> None:
+        """`brief` has the `feature_version` of each method whose cost here need not be checked."""
+        self._batch, self._brief = batch, brief
         self._rows: dict[str, Representation] = {}
         self._matrices: dict[Hashable, Floats] = {}
 
     def represented(self, method: Method) -> Representation:
         """Methods that differ only in their metric share one representation."""
-        if method.feature_version not in self._rows:
-            self._rows[method.feature_version] = method.represent(self._batch)
-        return self._rows[method.feature_version]
+        version = method.feature_version
+        if version not in self._rows:
+            cost = _NO_COST if version in self._brief else None
+            self._rows[version] = method.represent(self._batch, cost)
+        return self._rows[version]
 
     def compared(
         self, method: Method, compare: Callable[[Representation], Floats], key: Hashable
@@ -51,6 +54,7 @@ Scorer = Callable[[NewGraphs], Floats]
 
 LEAF = -1
 _VOTE_FLOOR = 0.02
+_NO_COST = Cost(np.zeros(1))
 _MOST_SHARED_MATRICES = 8
 
 

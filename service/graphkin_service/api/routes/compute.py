@@ -23,13 +23,11 @@ def embed(engine: EngineDep, body: EmbedRequest) -> EmbedAnswer:
     return compute.embed(engine, body)
 
 
-@router.post("/classify", openapi_extra=QUERY)
 def classify(engine: EngineDep, body: PredictRequest) -> PredictAnswer:
     """Each graph's class under a fitted model, with the probability of every class."""
     return predictions.predict(engine, body, "classification")
 
 
-@router.post("/predict", openapi_extra=QUERY)
 def predict(engine: EngineDep, body: PredictRequest) -> PredictAnswer:
     """Each graph's value under a regression model, with an interval."""
     return predictions.predict(engine, body, "regression")
