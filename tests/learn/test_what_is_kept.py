@@ -90,3 +90,10 @@ def test_the_solver_counts_its_steps_and_stops_when_told():
         SMOSolver(gram, targets, np.arange(2000)).solve(1e-6)
     with limits(cancelled=lambda: asked.append(1) or len(asked) > 1), pytest.raises(Cancelled):
         SMOSolver(gram, targets, np.arange(2000)).solve(1e-6)
+
+
+def test_one_small_graph_is_still_refused_by_a_method_that_can_be_slow_on_it():
+    model = fit_model(batch_of(2, 12), quick(method={"name": "subgraph", "size": 5}))
+    edges = np.transpose(np.triu_indices(22, 1)).tolist()
+    with limits(seconds=1e-3), pytest.raises(TooExpensive, match="would take"):
+        model.classify(GraphBatch.from_graphs([{"edges": edges, "node_labels": [*range(22)]}]))

@@ -50,7 +50,8 @@ def measure(batch: GraphBatch, reads: frozenset[Data], widths: Mapping[str, int]
         return sketch(some), _shapes_of(some), joined
 
     parts = map_ranges(measure_some, _STEPS_PER_ITEM * (batch.node_counts + batch.edge_counts))
-    sketches, shapes, numbers = map(np.concatenate, zip(*parts, strict=True))
+    joined = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    sketches, shapes, numbers = joined
     always, with_edges = to_bits(reads & _ON_NODES), to_bits(reads - {"direction"})
     lacking = np.bitwise_count(np.where(batch.edge_counts, with_edges, always) & ~batch.carries)
     return Measurements(batch.node_offsets, batch.node_labels, sketches, shapes, numbers, lacking)

@@ -40,6 +40,9 @@ def distances_to_other_groups(sketches: Array, groups: Ints) -> Floats:
 def _search(
     sketches: Array, others: Array, groups: Ints, other_groups: Ints, enough: float
 ) -> Floats:
+    if len(sketches) <= _ROWS_PER_TASK:
+        return _nearest(sketches, others, groups, other_groups, enough)
+
     def nearest(start: int) -> Floats:
         rows = slice(start, start + _ROWS_PER_TASK)
         return _nearest(sketches[rows], others, groups[rows], other_groups, enough)

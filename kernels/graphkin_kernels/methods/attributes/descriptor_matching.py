@@ -20,7 +20,7 @@ from graphkin_kernels.methods.scaling import ScaledMethod, spanning
 from graphkin_kernels.methods.wl.subtree import BlockedMethod
 from graphkin_kernels.numeric.random_draws import uniforms
 from graphkin_kernels.representations import SparseMaps
-from graphkin_kernels.runtime.budget import Meter, checkpoint, metered, spend
+from graphkin_kernels.runtime.budget import Meter, checkpoint, metered_if_long, spend
 
 # Adding and taking away this rounds a logarithm to a grid on which sums are exact, and thus the
 # same in any order, until they are so large that the descriptor is 1 regardless.
@@ -117,9 +117,9 @@ class DescriptorMatching(ScaledMethod, BlockedMethod):
         points[:, len(alphabet) :] = self.scaled_attributes(batch)
         yield points
         for _ in range(self.iterations):
-            points = metered(
-                _spread, batch.node_offsets, *batch.outgoing[:2], points, len(alphabet), self.decay
-            )
+            arguments = batch.node_offsets, *batch.outgoing[:2], points, len(alphabet), self.decay
+            steps = len(alphabet) * (20 * len(points) + 2 * len(batch.edges))
+            points = metered_if_long(steps, _spread, *arguments)
             yield points
 
     def _cost(self, batch: GraphBatch) -> Cost:

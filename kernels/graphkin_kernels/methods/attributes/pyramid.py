@@ -8,9 +8,10 @@ import numpy as np
 from graphkin_kernels.arrays import Floats, Ints, offsets_of, sum_runs
 from graphkin_kernels.compiled import compiled
 from graphkin_kernels.numeric.kmeans import kmeans, kmeans_steps
-from graphkin_kernels.runtime.budget import Meter, metered, spend
+from graphkin_kernels.runtime.budget import Meter, metered_if_long, spend
 
 _ROUNDS = 6  # of k-means: bins need to be tight, not optimal
+_STEPS_PER_NUMBER = 40
 
 
 class Pyramid(NamedTuple):
@@ -69,19 +70,20 @@ def _diameters(points: Floats, offsets: Ints) -> Floats:
 
 
 def _descended(points: Floats, bins: Ints, centres: Floats, parents: Ints) -> Ints:
-    first_children = np.searchsorted(parents, np.arange(len(parents) + 1))
-    return metered(_descend, points, bins, centres, first_children)
+    return metered_if_long(
+        _STEPS_PER_NUMBER * points.size, _descend, points, bins, centres, parents
+    )
 
 
 @compiled
-def _descend(
-    meter: Meter, points: Floats, bins: Ints, centres: Floats, first_children: Ints
-) -> Ints:
+def _descend(meter: Meter, points: Floats, bins: Ints, centres: Floats, parents: Ints) -> Ints:
     """The nearest centre has the least |c|² / 2 - x·c, in which the zeros of x cost nothing."""
-    halves = np.zeros(len(centres))
-    for centre in range(len(centres)):
-        for axis in range(centres.shape[1]):
-            halves[centre] += centres[centre, axis] ** 2 / 2
+    first_children, child = np.empty(len(parents) + 1, np.int64), 0
+    for parent in range(len(first_children)):
+        while child < len(parents) and parents[child] < parent:
+            child += 1
+        first_children[parent] = child
+    halves = np.full(len(centres), -1.0)  # found when first needed: one graph meets few centres
     reached, axes = bins.copy(), np.empty(points.shape[1] + 1, np.uint32)
     for point in range(len(points)):
         used = 0
@@ -93,6 +95,10 @@ def _descend(
             first, last, least = first_children[at], first_children[at + 1], np.inf
             at = first
             for child in range(first, last):
+                if halves[child] < 0:
+                    halves[child] = 0.0
+                    for axis in range(centres.shape[1]):
+                        halves[child] += centres[child, axis] ** 2 / 2
                 remoteness = halves[child]
                 for place in range(used):
                     remoteness -= points[point, axes[place]] * centres[child, axes[place]]
