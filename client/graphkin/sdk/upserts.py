@@ -166,12 +166,12 @@ class _Upload:
 
     def _put(self, graphs: list[Encoded], replace: bool) -> Json:
         new_ids: list[str | None] = []
-        texts: Iterable[bytes | msgspec.Raw] = map(attrgetter("content"), graphs)
+        texts = map(msgspec.Raw, map(attrgetter("content"), graphs))
         if _has_made_up_ids(graphs):
             new_ids = list(map(self._new_id, graphs))
             texts = map(Encoded.as_json, graphs, new_ids)
         body = {
-            "graphs": msgspec.Raw(b"[%b]" % b",".join(texts)),
+            "graphs": list(texts),
             "fields": fields_for(graphs, self._fields),
             "replace": replace,
         }
