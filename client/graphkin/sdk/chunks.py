@@ -22,6 +22,7 @@ Fields = Mapping[str, Any] | None
 
 _CHUNK_GRAPHS = 10_000
 _CHUNK_BYTES = 2 * 2**20  # the server decodes larger ones more slowly, as they outgrow its cache
+_UPSERT_BYTES = 4 * 2**20  # each upsert also waits for the disk
 
 
 class Encoded(Struct, gc=False):
@@ -114,12 +115,12 @@ def body_of(graphs: Sequence[Encoded], fields: Fields) -> Json:
     return {"graphs": [graph.as_json() for graph in graphs], "fields": fields_for(graphs, fields)}
 
 
-def chunks_of(graphs: Iterable[Encoded]) -> Iterator[list[Encoded]]:
+def chunks_of(graphs: Iterable[Encoded], most_bytes: int = _CHUNK_BYTES) -> Iterator[list[Encoded]]:
     """At least one chunk, even if that is empty."""
     chunk: list[Encoded] = []
     size = 0
     for graph in graphs:
-        if chunk and (len(chunk) == _CHUNK_GRAPHS or size + len(graph.content) > _CHUNK_BYTES):
+        if chunk and (len(chunk) == _CHUNK_GRAPHS or size + len(graph.content) > most_bytes):
             yield chunk
             chunk, size = [], 0
         chunk.append(graph)
@@ -153,7 +154,7 @@ def send_while_reading(graphs: Iterable[Encoded], send: Callable[[list[Encoded]]
 
     with ThreadPoolExecutor(1, "graphkin-upload") as thread:
         try:
-            for chunk in chunks_of(all_graphs()):
+            for chunk in chunks_of(all_graphs(), _UPSERT_BYTES):
                 if sending:
                     sending.result()
                 if is_last:  # so a small upsert needs no thread
