@@ -247,6 +247,6 @@ def _load_tidy(text: IO[str], dtype: type) -> Array:
         rows = separators.count(b"\n")
         if not lines or separators != separators[: separators.index(b"\n") + 1] * rows:
             raise ValueError("the lines differ in length")
-        numbers = np.loadtxt([lines.replace("\n", ",")], dtype, comments=None, delimiter=",")
+        numbers: Array = np.loadtxt([lines.replace("\n", ",")], dtype, comments=None, delimiter=",")
         blocks.append(numbers.reshape(rows, -1))
     return np.concatenate(blocks)
