@@ -1,6 +1,8 @@
 """Indexes on a real Dask cluster, against a service that holds the same collection by itself."""
 
 import json
+import signal
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
@@ -220,8 +222,12 @@ def test_a_search_outlives_one_worker_but_fails_without_any(site):
     first, second = site.workers
     expected = search(site, k=2000)
     assert parts_by_worker(site)[first.address]
-    first.kill()
-    assert search(site, k=2000) == expected
+    with ThreadPoolExecutor(1) as thread:
+        first.process.send_signal(signal.SIGSTOP)
+        waiting = thread.submit(search, site, k=2000)
+        assert not wait([waiting], 0.5).done
+        first.kill()
+        assert waiting.result() == expected
     both(site, "PUT", "graphs", {"graphs": [{**PATH_ABA, "id": 7}]})
     assert match(site, PATH_ABA, relation="identical")["count"] == 1
 

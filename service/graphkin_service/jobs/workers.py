@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 Held = Any
 """The Dask future of a value that has `nbytes`."""
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS, _CHECK_SECONDS = 0.05, 0.25
 _ATTEMPTS = 3
 _FEWEST_IN_FLIGHT = 4
 
@@ -125,9 +125,21 @@ class Workers:
 
     def _run(self, work: Callable[..., Result], keys: dict[str, list[str]]) -> list[Result] | None:
         """None if a worker has died, or no longer has its keys."""
-        arguments = run_at_once, SharedPayload(pack(work)), keys, task_terms()
-        run = partial(self._connected().run, *arguments, workers=list(keys), on_error="return")
-        answers = self._result(run).values()
+        client, arguments = self._connected(), (SharedPayload(pack(work)), keys, task_terms())
+
+        async def run() -> list[Any]:
+            call = client.run(run_at_once, *arguments, workers=list(keys), on_error="return")
+            running = asyncio.ensure_future(call)
+            try:
+                while running not in (await asyncio.wait([running], timeout=_CHECK_SECONDS))[0]:
+                    # The scheduler would try for half a minute to reach a worker that has died.
+                    if not keys.keys() <= (await client.nthreads()).keys():
+                        return [None]
+                return list(running.result().values())
+            finally:
+                running.cancel()
+
+        answers = self._result(run)
         if any(answer is None or isinstance(answer, OSError) for answer in answers):
             return None
         for answer in answers:
