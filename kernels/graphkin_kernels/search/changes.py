@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from graphkin_kernels.arrays import Hashes, offsets_of
+from graphkin_kernels.arrays import Hashes, Ints, offsets_of
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.representations import Representation
 from graphkin_kernels.runtime.budget import checkpoint
@@ -119,8 +119,11 @@ class Pending:
         for graph_id in ids:
             self._latest.pop(graph_id, None)
 
-    def sorted(self) -> Upserts:
-        """The latest row of each id, in the order of the ids. The parts are let go."""
+    def sorted(self) -> tuple[Upserts, Ints]:
+        """The latest entry of each id, in the order of the ids. The parts are let go.
+
+        The `rows` alone are as they came, and the second result says which of them to take.
+        """
         ids = sorted(self._latest)
         kept = np.fromiter(map(self._latest.__getitem__, ids), np.int64, len(ids))
         new_rows = np.full(self._rows, -1)
@@ -137,7 +140,7 @@ class Pending:
         self._latest.clear()
         checkpoint()
         payloads = [payloads[row] for row in kept.tolist()]
-        return Upserts(ids, rows.take(kept), filters, payloads, labels, digests)
+        return Upserts(ids, rows, filters, payloads, labels, digests), kept
 
 
 def gathered(changes: Iterable[Change]) -> Iterator[Pending]:

@@ -47,6 +47,11 @@ class Searcher(ABC, Generic[Rows]):
     def build(cls, comparator: Comparator[Any], rows: Rows) -> Self:
         """A searcher over `rows`, which it scores by `comparator`."""
 
+    @classmethod
+    def build_in_order(cls, comparator: Comparator[Any], rows: Rows, order: Ints) -> Self:
+        """`build` over `rows.take(order)`, where no row is taken twice."""
+        return cls.build(comparator, rows.take(order))
+
     @abstractmethod
     def take(self, rows: Ints) -> Rows:
         """These rows as they were given."""

@@ -48,11 +48,11 @@ class Segment:
 
     @classmethod
     def build(cls, comparator: Comparator[Any], pending: Pending) -> Self:
-        upserts = pending.sorted()
+        upserts, order = pending.sorted()
         checkpoint()
         ids = list(map(str.encode, upserts.ids))
         return cls(
-            searcher_class(comparator).build(comparator, upserts.rows),
+            searcher_class(comparator).build_in_order(comparator, upserts.rows, order),
             StringArray.of(ids),
             Directory.of(ids),
             StringArray.of(upserts.payloads),

@@ -1,5 +1,6 @@
 """Decoding the graphs of a log in pieces that are small enough to be represented at once."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -10,11 +11,18 @@ from graphkin_kernels import Cost, GraphBatch, GraphkinError, Method, NotFitted,
 from graphkin_kernels.arrays import Hashes, Ints
 from graphkin_kernels.errors import brief
 from graphkin_kernels.graphs import read_documents
-from graphkin_kernels.runtime import Budget, checkpoint, current_budget, limits, map_threads
+from graphkin_kernels.runtime import (
+    THREADS,
+    Budget,
+    checkpoint,
+    current_budget,
+    limits,
+    map_threads,
+)
 
 CHEAPER = "use a cheaper method or setting"
 # Decoded graphs take several times the room of their JSON, and are quickest while in the cache.
-_BYTES_PER_DECODE = 2**20
+_FEWEST_BYTES_DECODED, _MOST_BYTES_DECODED = 2**19, 2_200_000
 # A few bytes of JSON can stand for many nodes, and a few nodes for many features.
 _NODES_PER_PIECE, _BYTES_PER_PIECE = 2**20, 2**28
 
@@ -38,7 +46,10 @@ class Piece(NamedTuple):
 
 def pieces_of(method: Method, keys: Sequence[str], graphs: Sequence[bytes]) -> Iterator[Piece]:
     """Stored graphs, in their order. One that cannot be indexed is named in the error."""
-    parts = np.cumsum(list(map(len, graphs))) // _BYTES_PER_DECODE
+    ends = np.cumsum(list(map(len, graphs)))
+    total = int(ends[-1]) + 1 if graphs else 1
+    wanted = THREADS * math.ceil(total / (THREADS * _MOST_BYTES_DECODED))  # alike for each thread
+    parts = ends * min(wanted, math.ceil(total / _FEWEST_BYTES_DECODED)) // total
     cuts = [*np.flatnonzero(np.diff(parts, prepend=-1)).tolist(), len(graphs)]
     runs = [(keys[start:stop], graphs[start:stop]) for start, stop in pairwise(cuts)]
     decoded = map_threads(lambda run: _piece(method, *run), runs) if runs else []

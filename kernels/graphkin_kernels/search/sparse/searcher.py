@@ -34,9 +34,19 @@ class SparseSearcher(Searcher[SparseMaps]):
 
     @classmethod
     def build(cls, comparator: Comparator[Any], rows: SparseMaps) -> Self:
+        return cls.build_in_order(comparator, rows, np.arange(len(rows)))
+
+    @classmethod
+    def build_in_order(cls, comparator: Comparator[Any], rows: SparseMaps, order: Ints) -> Self:
+        """The layout has an order of its own, so the maps need not be copied into this one."""
+        if len(order) < len(rows):
+            return cls.build(comparator, rows.take(order))
         assert isinstance(comparator, Overlap)
         rooted = scaling_of(comparator.metric, normalize=True) == COSINE
-        return cls(comparator, build_layout(comparator, rows, rooted=rooted)._asdict())
+        layout = build_layout(comparator, rows, rooted=rooted)
+        positions, numbers = layout.positions[order], np.empty_like(layout.rows)
+        numbers[positions] = np.arange(len(order))
+        return cls(comparator, layout._replace(rows=numbers, positions=positions)._asdict())
 
     @property
     def scanned_bytes(self) -> int:
