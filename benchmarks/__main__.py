@@ -18,6 +18,7 @@ LONG = {
     "predictions",
     "quality",
     "routes",
+    "scale",
     "search",
     "sweep",
     "targets",

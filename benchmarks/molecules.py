@@ -2,6 +2,7 @@
 
 import os
 import random
+from contextlib import closing
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -12,9 +13,12 @@ import numpy as np
 from benchmarks.harness import WORK_DIR, datasets
 from graphkin import read_graphs
 from graphkin_kernels import GraphBatch, make_method
+from graphkin_service.settings import Settings
+from graphkin_service.storage import open_store
 
 MILLION, HELD_OUT = 1_000_000, 1000
 FOLDER = Path(os.environ.get("GRAPHKIN_BENCH_DIR") or WORK_DIR)
+SERVED = FOLDER / "served"
 
 
 def kept(name, write):
@@ -42,6 +46,17 @@ def split():
     return shuffled[:HELD_OUT], shuffled[HELD_OUT:]
 
 
+@cache
+def queries():
+    """The molecules to search with, without their ids."""
+
+    def write(path):
+        graphs = [{key: graph[key] for key in graph if key != "id"} for graph in split()[0]]
+        path.write_bytes(msgspec.json.encode(graphs))
+
+    return msgspec.json.decode(kept("queries.json", write).read_bytes())
+
+
 def edited_file():
     return kept("edited.ndjson", _write_edited)
 
@@ -54,6 +69,17 @@ def edited_lines(count):
     for number in range(MILLION, count):
         graph = _edited(rng.choice(sources), rng.choice(sources), rng)
         yield msgspec.json.encode({"id": f"g{number}", **graph})
+
+
+def stored(count):
+    """The name of a collection of so many edited graphs, for a server started in `SERVED`."""
+    name = f"edited-{count}"
+    with closing(open_store(Settings(data_dir=SERVED / "graphkin-data"))) as store:
+        if not (known := store.collection(name)) or known.count < count:
+            lines = enumerate(edited_lines(count))
+            while graphs := {f"g{number}": line for number, line in islice(lines, 20_000)}:
+                store.upsert(name, graphs, {})
+    return name
 
 
 def edited_batches(count, size=2048):

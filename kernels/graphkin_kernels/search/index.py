@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, NamedTuple, Self, get_args
 
@@ -33,6 +33,7 @@ _HITS_PER_CHECKPOINT = 50_000
 _HEADROOM = 0.98  # sizes in bytes are estimates, and a merge must not spill over
 _THINNED = 0.7  # a segment with no more than this share of its rows alive is rebuilt
 _BUILDS_AT_ONCE = min(THREADS - 1, 4)  # each holds a segment's rows a few times over
+_by_id, _by_similarity = itemgetter(0), itemgetter(1)
 
 Keep = Callable[[Segment], Segment]
 
@@ -134,25 +135,7 @@ class Index:
             cures = ["send fewer queries" if len(queries) > 1 else "send a smaller query"]
             cures += ["search fewer graphs with a filter"] * (not isinstance(queries, SparseMaps))
             raise sweep.cured(error, queries, *cures) from None
-        ranked: list[list[_Hit]] = [[] for _ in range(1 if fuse else len(queries))]
-        for number in set(hits.segments.tolist()):
-            segment, its = self.segments[number], hits.where(hits.segments == number)
-            for start in range(0, len(its.rows), _HITS_PER_CHECKPOINT):
-                checkpoint()
-                some = slice(start, start + _HITS_PER_CHECKPOINT)
-                rows, similarities = its.rows[some], its.similarities[some].tolist()
-                ids, payloads = segment.ids.strings(rows), segment.payloads.views(rows)
-                found: Iterable[_Hit]
-                if its.details is None:
-                    found = map(Neighbour._make, zip(ids, similarities, payloads, strict=True))
-                else:
-                    found = map(BoundedNeighbour, ids, similarities, payloads, its.details[some])
-                for query, hit in zip(its.queries[some].tolist(), found, strict=True):
-                    ranked[query].append(hit)
-        for best in ranked:
-            checkpoint()
-            best.sort()
-            best.sort(key=itemgetter(1), reverse=True)  # which leaves equals in the ids' order
+        ranked = self._ranked(hits, 1 if fuse else len(queries))
         if not hits.exact:
             sweep.warn_of_misses("nearer graphs")
         graphs = queries if isinstance(queries, GraphBatch) else graphs
@@ -161,6 +144,33 @@ class Index:
         elif check_labels and isinstance(queries, SparseMaps):
             _warn_of_zeros(ranked)
         return Found([best[:k] for best in ranked], hits.exact)
+
+    def _ranked(self, hits: Hits, queries: int) -> list[list[_Hit]]:
+        """Through memoryviews, since NumPy takes longer to start than to read a few rows."""
+        numbers = hits.segments.tolist()
+        views = {
+            number: [part.data for part in (*segment.ids, *segment.payloads)]
+            for number in set(numbers)
+            for segment in [self.segments[number]]
+        }
+        columns = numbers, hits.rows.tolist(), hits.similarities.tolist(), hits.queries.tolist()
+        ranked: list[list[_Hit]] = [[] for _ in range(queries)]
+        details = None if hits.details is None else iter(hits.details)
+        waiting, new = zip(*columns, strict=True), tuple.__new__
+        for _ in range(0, len(numbers), _HITS_PER_CHECKPOINT):
+            checkpoint()
+            for number, row, similarity, query in islice(waiting, _HITS_PER_CHECKPOINT):
+                ids, id_starts, payloads, starts = views[number]
+                name = str(ids[id_starts[row] : id_starts[row + 1]], "utf-8")
+                hit = name, similarity, payloads[starts[row] : starts[row + 1]]
+                ranked[query].append(
+                    BoundedNeighbour(*hit, next(details)) if details else new(Neighbour, hit)
+                )
+        for best in ranked:
+            checkpoint()
+            best.sort(key=_by_id)
+            best.sort(key=_by_similarity, reverse=True)  # which leaves equals in the ids' order
+        return ranked
 
     def _hits(
         self, sweep: Sweep, queries: Representation, k: int | None, fuse: Fusion | None

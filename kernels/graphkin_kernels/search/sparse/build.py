@@ -26,9 +26,9 @@ from graphkin_kernels.search.sparse.layout import (
 )
 from graphkin_kernels.search.sparse.ordering import tree_order
 
-_HEAD_SHARE = 16  # a feature is in the head if more than one map in this many has it
+_HEAD_SHARE = 12  # a feature is in the head if more than one map in this many has it
 _MOST_RARE = 7  # entries of a feature; up to here a list and its term would take more room
-_TERMS_PER_BUCKET, _RARE_PER_BUCKET = 4, 12
+_TERMS_PER_BUCKET, _RARE_PER_BUCKET = 4, 10
 _AXES = 64  # of the head's most varied features, by which maps are ordered
 _STRETCH = 4096  # entries between reports to the meter
 _AHEAD = 24  # entries, for prefetching
