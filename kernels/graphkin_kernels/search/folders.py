@@ -4,6 +4,7 @@ Files are synced before a manifest names them, and a manifest replaces the last 
 crash leaves the earlier index whole. Any number of processes may read, but only one may write.
 """
 
+import mmap
 import os
 import re
 import secrets
@@ -12,6 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import msgspec
 import numpy as np
@@ -56,6 +58,7 @@ class IndexFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self._sound: set[SegmentFile] = set()
+        self._mappings = WeakValueDictionary[str, mmap.mmap]()
 
     def write(self, segment: Segment) -> Segment:
         """The segment, moved from memory to a file. As `keep`, this bounds a build's memory."""
@@ -181,6 +184,17 @@ class IndexFolder:
                         return True
         return False
 
+    def release(self, index: Index) -> None:
+        """Let go of the mapped pages that were read for single rows, but not of those scanned.
+
+        They stay in the system's cache, which then gives them up first when memory is short.
+        """
+        for segment in index.segments if hasattr(mmap, "MADV_DONTNEED") else ():
+            if segment.file and (mapping := self._mappings.get(segment.file.name)):
+                start = (segment.searcher.scanned_bytes // mmap.PAGESIZE + 2) * mmap.PAGESIZE
+                if start < len(mapping):
+                    mapping.madvise(mmap.MADV_DONTNEED, start)
+
     def remove_unused(self) -> None:
         """Remove the files that the manifest does not name, such as those a crash left."""
         named = self._named()
@@ -217,9 +231,13 @@ class IndexFolder:
 
     def _read(self, comparator: Comparator[Any], file: SegmentFile) -> Segment:
         path = self.path / file.name
-        # Copy-on-write, though nothing writes: numba would compile anew for read-only arrays.
-        contents = np.memmap(path, mode="c") if file.is_mapped else np.fromfile(path, np.uint8)
-        return Segment.from_arrays(comparator, arrays_in(np.asarray(contents)), file)
+        if not file.is_mapped:
+            return Segment.from_arrays(comparator, arrays_in(np.fromfile(path, np.uint8)), file)
+        with path.open("rb") as opened:
+            # Copy-on-write, though nothing writes: numba would compile anew for read-only arrays.
+            mapping = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_COPY)
+        self._mappings.setdefault(file.name, mapping)
+        return Segment.from_arrays(comparator, arrays_in(np.frombuffer(mapping, np.uint8)), file)
 
     def _new_path(self, suffix: str) -> Path:
         return self.path / f"{secrets.token_hex(12)}.{suffix}"

@@ -15,6 +15,7 @@ from graphkin_kernels.errors import InvalidParameter, TooExpensive
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.representations import Representation, SparseMaps
 from graphkin_kernels.runtime.budget import Account, checkpoint
+from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.runtime.threads import THREADS, stream_threads
 from graphkin_kernels.runtime.warnings import warn
 from graphkin_kernels.search.changes import Change, Pending, gathered
@@ -27,7 +28,7 @@ from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Segment
 from graphkin_kernels.search.string_array import Lookup
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 """Of `to_arrays` and of saved files. Raise it when any searcher's arrays change their meaning."""
 _HITS_PER_CHECKPOINT = 50_000
 _HEADROOM = 0.98  # sizes in bytes are estimates, and a merge must not spill over
@@ -88,7 +89,7 @@ class Index:
     def __len__(self) -> int:
         return sum(segment.count for segment in self.segments)
 
-    @property
+    @lazy
     def nbytes(self) -> int:
         return sum(segment.nbytes for segment in self.segments)
 

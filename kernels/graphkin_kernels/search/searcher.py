@@ -10,6 +10,7 @@ import numpy as np
 from graphkin_kernels.arrays import Array, Flags, Floats, Ints
 from graphkin_kernels.compare.base import Comparator
 from graphkin_kernels.representations import Representation
+from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.search.top_k import TopKHeap
 
 Rows = TypeVar("Rows", bound=Representation)
@@ -91,6 +92,11 @@ class Searcher(ABC, Generic[Rows]):
 
     @property
     def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())
+
+    @lazy
+    def scanned_bytes(self) -> int:
+        """Of the first of its arrays, which queries read throughout, not just for a few rows."""
         return sum(array.nbytes for array in self.arrays.values())
 
 

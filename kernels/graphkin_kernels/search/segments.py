@@ -81,13 +81,12 @@ class Segment:
         )
 
     def to_arrays(self) -> dict[str, Array]:
-        arrays = {"fullness": np.array([self.fullness]), "alive": self.alive}
-        for part in ("labels", "ids", "payloads"):
+        """What queries scan comes first."""
+        arrays = prefixed("searcher", self.searcher.arrays)
+        for part in ("ids", "payloads", "labels", "filters", "directory"):
             arrays |= prefixed(part, getattr(self, part)._asdict())
-        arrays |= prefixed("searcher", self.searcher.arrays)
-        for part in ("filters", "directory"):
-            arrays |= prefixed(part, getattr(self, part)._asdict())
-        return arrays | {"digests": self.digests}
+        fullness = np.array([self.fullness])
+        return arrays | {"digests": self.digests, "fullness": fullness, "alive": self.alive}
 
     @lazy
     def count(self) -> int:

@@ -56,7 +56,9 @@ class LocalBackend:
         if indexed and entry.saved and now - entry.checked_at > _SECONDS_BETWEEN_CHECKS:
             if entry.saved.folder.overwritten(indexed.index):
                 indexed = entry.indexed = None
-            entry.checked_at = now
+            elif indexed.index.nbytes > self._memory_bytes:
+                entry.saved.folder.release(indexed.index)
+            entry.checked_at = time.monotonic()
         return indexed
 
     def caught_up(

@@ -12,6 +12,7 @@ from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.numeric.addresses import addresses_of
 from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.runtime.budget import metered
+from graphkin_kernels.runtime.lazy import lazy
 from graphkin_kernels.search.searcher import Arrays, Searcher, Terms
 from graphkin_kernels.search.sparse.build import build_layout
 from graphkin_kernels.search.sparse.layout import SCANNED, Layout, read_maps
@@ -48,7 +49,7 @@ class SparseSearcher(Searcher[SparseMaps]):
         numbers[positions] = np.arange(len(order))
         return cls(comparator, layout._replace(rows=numbers, positions=positions)._asdict())
 
-    @property
+    @lazy
     def scanned_bytes(self) -> int:
         return sum(self.arrays[name].nbytes for name in SCANNED)
 
