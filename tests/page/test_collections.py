@@ -41,7 +41,8 @@ def test_a_tables_target_is_chosen_from_its_preview(visit, server, name, tmp_pat
     page = visit(server, "/#add", refusals=[422])
     page.set_input_files("input[type=file]", path)
     expect(page.get_by_role("alert")).to_contain_text("under “Reading options”")
-    field(page, "smiles_column").fill("structure")
+    page.get_by_text("Reading options", exact=True).click()
+    field(page, "input_smiles_column").fill("structure")
     page.keyboard.press("Enter")
     field(page, "target_column").select_option("pIC50")
     page.reload()
@@ -108,7 +109,7 @@ def test_users_text_stays_text_on_the_page_and_in_a_spreadsheet(visit, download,
         {"id": each, "target": HOSTILE, "nodes": nodes, "links": links, "metadata": metadata}
         for each in (long_id, f"{HOSTILE}/?#%")
     ]
-    page = visit(server, address("add", node_label="kind"))
+    page = visit(server, address("add", input_node_label="kind"))
     field(page, "input").wait_for()
     drop(page.locator("body"), {"odd.ndjson": "\ufeff" + lines(graphs)})
     store_as(page, name)

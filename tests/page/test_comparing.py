@@ -97,9 +97,11 @@ def test_each_graph_has_its_own_key_of_labels(visit, server):
         return {"nodes": nodes, "links": [{"source": 0, "target": 1}, {"source": 1, "target": 2}]}
 
     page = visit(server, address("compare", a=molecule("element"), b=molecule("symbol")))
-    expect(page.locator(".warning").first).to_contain_text("name it under “Node labels”")
-    field(page, "a_label").fill("element")
-    field(page, "b_label").fill("symbol")
+    expect(page.locator(".warning").first).to_contain_text("“Node labels” under “Reading options”")
+    for options in page.get_by_text("Reading options", exact=True).all():
+        options.click()
+    field(page, "a_node_label").fill("element")
+    field(page, "b_node_label").fill("symbol")
     page.keyboard.press("Enter")
     expect(score(page)).to_have_text("1.000")
     expect(page.locator(".warning")).to_have_count(0)

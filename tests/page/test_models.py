@@ -141,7 +141,7 @@ def test_a_class_and_a_number_are_predicted_with_the_nodes_behind_them(
     answer(page, f"Replace the model {drugs}?", "Cancel")
     expect(page.locator("form[aria-busy]")).to_have_count(0)
     assert server.call("GET", f"/models/{drugs}")["version"] == old
-    fit(page, drugs, "mass", "family")
+    fit(page, drugs, "mass", "target")
     answer(page, f"Replace the model {drugs}?", "Replace")
     expect(page.locator(".scores h3")).to_have_count(2)
 
@@ -152,7 +152,7 @@ def test_a_class_and_a_number_are_predicted_with_the_nodes_behind_them(
     expect(page.locator(".prediction").first).to_have_text(f"{mass['value']:.4g}")
     expect(page.locator(".graph-card").last).to_contain_text("Unlike the training graphs")
     row = download(page)[0]
-    assert row["family prediction"] == "beta blocker"
+    assert row["target prediction"] == "beta blocker"
     assert [float(row["mass low"]), float(row["mass high"])] == pytest.approx(mass["interval"])
     titles(page).first.click()
     page.get_by_role("application").press("ArrowRight")

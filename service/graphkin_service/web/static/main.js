@@ -48,7 +48,8 @@ function listCollections(collections, chosen) {
     ),
   );
   picker.value = chosen?.name ?? "";
-  picker.parentElement.hidden = !collections.length;
+  // That view asks for a collection itself.
+  picker.parentElement.hidden = !collections.length || state().view === "add";
 }
 
 function mainMenu() {

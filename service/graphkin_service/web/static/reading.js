@@ -1,10 +1,11 @@
 // From what was typed, dropped or picked to graphs. The service does the reading.
 //
 // An input called "a" has these keys in the state: `a` is its text, `a_file` and `a_data` are a
-// file's name and bytes, `a_id` names a stored graph, and `a_label` is the key of its node labels.
+// file's name and bytes, `a_id` names a stored graph, and further keys hold its reading options.
 
-import { parse, post, withQuery } from "./api.js";
+import { post, withQuery } from "./api.js";
 import { brief } from "./dom.js";
+import { optionKeys, readingOptions } from "./parts/reading-options.js";
 import { Mistake } from "./words/errors.js";
 import { zipOf } from "./zip.js";
 
@@ -29,7 +30,7 @@ export const isGiven = (state, key) =>
   Boolean(state[`${key}_id`] || state[`${key}_data`] || state[key]?.trim());
 
 /** The keys of the state that the input `key` reads. */
-export const keysOf = (key) => ["", "_id", "_file", "_data", "_label"].map((end) => key + end);
+export const keysOf = (key) => [key, `${key}_id`, `${key}_file`, `${key}_data`, ...optionKeys(key)];
 
 /** The state that holds `files`. Several become one archive, so that they are read together. */
 export async function stateOfFiles(key, files) {
@@ -69,12 +70,7 @@ export function fileOf(state, key) {
 export async function read(state, key, signal, { limit } = {}) {
   const id = state[`${key}_id`];
   if (id) return { graphs: [{ collection: state.collection, id }], warnings: [] };
-  const direct = !state[`${key}_data`] && asOneGraph(state[key].trim());
-  if (direct) return { graphs: [direct], warnings: [] };
-  const file = fileOf(state, key);
-  const label = state[`${key}_label`];
-  const fields = label && JSON.stringify({ node_label: label });
-  return convert(file, { fields, limit }, signal);
+  return convert(fileOf(state, key), { ...readingOptions(state, key), limit }, signal);
 }
 
 export const convert = (file, options, signal) =>
@@ -84,15 +80,4 @@ export const convert = (file, options, signal) =>
 export function titleOf({ id, smiles, metadata }) {
   const isNamed = id != null && !/^\d+$/.test(id);
   return brief(isNamed ? id : (smiles ?? metadata?.smiles ?? id), 60);
-}
-
-/** The forms of a graph that requests take and files do not. */
-function asOneGraph(text) {
-  if (!text.startsWith("{")) return null;
-  try {
-    const graph = parse(text);
-    return graph.smiles || graph.collection ? graph : null;
-  } catch {
-    return null; // the reader says what is wrong with it
-  }
 }

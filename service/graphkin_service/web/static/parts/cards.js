@@ -1,7 +1,7 @@
 // Graphs as a grid of small pictures.
 
 import { post } from "../api.js";
-import { brief, html, textOf } from "../dom.js";
+import { brief, html, rounded, textOf } from "../dom.js";
 import { graphFigure } from "../drawing/figures.js";
 import { change } from "../state.js";
 
@@ -63,7 +63,7 @@ export async function cards(items, signal) {
 export const stored = (collection, { id, target }, more) => ({
   graph: { collection, id },
   title: brief(id),
-  remark: brief(target),
+  remark: typeof target === "number" ? `target ${rounded(target)}` : brief(target),
   opens: { open: textOf(id) },
   ...more,
 });

@@ -3,20 +3,16 @@
 
 import { get, pathOf } from "../api.js";
 import { brief, button, html, row, textOf } from "../dom.js";
-import { keysOf, stateOfFiles } from "../reading.js";
-import { follow } from "../state.js";
+import { stateOfFiles } from "../reading.js";
 import { ask } from "./dialogs.js";
-import { commit, field, labelled, simpleField, textField } from "./form.js";
+import { commit, field, labelled, simpleField } from "./form.js";
 import { announce, errorBox } from "./messages.js";
+import { optionsBox } from "./reading-options.js";
 
 const SUGGESTED_IDS = 200;
 
 /** With a `collection`, one of its graphs can be picked. */
-export function graphInput(
-  label,
-  key,
-  { collection, placeholder, rows = 2, asksForLabels = true },
-) {
+export function graphInput(label, key, { collection, placeholder, rows = 2 }) {
   const [ID, FILE, DATA] = [`${key}_id`, `${key}_file`, `${key}_data`];
   const nothing = { [ID]: "", [FILE]: "", [DATA]: "" };
   const text = html("textarea", { name: key, rows, placeholder, spellcheck: "false" });
@@ -51,8 +47,6 @@ export function graphInput(
   text.addEventListener("keydown", ({ key: pressed, ctrlKey, metaKey }) => {
     if (pressed === "Enter" && (ctrlKey || metaKey)) text.form.requestSubmit();
   });
-  const labels = textField("Node labels", `${key}_label`, { placeholder: "label" });
-  labels.title = "The key or column of a file that holds the nodes' labels";
   const element = html(
     "div",
     { class: "graph-input", role: "group", "aria-label": label },
@@ -61,15 +55,10 @@ export function graphInput(
     row(
       button("Choose a file…", () => chooser.click(), { class: "quiet" }),
       collection && button("Pick a stored graph…", pick, { class: "quiet" }),
-      asksForLabels && labels,
+      optionsBox(key),
       chooser,
     ),
   );
-  // A SMILES or a stored graph has no keys to choose from.
-  const offerLabels = () =>
-    (labels.hidden = !(inFront[DATA] || /\S\s+\S|[{<]/.test(text.value) || labels.lastChild.value));
-  element.addEventListener("input", offerLabels);
-  follow(labels, keysOf(key), offerLabels);
   onDrop(element, take);
   return element;
 }

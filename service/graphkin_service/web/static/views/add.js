@@ -8,10 +8,10 @@ import { asName, checkedName, form, menuField, submitButton, textField } from ".
 import { graphInput } from "../parts/graph-input.js";
 import { announceSuccess, warningBoxes } from "../parts/messages.js";
 import { panel } from "../parts/panel.js";
+import { optionKeys, readingOptions } from "../parts/reading-options.js";
 import { emptyResult, table } from "../parts/results.js";
 import { convert, fileOf, isGiven, keysOf, stemOf, titleOf } from "../reading.js";
-import { change, follow, go, state } from "../state.js";
-import { OPTION_KEYS, optionFields, readingOptions } from "./reading-options.js";
+import { change, follow, go } from "../state.js";
 
 const COLUMN_KEYS = ["target_column", "id_column"];
 const GRAPHS_READ = 50;
@@ -22,18 +22,13 @@ const FORMATS =
 
 export function addView({ collections }) {
   const placeholder = "Drop files here, or paste text, such as one SMILES on each line";
-  const input = graphInput("Graphs", "input", { placeholder, rows: 4, asksForLabels: false });
-  const options = html("details", {}, html("summary", {}, "Reading options"), optionFields());
-  options.open = OPTION_KEYS.some((key) => state()[key]);
-  const sources = [...keysOf("input"), ...OPTION_KEYS];
-  const fill = (now, signal) =>
-    preview(now, collections, signal).catch((error) => {
-      options.open ||= error.code === "invalid_file";
-      throw error;
-    });
+  const input = graphInput("Graphs", "input", { placeholder, rows: 4 });
   return [
-    form({}, input, note(FORMATS), options, row(html("button", {}, "Preview"))),
-    panel(sources, fill, { class: "result", reveals: true }),
+    form({}, input, row(html("button", {}, "Preview"), note(FORMATS))),
+    panel(keysOf("input"), (now, signal) => preview(now, collections, signal), {
+      class: "result",
+      reveals: true,
+    }),
   ];
 }
 
@@ -42,7 +37,11 @@ async function preview(now, collections, signal) {
     return emptyResult("You will see how they are read before anything is stored.");
   const file = fileOf(now, "input");
   // Without a choice of columns, every column shows up as metadata.
-  const { graphs } = await convert(file, { ...readingOptions(now), limit: GRAPHS_READ }, signal);
+  const { graphs } = await convert(
+    file,
+    { ...readingOptions(now, "input"), limit: GRAPHS_READ },
+    signal,
+  );
   const columns = [...new Set(graphs.flatMap(({ metadata }) => Object.keys(metadata ?? {})))];
   // The choice for an earlier file may not apply to this one.
   for (const key of COLUMN_KEYS)
@@ -62,13 +61,13 @@ async function preview(now, collections, signal) {
           note("The target is what a model learns to predict. All columns are kept for filters."),
         ),
       ),
-    panel(COLUMN_KEYS, (now, signal) => firstGraphs(file, now, columns, signal)),
     destination(file, collections),
+    panel(COLUMN_KEYS, (now, signal) => firstGraphs(file, now, columns, signal)),
   );
 }
 
 const allOptions = (now) => ({
-  ...readingOptions(now),
+  ...readingOptions(now, "input"),
   target_column: now.target_column,
   id_column: now.id_column,
 });
@@ -126,7 +125,7 @@ async function store(file, collection, options, element) {
   if (!answer) return;
   if (element.isConnected) {
     // The next file is another matter, and should not inherit this one's choices.
-    const used = [...OPTION_KEYS, ...COLUMN_KEYS, "into", "input_file", "input_data"];
+    const used = [...optionKeys("input"), ...COLUMN_KEYS, "into", "input_file", "input_data"];
     change(Object.fromEntries(used.map((key) => [key, ""])), { replace: true });
     go({ view: "graphs", collection });
   }

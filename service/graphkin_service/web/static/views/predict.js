@@ -59,15 +59,14 @@ async function result(model, state, signal) {
   const keys = Object.keys(model.targets ?? {});
   const key = keys.includes(state.target) ? state.target : keys[0];
   // Explaining takes longer, so it is done only for the graphs in sight.
-  const explained = async (positions, signal) =>
-    (
-      await predict(
-        model,
-        positions.map((at) => graphs[at]),
-        true,
-        signal,
-      )
-    ).predictions.map((prediction) => ({ ...prediction, ...prediction.targets?.[key] }));
+  async function explained(positions, signal) {
+    const some = positions.map((at) => graphs[at]);
+    const { predictions } = await predict(model, some, true, signal).catch((error) => {
+      if (error.code !== "too_expensive") throw error;
+      return { predictions: positions.map((at) => answer.predictions[at]) };
+    });
+    return predictions.map((prediction) => ({ ...prediction, ...prediction.targets?.[key] }));
+  }
   const title = (at) => titleOf(graphs[at]) || `Graph ${at + 1}`;
   const item = (prediction, at) => ({
     graph: graphs[at],
@@ -75,7 +74,7 @@ async function result(model, state, signal) {
     title: title(at),
     remark: [
       html("b", { class: "prediction" }, verdict(prediction)),
-      ` ${certainty(prediction)}`,
+      certainty(prediction),
       doubt(prediction),
     ],
     opens: { open: String(at + 1) },
@@ -118,8 +117,15 @@ async function result(model, state, signal) {
 const verdict = ({ label, value }) => (value === undefined ? brief(label) : rounded(value));
 
 function certainty({ probabilities, interval }) {
-  if (probabilities) return `${Math.round(100 * Math.max(...Object.values(probabilities)))}%`;
-  return interval ? `(${interval.map(rounded).join(" to ")})` : "";
+  if (probabilities)
+    return `${Math.round(100 * Math.max(...Object.values(probabilities)))}% likely`;
+  return interval ? endsOf(interval).join(" to ") : "";
+}
+
+/** With no more digits than the width of the range deserves. */
+function endsOf([low, high]) {
+  const decimals = Math.min(8, Math.max(0, 1 - Math.floor(Math.log10(high - low))));
+  return [low.toFixed(decimals), high.toFixed(decimals)];
 }
 
 const doubt = ({ in_domain }) =>
@@ -127,7 +133,7 @@ const doubt = ({ in_domain }) =>
 
 function inFull(title, prediction, drawing, coverage) {
   const { probabilities = {}, interval, in_domain, domain_reason, contributions } = prediction;
-  const range = interval?.map(rounded).join(" and ");
+  const range = interval && endsOf(interval).join(" and ");
   return [
     html("h2", {}, `${title}: ${verdict(prediction)}`),
     interval &&

@@ -33,7 +33,10 @@ const CONTROLS = {
 };
 const PLACES = {
   ...CONTROLS,
-  fields: "“Node labels”",
+  fields: "“Reading options”",
+  multigraph: "“Repeated edges”",
+  coordinates: "“Atom positions”",
+  encoding: "“Encoding”",
   directed: "“Direction”",
   standardize: "“Salts”",
   task: "“Kind”",
@@ -47,22 +50,23 @@ const UNSPOKEN_PLACES = /^(body|id|name|job|jobs|service|method|model|collection
 const ITEMS = { graphs: "graph", edges: "edge", links: "edge", nodes: "node" };
 
 const REWRITES = [
+  [
+    /(, (?:row|record|line(?! 1:)) \d+: .*); nothing of the file was used$/s,
+    "$1. “Reading options” can skip bad rows",
+  ],
   [/; nothing of the file was used$/, ""],
   [/\bpasted\.\w+:?/g, "the text"],
   [
     /: choose keys with fields, such as \{"node.*/,
-    ". To use it as labels, name it under “Node labels”",
+    ". To use it as labels, set “Node labels” under “Reading options”",
   ],
-  [/: choose keys with fields, such as .*/, ". “Add graphs” has options to read it"],
+  [/: choose keys with fields, such as .*/, ". “Reading options” can name it"],
   [
     /pass smiles_column, edge_columns, or format="edgelist" or "matrix"/,
-    "name the columns or the format under “Reading options” in “Add graphs”",
+    "name the columns or the format under “Reading options”",
   ],
-  [
-    /pass format, one of .*/,
-    "give it the usual ending, or choose under “Reading options” in “Add graphs”",
-  ],
-  [/or pass its encoding, .*/, "or choose its “Encoding” in “Add graphs”"],
+  [/pass format, one of .*/, "give it the usual ending, or choose under “Reading options”"],
+  [/or pass its encoding, .*/, "or choose its “Encoding” under “Reading options”"],
   [/Input data was truncated/, "the JSON ends too early, so a bracket may be missing"],
   [/\b(set|give|pass) `task`/, "choose the “Kind”"],
 ];
