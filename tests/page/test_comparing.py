@@ -187,9 +187,11 @@ def test_a_search_obeys_its_filter_and_finds_a_pasted_twin(visit, download, serv
 
 def test_an_opened_hit_keeps_its_score_and_the_menu_offers_what_can_search(visit, server, name):
     server.upsert(name, [PATH_ABA | {"id": "path"}, TRIANGLE_ABA | {"id": "triangle"}])
-    server.fit(name, collection=name, method="wegl", predictor="none")
-    page = visit(server, address("search", collection=name, query_id="path"), refusals=[422])
-    for method in ("shortest_path", "wl", f"model:{name}"):
+    path = address("search", collection=name, query_id="path", method="wegl")
+    page = visit(server, path, refusals=[422])
+    button(page, "Let it learn").click()
+    expect(titles(page)).to_have_text(["triangle"])
+    for method in ("shortest_path", "wl", f"model:{name}-wegl-1"):
         field(page, "method").select_option(method)
         shown = page.locator(".cards .score").text_content()
         page.locator(".graph-card").press("Enter")

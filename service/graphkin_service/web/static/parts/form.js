@@ -120,3 +120,10 @@ export const asName = (text) =>
     .replace(/[^\p{L}\p{N}_]+/gu, "-")
     .replace(/^-|-$/g, "")
     .slice(0, 100);
+
+/** `stem` with the first number that makes it differ from the names of `others`. */
+export function unusedName(stem, others) {
+  let number = 1;
+  while (others.some(({ name }) => name === `${stem}-${number}`)) number += 1;
+  return `${stem}-${number}`;
+}

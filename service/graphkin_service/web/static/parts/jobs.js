@@ -60,7 +60,8 @@ export function jobView({ fields, start, finished, idle, otherwise }) {
   return [starter, panel(["job"], fill, { class: "result", reveals: true })];
 }
 
-async function untilFinished(id, signal, show) {
+/** Returns the job once it has ended, and gives `show` its progress meanwhile. */
+export async function untilFinished(id, signal, show) {
   const path = pathOf("jobs", id);
   const words = html("span");
   const progress = html("progress", { "aria-label": "Progress" });

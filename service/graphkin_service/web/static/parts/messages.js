@@ -38,7 +38,7 @@ export function actionButton(text, action, attributes) {
       try {
         await action();
       } catch (error) {
-        announce(errorBox(error));
+        if (error.name !== "AbortError") announce(errorBox(error));
       }
       element.ariaBusy = null;
     },

@@ -4,7 +4,14 @@ import { call, listAll, pathOf } from "../api.js";
 import { html, note, row } from "../dom.js";
 import { confirmLoss } from "../parts/dialogs.js";
 import { filterField, filterOf, keysIn } from "../parts/filter-editor.js";
-import { checkedName, menuField, simpleField, submitButton, textField } from "../parts/form.js";
+import {
+  checkedName,
+  menuField,
+  simpleField,
+  submitButton,
+  textField,
+  unusedName,
+} from "../parts/form.js";
 import { jobView, unfinishedJobs } from "../parts/jobs.js";
 import { warningBoxes } from "../parts/messages.js";
 import { modelReport } from "../parts/model-report.js";
@@ -30,8 +37,7 @@ export async function fitView({ collection: { name: collection }, models }, sign
     return emptyResult(
       `The graphs of ${collection} have no target or other column to learn. Add them with one.`,
     );
-  let number = 1;
-  while (models.some(({ name }) => name === `${collection}-${number}`)) number += 1;
+
   const groups = [
     ["", "Nothing"],
     ...(keys.includes("smiles") ? [["scaffold", "Molecules of one scaffold"]] : []),
@@ -49,7 +55,7 @@ export async function fitView({ collection: { name: collection }, models }, sign
         menuField("Kind", "task", TASKS),
         menuField("Keep together", "group_by", groups),
         menuField("Effort", "effort", EFFORTS),
-        textField("Model name", "name", { fallback: `${collection}-${number}`, required: "" }),
+        textField("Model name", "name", { fallback: unusedName(collection, models), required: "" }),
         filterField(collection),
         submitButton("Fit a model"),
       ),

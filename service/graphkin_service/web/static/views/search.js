@@ -9,6 +9,7 @@ import { filterField, filterOf } from "../parts/filter-editor.js";
 import { countField, form, submitButton } from "../parts/form.js";
 import { graphInput, someIds } from "../parts/graph-input.js";
 import { warningBoxes } from "../parts/messages.js";
+import { offerToFit } from "../parts/method-fitting.js";
 import { aboutMethod, methodChoice, methodField } from "../parts/method-menu.js";
 import { panel } from "../parts/panel.js";
 import { downloadButton, emptyResult, heading, paged } from "../parts/results.js";
@@ -39,7 +40,7 @@ export function searchView(service) {
   ];
 }
 
-async function result(state, signal) {
+async function result(state, signal, show) {
   const { collection, method } = state;
   if (!isGiven(state, "query")) return invitation(collection, signal);
   const { graphs, warnings } = await read(state, "query", signal);
@@ -50,7 +51,10 @@ async function result(state, signal) {
     exclude_self: Boolean(state.query_id),
     fuse: graphs.length > 1 ? "max" : undefined,
   };
-  const answer = await post("search", request, signal);
+  const answer = await post("search", request, signal).catch((error) => {
+    if (error.code !== "not_fitted") throw error;
+  });
+  if (!answer) return offerToFit(state, signal, show);
   const [hits] = answer.results;
   const query =
     graphs.length > 1 ? `any of ${counted(graphs.length, "query graph")}` : titleOf(graphs[0]);

@@ -12,7 +12,7 @@ const SAID_ANEW = {
   unauthorized: "This service needs a key. Enter it under “Key”, at the top of the page.",
   read_only_key:
     "Your key only lets you look. To add, delete, fit or group graphs, enter a full key under “Key”.",
-  not_fitted: "This method must first learn from graphs like these. Choose another, or a model.",
+  not_fitted: "This method must first learn from graphs like these. Search offers to do that.",
   interrupted: "The service stopped before this was finished. Start it again.",
   internal_error: "The service ran into a fault of its own. Its log has the details.",
 };
