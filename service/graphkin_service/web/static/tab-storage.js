@@ -10,10 +10,17 @@ export const recall = (key) => JSON.parse(sessionStorage.getItem(key)) ?? undefi
 
 export const forget = (key) => sessionStorage.removeItem(key);
 
-/** Returns whether there was room. */
+/** Long values make way if the storage is full. What does not fit even then is not kept. */
 export function keep(key, value) {
+  const text = JSON.stringify(value);
+  if (stores(key, text)) return;
+  Object.keys(sessionStorage).filter(isStandIn).forEach(forget);
+  stores(key, text);
+}
+
+function stores(key, text) {
   try {
-    sessionStorage.setItem(key, JSON.stringify(value));
+    sessionStorage.setItem(key, text);
     return true;
   } catch {
     return false;
@@ -28,10 +35,7 @@ export function standInFor(value) {
   for (const [name, known] of longValues) if (known === value) return name;
   const name = PREFIX + crypto.getRandomValues(new Uint32Array(2)).join("");
   longValues.set(name, value);
-  if (!keep(name, value)) {
-    Object.keys(sessionStorage).filter(isStandIn).forEach(forget);
-    keep(name, value);
-  }
+  keep(name, value);
   return name;
 }
 
