@@ -9,6 +9,8 @@ import { optionKeys, readingOptions } from "./parts/reading-options.js";
 import { Mistake } from "./words/errors.js";
 import { zipOf } from "./zip.js";
 
+const PASTED = "pasted";
+
 // The readers go by a file's name, which pasted text lacks. The first match counts.
 const SUFFIXES = [
   [/^\s*(\{|\[\s*[{\]])/, "json"],
@@ -59,7 +61,7 @@ export function fileOf(state, key) {
   const data = state[`${key}_data`];
   if (!data) {
     const [, suffix = "txt"] = SUFFIXES.find(([sign]) => sign.test(state[key])) ?? [];
-    return new File([state[key]], `pasted.${suffix}`);
+    return new File([state[key]], `${PASTED}.${suffix}`);
   }
   const text = atob(data);
   const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
@@ -78,6 +80,7 @@ export const convert = (file, options, signal) =>
 
 /** What to call a graph. A molecule that is only numbered is better known by its SMILES. */
 export function titleOf({ id, smiles, metadata }) {
+  if (id === PASTED) return "";
   const isNamed = id != null && !/^\d+$/.test(id);
   return brief(isNamed ? id : (smiles ?? metadata?.smiles ?? id), 60);
 }

@@ -81,7 +81,7 @@ export function wordError(error) {
   // An error's `subject` is the one graph that its request held.
   const places = error.subject
     ? [error.subject, placeOf(field?.replace(/^graphs\[0\]\.?/, ""))]
-    : [placeOf(field)];
+    : [error.code !== "not_found" && placeOf(field)];
   const place = places.filter(Boolean).join(", ");
   return wordWarning(place ? `${place}: ${rest}` : rest);
 }
