@@ -48,7 +48,7 @@ def cells(rows):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("searches", nargs="*", default=list(SEARCHES))
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--graphs", type=int, default=150)
     options = parser.parse_args()
     batches = {name: load(name) for name in SETS}
@@ -59,8 +59,8 @@ def main():
             seeds = range(options.seeds)
             rows = [excesses(batch, SEARCHES[search], options.graphs, seed) for seed in seeds]
             print_row(name, *cells(rows))
-            everything += rows
-        print_row("Mean", *cells(everything))
+            everything += rows if name != "ESOL" else []
+        print_row("Mean of the accuracies", *cells(everything))
 
 
 if __name__ == "__main__":
