@@ -103,6 +103,13 @@ def equivalent_graphs(known: Flags, graphs: int) -> float:
     return float((1.5 * min(_operations(sizes, graphs))) ** (1 / 3))
 
 
+def tuning_graphs(known: Flags) -> int:
+    """How many rows C is chosen on: fewer where gaps would make that slower than for one target."""
+    if len(known) <= TUNING_GRAPHS:
+        return len(known)
+    return min(TUNING_GRAPHS, round(TUNING_GRAPHS**2 / equivalent_graphs(known, TUNING_GRAPHS)))
+
+
 def _solve_with(
     factor: InverseFactor | ReducedInverse, wanted: Floats, folds: list[Ints]
 ) -> Solution:
@@ -196,7 +203,8 @@ def ridge_trials(training: Training, candidate: Candidate) -> list[Iterator[Tria
     coefficients = np.zeros((len(folds) + 1, *wanted.shape))
     scores = np.zeros((len(table), table.outputs))
     for rows, targets in by_known_rows(training, support):
-        few = np.sort(np.random.default_rng(training.seed).permutation(rows)[:TUNING_GRAPHS])
+        count = tuning_graphs(known_values(training, support[rows])[:, targets])
+        few = np.sort(np.random.default_rng(training.seed).permutation(rows)[:count])
         on_few = cache(partial(solved, few, tuple(targets)))
         columns = [slices[target] for target in targets]
         margin = 1.0 if len(few) == len(rows) else _WORTH_A_FACTORISATION

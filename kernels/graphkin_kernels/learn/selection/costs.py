@@ -10,11 +10,11 @@ from graphkin_kernels.errors import GraphkinError
 from graphkin_kernels.graphs.batch import GraphBatch
 from graphkin_kernels.learn.predictors.candidates import Candidate
 from graphkin_kernels.learn.predictors.kernel_ridge import (
-    TUNING_GRAPHS,
     by_known_rows,
     equivalent_graphs,
     known_values,
     ridge_support,
+    tuning_graphs,
 )
 from graphkin_kernels.learn.predictors.linear import LANDMARKS
 from graphkin_kernels.learn.predictors.trees import BOOSTING_FEATURES, forest_pool, tree_chances
@@ -158,8 +158,9 @@ class CostModel:
         steps = (gram_of_all / self.graphs**2 + 4) * support * (support + 2 * outside)
         known = known_values(self.training, self._support)
         for rows, targets in by_known_rows(self.training, self._support):
-            sizes = [min(len(rows), TUNING_GRAPHS)] * min(len(candidate.tuning.C), 3)
-            sizes += [len(rows)] * (len(rows) > TUNING_GRAPHS)
-            alone = (equivalent_graphs(known[np.ix_(rows, targets)], size) for size in sizes)
+            own = known[np.ix_(rows, targets)]
+            sizes = [tuning_graphs(own)] * min(len(candidate.tuning.C), 3)
+            sizes += [len(rows)] * (len(rows) > sizes[0])
+            alone = (equivalent_graphs(own, size) for size in sizes)
             steps += sum(2e6 + 5 * size**2 + _STEPS_PER_CUBE * size**3 for size in alone)
         return steps
