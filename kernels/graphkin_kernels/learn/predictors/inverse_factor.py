@@ -4,7 +4,7 @@ The matrix's inverse is WᵀW, which gives both solutions and its own diagonal i
 LAPACK's routines need the whole square, and could be neither cancelled nor spread over our threads.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -39,7 +39,7 @@ class InverseFactor:
         tiles = map_threads(partial(self._tile, lower, inverse), range(len(lower)))
         return np.hstack([*tiles, inverse])
 
-    def _tile(self, lower: list[Floats], inverse: Floats, at: int) -> Floats:
+    def _tile(self, lower: Sequence[Floats], inverse: Floats, at: int) -> Floats:
         columns = self._strips[at][0]
         total = np.zeros_like(lower[at])
         for tile, (_, strip) in zip(lower[at:], self._strips[at:], strict=True):

@@ -76,10 +76,10 @@ def solve(
 
     solution = Solution(np.zeros((len(folds) + 1, *wanted.shape)), np.zeros(wanted.shape))
     for kept, columns in patterns:
-        places, cells = np.cumsum(kept) - 1, np.ix_(kept, columns)
+        places, where = np.cumsum(kept) - 1, np.flatnonzero(kept)[:, None]
         own_folds = [places[held[kept[held]]] for held in folds]
-        own = _solve_with(inverse_on(kept), wanted[cells], own_folds)
-        solution.coefficients[:, *cells], solution.scores[cells] = own
+        own = _solve_with(inverse_on(kept), wanted[where, columns], own_folds)
+        solution.coefficients[:, where, columns], solution.scores[where, columns] = own
     return solution
 
 
@@ -191,7 +191,7 @@ def ridge_trials(training: Training, candidate: Candidate) -> list[Iterator[Tria
     for fold, (learning, _) in enumerate(folds):
         fold_of[np.setdiff1d(training.rows, learning, assume_unique=True)] = fold
     wanted = np.hstack([column.encoded[support] for column in table.columns])
-    outputs, costs = np.arange(table.outputs), {}
+    outputs, costs = np.arange(table.outputs), dict[int, float]()
     known = np.repeat(known_values(training, support), [task.outputs for task in table.tasks], 1)
 
     def solved(rows: Ints, targets: tuple[int, ...], cost: float) -> Solution:

@@ -158,7 +158,7 @@ class CostModel:
         steps = (gram_of_all / self.graphs**2 + 4) * support * (support + 2 * outside)
         known = known_values(self.training, self._support)
         for rows, targets in by_known_rows(self.training, self._support):
-            own = known[np.ix_(rows, targets)]
+            own = known[rows][:, targets]
             sizes = [tuning_graphs(own)] * min(len(candidate.tuning.C), 3)
             sizes += [len(rows)] * (len(rows) > sizes[0])
             alone = (equivalent_graphs(own, size) for size in sizes)
