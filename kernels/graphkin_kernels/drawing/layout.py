@@ -39,7 +39,7 @@ def draw(graph: CompactGraph, batch: GraphBatch, max_nodes: int) -> Drawing:
     if len(edges) > most:
         edges = edges[np.arange(most) * len(edges) // most]
     labels, weighted = labels_by_hash(graph.edge_labels or []), "edge_weights" in batch.carried
-    columns = ends[edges], batch.edge_labels[edges], batch.edge_weights[edges]
+    columns = [each[edges].tolist() for each in (ends, batch.edge_labels, batch.edge_weights)]
     drawing: Drawing = {
         "id": graph.id,
         "target": graph.target,
@@ -63,9 +63,7 @@ def draw(graph: CompactGraph, batch: GraphBatch, max_nodes: int) -> Drawing:
                 "label": labels.get(label),
                 "weight": weight if weighted else None,
             }
-            for (source, target), label, weight in zip(
-                *map(np.ndarray.tolist, columns), strict=True
-            )
+            for (source, target), label, weight in zip(*columns, strict=True)
         ],
     }
     if paths is not None:
