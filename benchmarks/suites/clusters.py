@@ -99,10 +99,14 @@ def butina(arguments):
 
     def with_rdkit():
         """A square array is the form that its Butina takes quickest and in the least memory."""
-        distances = np.empty((count, count))
+        distances = np.zeros((count, count))
         for row, each in enumerate(backward):
             line = DataStructs.BulkTanimotoSimilarity(each, backward[: row + 1], True)
-            distances[row, : row + 1] = distances[: row + 1, row] = line
+            distances[row, : row + 1] = line
+        for start in range(0, count, 256):  # in strips, which fit the cache
+            strip = slice(start, start + 256)
+            distances[:start, strip] = distances[strip, :start].T
+            distances[strip, strip] += np.tril(distances[strip, strip], -1).T
         return Butina.ClusterData(distances, count, 1 - SIMILARITY, isDistData=True)
 
     theirs, (by_bits, by_default) = once(with_rdkit), indexes(count)
@@ -194,7 +198,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (butina, maxmin, jobs, growth, thresholds)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
-    parser.add_argument("--peer-graphs", type=int, default=20_000)
+    parser.add_argument("--peer-graphs", type=int, default=12_000)
     parser.add_argument("--graphs", type=int, default=molecules.MILLION)
     arguments = parser.parse_args()
     for name in arguments.parts or parts:
