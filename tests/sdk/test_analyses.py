@@ -91,9 +91,14 @@ def test_picks_keep_away_from_ids_a_filter_or_graphs(client, stored):
         assert found["similarities"] == pytest.approx(expected.similarities)
 
 
-def test_outliers_under_a_model(client, stored):
-    client.fit(stored, stored, method="wegl", predictor="none")
-    found = client.outliers(stored, 3, neighbours=2, model=stored)
+def test_outliers_are_the_librarys(client, stored):
+    assert client.outliers(stored, 3)["ids"] == numbers(find_outliers(index_of(GRAPHS), 3).ids)
+
+
+def test_outliers_under_a_model(server, stored):
+    with graphkin.Client(server.url) as client:
+        client.fit(stored, stored, method="wegl", predictor="none")
+        found = client.outliers(stored, 3, neighbours=2, model=stored)
     method = make_method("wegl").fit(GraphBatch.from_graphs(GRAPHS))
     expected = find_outliers(index_of(GRAPHS, method), 3, neighbours=2)
     assert found["scores"] == pytest.approx(expected.scores)
