@@ -70,7 +70,7 @@ def build_layout(comparator: Overlap, maps: SparseMaps, *, rooted: bool) -> Layo
 
     magnitudes = all_values if by_minimum else np.abs(all_values)
     bounded = magnitudes.min(initial=1) > SMALLEST and magnitudes.max(initial=1) < LARGEST
-    rare_unit = 2.0 ** (np.ceil(np.log2(magnitudes[rare].max(initial=1))) - TOP_LEVEL)
+    rare_unit = 2.0 ** (np.ceil(np.log2(magnitudes[rare].max(initial=SMALLEST))) - TOP_LEVEL)
     # Shifted by one, so that the cursors that fill the lists end as their starts.
     cursors = np.append(0, offsets_of(np.where(in_head, 0, counts))).astype(np.int32)
     buckets = len(term_ids) // _TERMS_PER_BUCKET + 1
