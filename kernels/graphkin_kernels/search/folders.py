@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -44,12 +44,6 @@ class Manifest(msgspec.Struct, frozen=True):
     segments: list[SavedSegment]
     note: bytes
     """Whatever its writer keeps with the index."""
-
-
-class Loaded(NamedTuple):
-    index: Index
-    damaged: list[str]
-    """The files that are missing or damaged. The index lacks their rows."""
 
 
 class IndexFolder:
@@ -131,9 +125,10 @@ class IndexFolder:
 
     def salvage(
         self, comparator: Comparator[Any], manifest: Manifest, held: Iterable[Segment] = ()
-    ) -> Loaded:
-        """The sound segments of a manifest. Those that are `held` already are not mapped again.
+    ) -> tuple[Index, list[str]]:
+        """An index of a manifest's sound segments, and the names of the other files.
 
+        Segments that are `held` already are not mapped again.
         Past `CHECKED_AT_ONCE`, a file with the size and time that it was written with is taken as
         sound, so that a large index opens at once. `damaged` reads those too.
         """
@@ -160,7 +155,7 @@ class IndexFolder:
                 bits = np.frombuffer(saved.alive, np.uint8)
                 alive = np.unpackbits(bits, count=len(alive)).view(np.bool_)
             segments.append(replace(segment, alive=alive))
-        return Loaded(Index(comparator, tuple(segments)), damaged)
+        return Index(comparator, tuple(segments)), damaged
 
     def damaged(self, index: Index) -> list[Segment]:
         """The segments whose files fail their checksums. Each file is read only once for this."""

@@ -92,8 +92,8 @@ class SavedIndex:
     def method(self) -> Method:
         note = self._read()[1]
         named = note.about.method
-        method = next((each for each in _UNNAMED if each.parameters == named), None)
-        method = (method or parse_method(named)).with_state(safetensors.load(note.state))
+        unnamed = next((each for each in _UNNAMED if each.parameters == named), None)
+        method = (unnamed or parse_method(named)).with_state(safetensors.load(note.state))
         if not self.path.name.endswith(_hash_of(method)):
             raise InvalidIndex(str(self.path), "its method has changed", "build it again")
         return method

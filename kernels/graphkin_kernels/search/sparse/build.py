@@ -287,7 +287,7 @@ def _fill_block(layout: Layout, block: int, heads: Array, by_minimum: bool) -> N
     for bits in heads.ravel().view(np.int32):  # which rise as positive floats do, and vectorise
         largest = max(largest, bits)
     # A power of two, so that small counts and their quarters are held exactly.
-    unit = 2.0 ** np.ceil(np.log2(max(np.int32(largest).view(np.float32), SMALLEST) / 255))
+    unit = 2.0 ** np.ceil(np.log2(max(float(np.int32(largest).view(np.float32)), SMALLEST) / 255))
     layout.units[block], inverse = unit, np.float32(1 / unit)
     scales, totals = np.zeros(BLOCK, np.float32), np.zeros(BLOCK, np.float32)
     for lane in range(lanes):
@@ -351,8 +351,8 @@ def _fill_rare(layout: Layout) -> None:
             levels[code] += 1
     for key in keys:
         starts[rare_place(key >> CODE_BITS, buckets)[0]] += 1
-    for bucket in range(buckets):
-        starts[bucket + 1] += starts[bucket]
+    for earlier in range(buckets):
+        starts[earlier + 1] += starts[earlier]
     # Each bucket fills from its end, which leaves its start.
     for position in range(len(layout.rows)):
         for rare in range(layout.offsets[2 * position + 1], layout.offsets[2 * position + 3]):

@@ -182,6 +182,6 @@ def read_maps(layout: Layout, rows: Ints) -> tuple[Ints, Ints, Floats]:
         np.empty(room),
     )
     for number, row in enumerate(rows):
-        start, position = offsets[number], np.int64(layout.positions[row])
+        start, position = offsets[number], int(np.int64(layout.positions[row]))
         offsets[number + 1] = start + read_map(layout, position, ids[start:], values[start:])
     return offsets, ids[: offsets[-1]], values[: offsets[-1]]

@@ -160,7 +160,7 @@ def _scan_one(
         for position in range(block * BLOCK, min((block + 1) * BLOCK, len(rows))):
             if sums[np.uint64(position)] < base + slope * sizes[np.uint64(position)]:
                 continue
-            row = np.int32(rows[position])
+            row = int(np.int32(rows[position]))
             if (len(allowed) and not allowed[row]) or not beats(1.0, row, heap[0], heap_rows[0]):
                 continue
             score, read = _score(layout, query, position, sums[position] > 0 or not prunes, scratch)
@@ -195,8 +195,9 @@ def _first_floor(
     for turn in range(_SAMPLED_BLOCKS):
         if blocks[turn] == NO_ROW:
             continue
-        prefetch_block(layout, np.int64(blocks[(turn + 2) % _SAMPLED_BLOCKS]), scratch, in_head)
-        start = np.int64(blocks[turn]) * BLOCK
+        coming = int(np.int64(blocks[(turn + 2) % _SAMPLED_BLOCKS]))
+        prefetch_block(layout, coming, scratch, in_head)
+        start = int(np.int64(blocks[turn])) * BLOCK
         for lane in range(BLOCK):
             tails[lane] = sums[start + lane]
         add_head(layout, start // BLOCK, query.by_minimum, scratch, in_head)
@@ -208,7 +209,7 @@ def _first_floor(
             sums[start + lane] = tails[lane]
     floor = np.inf if positions[0] != NO_ROW else -np.inf
     for turn in range(k if floor > 0 else 0):
-        floor = min(floor, _score(layout, query, np.int64(positions[turn]), True, scratch)[0])
+        floor = min(floor, _score(layout, query, int(np.int64(positions[turn])), True, scratch)[0])
     return floor
 
 
