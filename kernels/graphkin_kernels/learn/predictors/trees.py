@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ _MOST_IN_FOREST = 250_000
 _LEAST_IN_TREE, _MOST_IN_TREE, _TIMES_THE_RARE = 4000, 30_000, 3
 _TREES_PER_CHUNK = 10
 _ROUNDS_PER_CHUNK = 100
+# scikit-learn's binning swaps the process's warning filters, and two threads would lose them.
+_BOOSTING = Lock()
 
 
 def join(
@@ -195,7 +198,8 @@ def _boosting_trials(
             for done in range(0, rounds, _ROUNDS_PER_CHUNK):
                 checkpoint()
                 model.set_params(max_iter=min(done + _ROUNDS_PER_CHUNK, rounds))
-                model.fit(table[rows], values[rows], weights)
+                with _BOOSTING:
+                    model.fit(table[rows], values[rows], weights)
         return flatten_boosted(model)
 
     def first(rounds: int, trees: list[Tree], bias: Floats) -> Trees:

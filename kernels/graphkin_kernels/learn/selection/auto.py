@@ -45,13 +45,15 @@ def candidates(
     def kernel(method: Method | None, gamma: float = 0.0) -> Candidate | None:
         gamma = {"auto": gamma, "linear": 0.0, "rbf": gamma or 1.0}[fit.outer]
         settings, by_folds = tuning(C=_COSTS), fit.inner_folds is not None
-        return method and Candidate(
-            (method,), "kernel_ridge", settings, gamma, greedy=True, by_folds=by_folds
-        )
+        if method is None:
+            return None
+        return Candidate((method,), "kernel_ridge", settings, gamma, greedy=True, by_folds=by_folds)
 
     def forest(method: Method | None) -> Candidate | None:
         settings = tuning(trees=300 if many else 150, min_leaf=(2,))
-        return method and Candidate((method,), "random_forest", settings, greedy=True, sampled=many)
+        if method is None:
+            return None
+        return Candidate((method,), "random_forest", settings, greedy=True, sampled=many)
 
     def pairs(name: str, distances: list[int], graphs: int, **parameters: Any) -> Method | None:
         """The method at the longest of these distances at which its maps stay small."""
