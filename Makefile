@@ -15,7 +15,8 @@ export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/caddy/bin
 serve: .venv/.runtime
 	$(BIN)/graphkin serve $(ARGS)
 
-test: lint test-tools
+test: $(UV)
+	$(MAKE) -j2 lint test-tools
 	$(BIN)/$(PYTEST)
 
 test-versions: test-lowest test-newest
@@ -72,7 +73,9 @@ check-wheels: setup
 
 setup: .venv/.dev
 
-test-tools: redis caddy chromium firefox .tools/python-client .tools/typescript-client
+# One at a time, as apt takes a lock.
+test-tools:
+	$(MAKE) -j1 redis caddy chromium firefox .tools/python-client .tools/typescript-client
 
 redis:
 	@command -v redis-server >/dev/null || sh scripts/install-server.sh redis-server .tools/redis
