@@ -7,6 +7,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from contextvars import copy_context
 from itertools import pairwise
 from threading import Thread
@@ -44,10 +45,13 @@ _CHUNKS_PER_THREAD = 6  # more would even the load, but each one queues for the 
 _pool = ThreadPoolExecutor(max(THREADS - 1, 1), thread_name_prefix="graphkin-kernels")
 
 
-def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], *, uses_blas: bool = True
+) -> list[Result]:
     """`[work(item) for item in items]` on all threads.
 
-    The caller works too and never waits for a free thread, so calls may nest.
+    The caller works too and never waits for a free thread, so calls may nest. Unless the work
+    `uses_blas`, the tens of microseconds that it takes to limit BLAS's threads are saved.
     """
     if len(items) == 1:
         checkpoint()
@@ -64,9 +68,10 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
             for _ in pending:  # after a failure, leave the other threads nothing to start
                 pass
 
-    with one_blas_thread():
+    with one_blas_thread() if uses_blas else nullcontext():
         others = range(min(THREADS, len(items)) - 1)
-        helpers = [_pool.submit(copy_context().run, one_blas_thread()(drain)) for _ in others]
+        helping = one_blas_thread()(drain) if uses_blas else drain
+        helpers = [_pool.submit(copy_context().run, helping) for _ in others]
         try:
             drain()
         finally:

@@ -22,6 +22,7 @@ from graphkin_kernels.search.top_k import NO_ROW, TopKHeap
 
 FIRST_K, _K_GROWTH = 32, 8
 _SMALLEST_TASK, _LARGEST_TASK = 4e5, 1e8  # in steps
+_SMALLEST_SHARE = 1.5e5  # of one query, whose caller would rather not wait
 _ENTRIES_PER_TASK = 2**20
 _MOST_HITS_AT_ONCE = 2**21
 _BYTES_PER_HIT = 200  # by the time that it is a tuple with an id
@@ -115,7 +116,7 @@ class Sweep(NamedTuple):
             return Hits(lines + start, self.ranking.similarities(scores), segments, rows)
 
         tasks = list(product(range(0, len(queries), each), range(shares)))
-        hits = Hits.join(map_threads(task, tasks))
+        hits = Hits.join(map_threads(task, tasks, uses_blas=False))
         return hits.where(hits.similarities >= self.min_similarity)
 
     def _division(self, queries: int, k: int, steps: float) -> tuple[int, int]:
@@ -129,7 +130,8 @@ class Sweep(NamedTuple):
         segments = len(self.segments)
         wanted = max(min(steps // _SMALLEST_TASK, 4 * THREADS), steps / _LARGEST_TASK, 1)
         each = min(ceil(queries / wanted), _ENTRIES_PER_TASK // (k * segments) + 1)
-        return each, int(min(wanted, THREADS, segments)) if queries == 1 else 1
+        shares = min(steps // _SMALLEST_SHARE, THREADS, segments) if queries == 1 else 1
+        return each, max(int(shares), 1)
 
     def best_by_max(self, queries: Representation, k: int) -> Hits:
         """`best` for one query, under which a row scores the highest of its similarities.

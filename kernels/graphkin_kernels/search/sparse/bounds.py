@@ -132,6 +132,12 @@ def add_tail(
             line = first_at_least(layout.head_ids, line, len(layout.head_ids), ids[entry])
             lines[in_head], weights[in_head] = line, abs(values[entry])
             in_head += 1
+    blocks = len(layout.units)
+    for head_line in lines[:in_head]:  # for `bound_blocks`: runs too short for the processor to see
+        for cell in range(head_line * blocks, (head_line + 1) * blocks, BLOCK):
+            prefetch(layout.highs, cell)
+            if not by_minimum:
+                prefetch(layout.lows, cell)
     lines[in_head], weights[in_head] = line, 0  # as they are added in pairs
     for entry, value in enumerate(values):
         first, last = starts[entry], ends[entry]

@@ -19,7 +19,7 @@ from graphkin_kernels.search.sparse.layout import SCANNED, Layout, read_maps
 from graphkin_kernels.search.sparse.scan import bound_all, scan
 from graphkin_kernels.search.top_k import TopKHeap
 
-_STEPS_PER_FEATURE, _STEPS_PER_CELL = 100, 0.008
+_STEPS_PER_FEATURE, _STEPS_PER_CELL, _STEPS_PER_ROW = 100, 0.005, 0.2
 _STEPS_PER_CEILING = 10
 _ALL_ROWS = bytes(16)  # the address and length of no array
 
@@ -64,7 +64,7 @@ class SparseSearcher(Searcher[SparseMaps]):
         return True
 
     def steps(self, queries: SparseMaps, terms: Terms) -> float:
-        return _steps(len(queries.ids), 1, len(terms.allowed))
+        return _steps(len(queries), len(queries.ids), 1, len(terms.allowed))
 
     def scores(self, queries: SparseMaps, rows: Ints) -> Floats:
         return self._overlap.merged(queries, self.take(rows), normalize=True)
@@ -78,7 +78,8 @@ class SparseSearcher(Searcher[SparseMaps]):
 
     def steps_for_own(self, source: Self, rows: Flags, terms: Terms, floor: float) -> float:
         entries = len(source._layout.gaps) + len(source._layout.rare_keys)
-        return _steps(entries * np.count_nonzero(rows) / len(rows), 1, self._count)
+        queries = int(np.count_nonzero(rows))
+        return _steps(queries, entries * queries / len(rows), 1, self._count)
 
 
 class SparseGroup:
@@ -101,7 +102,7 @@ class SparseGroup:
         """The segments' numbers. The largest come first, as they raise the bar soonest."""
 
     def steps(self, queries: SparseMaps) -> float:
-        return _steps(len(queries.ids), len(self._searchers), self._rows)
+        return _steps(len(queries), len(queries.ids), len(self._searchers), self._rows)
 
     def find(
         self, queries: SparseMaps, numbers: Ints, k: int, floors: Floats
@@ -111,5 +112,6 @@ class SparseGroup:
         return metered(scan, self._addresses, numbers, *maps, *metric, k, floors)
 
 
-def _steps(entries: float, segments: int, rows: int) -> float:
-    return entries * (_STEPS_PER_FEATURE * segments + _STEPS_PER_CELL * rows)
+def _steps(queries: int, entries: float, segments: int, rows: int) -> float:
+    per_entry = _STEPS_PER_FEATURE * segments + _STEPS_PER_CELL * rows
+    return entries * per_entry + queries * _STEPS_PER_ROW * rows
