@@ -70,12 +70,14 @@ def map_threads(
 
     with one_blas_thread() if uses_blas else nullcontext():
         others = range(min(THREADS, len(items)) - 1)
-        helping = one_blas_thread()(drain) if uses_blas else drain
-        helpers = [_pool.submit(copy_context().run, helping) for _ in others]
+        helping = [one_blas_thread()(drain) if uses_blas else drain]
+        helpers = [_pool.submit(copy_context().run, lambda: helping[0]()) for _ in others]
         try:
             drain()
         finally:
             failures = [helper.exception() for helper in helpers if not helper.cancel()]
+            # A cancelled task stays queued while the pool is busy, and must not keep our arrays.
+            helping.clear()
     for failure in failures:
         if failure is not None:
             raise failure
