@@ -47,11 +47,13 @@ def measure(count, method):
             server.start()
             first = over_http(server, name, method.name, 1, once)
             yield f"first query after a restart, files {files}", first.seconds, duration
+        # Meanwhile the server also checks the files, which would slow the timed queries.
+        over_http(server, name, method.name, molecules.HELD_OUT, once)
         remote = over_http(server, name, method.name)
         yield "a query through HTTP", remote.seconds, duration
-        over_http(server, name, method.name, molecules.HELD_OUT, once)
         yield "the server's resident memory after 1,000 queries", memory(server, "VmRSS"), gigabytes
-        yield "of which its own, and not the files'", memory(server, "RssAnon"), gigabytes
+        yield "its peak", memory(server, "VmHWM"), gigabytes
+        yield "its own memory, without the files'", memory(server, "RssAnon"), gigabytes
 
     index = saved.folder.load(method.comparator)
     queries = method.represent(GraphBatch.from_graphs(molecules.queries()))
