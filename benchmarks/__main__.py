@@ -8,7 +8,7 @@ from pathlib import Path
 LONG = {
     "accuracy",
     "clusters",
-    "cluster",
+    "dask_search",
     "edit_distance",
     "filters",
     "honest_scores",

@@ -173,7 +173,7 @@ def test_workers_started_as_documented_may_use_all_the_memory(site):
     assert [bool(worker["nanny"]) for worker in workers] == [True, True]
     assert {worker["memory_limit"] for worker in workers} == {distributed.system.MEMORY_LIMIT}
     root, options = Path(__file__).parents[2], " ".join(DaskWorker.OPTIONS)
-    assert options in (root / "docs/cluster.md").read_text()
+    assert options in (root / "docs/dask.md").read_text()
     compose = (root / "docker-compose.yml").read_text()
     assert options in compose.replace("${GRAPHKIN_WORKER_MEMORY:-1.0}", "1.0")
 

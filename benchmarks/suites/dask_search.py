@@ -1,6 +1,6 @@
 """An index three times the budget, on four Dask workers, against its segments in one process.
 
-    python -m benchmarks.suites.cluster [--graphs N] [--method NAME]
+    python -m benchmarks.suites.dask_search [--graphs N] [--method NAME]
 
 The graphs are those of the suite `search`. They are loaded into a Redis, which takes about a
 kilobyte for each.
