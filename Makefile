@@ -4,20 +4,28 @@ OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= .tools/python-3.15/bin/python
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
-PYTEST = pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+PYTEST = pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 # Without bytecode, every start would parse all of its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/caddy/bin
 
-.PHONY: serve test lint bench openapi pins setup torture image check-compose
+.PHONY: serve test test-slow bytecode lint bench openapi pins setup torture image check-compose
 .PHONY: test-pyg check-wheels test-versions test-lowest test-newest test-tools redis caddy chromium firefox
 
 serve: .venv/.runtime
 	$(BIN)/graphkin serve $(ARGS)
 
 test: $(UV)
-	$(MAKE) -j2 lint test-tools
-	$(BIN)/$(PYTEST)
+	$(MAKE) -j3 lint test-tools bytecode
+	$(BIN)/$(PYTEST) -m "not slow"
+
+# These compile the kernels a second time, with bounds checks, or install from git.
+test-slow: setup
+	$(BIN)/$(PYTEST) -m slow
+
+# Or each of pytest's workers would parse every library and test for itself.
+bytecode: setup
+	$(BIN)/pytest --collect-only -qq >/dev/null || true
 
 test-versions: test-lowest test-newest
 

@@ -7,6 +7,7 @@ import pytest
 from graphkin_kernels import GraphBatch, InvalidGraph
 
 
+@pytest.mark.slow
 def test_the_decoder_stays_within_its_arrays(pytestconfig):
     """In a process of its own, as numba reads this setting once."""
     done = subprocess.run(

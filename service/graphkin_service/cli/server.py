@@ -42,6 +42,9 @@ def serve(
     ] = None,
 ) -> None:
     """Run the service. Each option is also read from GRAPHKIN_ and its name in capitals."""
+    from graphkin_service.runtime.tuning import collect_rarely
+
+    collect_rarely()
     try:
         from graphkin_kernels import GraphkinError
     except ValueError as error:  # importing the kernels reads GRAPHKIN_THREADS
