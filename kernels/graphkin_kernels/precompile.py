@@ -59,6 +59,9 @@ def precompile(report: Callable[[str], None], tasks: Sequence[str] | None = None
 
 
 def _use_everything(report: Callable[[str], None]) -> None:
+    for task, use in EVERYDAY_TASKS.items():
+        report(task)
+        use()
     batches = [_batch(), _batch(labelled=True), _batch(labelled=True, rich=True)]
     for name in usable_methods():
         report(name)
@@ -66,9 +69,6 @@ def _use_everything(report: Callable[[str], None]) -> None:
             for batch in batches:
                 with suppress(GraphkinError):  # not every form suits every graph
                     _use(form.fit(batch), batch)
-    for task, use in EVERYDAY_TASKS.items():
-        report(task)
-        use()
     report("hard edit distances")
     _edit_hard_pair()
     report("clusters")
@@ -82,7 +82,10 @@ def _use_everything(report: Callable[[str], None]) -> None:
 
 def _default_search() -> None:
     read_documents([b'{"edges":[[0,1]],"node_labels":[1,2]}']).encoded()
-    _search(make_method(), _batch(labelled=True))
+    method = make_method()
+    rows = method.represent(_batch(labelled=True))
+    index = Index(method.comparator).updated([Upserts.of(list(map(str, range(_GRAPHS))), rows)])
+    index.search(rows.take(slice(1)), 2)
 
 
 def _match() -> None:
