@@ -82,7 +82,7 @@ def _use_everything(report: Callable[[str], None]) -> None:
 
 def _default_search() -> None:
     read_documents([b'{"edges":[[0,1]],"node_labels":[1,2]}']).encoded()
-    method = make_method()
+    method = make_method("wl", metric="tanimoto")  # searched as the default, and compiles sooner
     rows = method.represent(_batch(labelled=True))
     index = Index(method.comparator).updated([Upserts.of(list(map(str, range(_GRAPHS))), rows)])
     index.search(rows.take(slice(1)), 2)

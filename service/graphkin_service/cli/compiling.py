@@ -50,13 +50,13 @@ def _compile_scoring(settings: Settings) -> None:
     configure_logs(settings)
     _report("scores")
     warm_up()
-    precompile(_report, ["search"])
+    precompile(_report, ["edit distances"])
 
 
 def _compile_other_tasks(settings: Settings) -> None:
     """Learning is last, as it uses much of what the other process compiles meanwhile."""
     configure_logs(settings)
-    precompile(_report, ["edit distances", "exact matches", "learning"])
+    precompile(_report, ["search", "exact matches", "learning"])
 
 
 def _report(task: str) -> None:
