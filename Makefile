@@ -9,19 +9,22 @@ PYTEST = pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/caddy/bin
 
-.PHONY: serve test test-slow bytecode lint bench openapi pins setup torture image check-compose
+.PHONY: serve test test-slow kernels bytecode lint bench openapi pins setup torture image check-compose
 .PHONY: test-pyg check-wheels test-versions test-lowest test-newest test-tools redis caddy chromium firefox
 
 serve: .venv/.runtime
 	$(BIN)/graphkin serve $(ARGS)
 
 test: $(UV)
-	$(MAKE) -j3 lint test-tools bytecode
+	$(MAKE) -j4 lint test-tools bytecode kernels
 	$(BIN)/$(PYTEST) -m "not slow"
 
-# These compile the kernels a second time, with bounds checks, or install from git.
-test-slow: setup
+test-slow: setup test-tools
 	$(BIN)/$(PYTEST) -m slow
+
+# Or each server that the first tests start would compile the same kernels at the same time.
+kernels: setup
+	$(BIN)/python -c "from graphkin_service.cli import compiling as c; c.compile_ahead(c.Settings())"
 
 # Or each of pytest's workers would parse every library and test for itself.
 bytecode: setup

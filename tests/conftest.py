@@ -8,9 +8,26 @@ _numbers = itertools.count()
 
 # Each takes a minute or more, and would leave the other core idle if it came last.
 _LONGEST_FILES = ("test_instrumented.py", "test_precompile.py", "test_replicas.py", "test_docs.py")
+# These compile everything, install the project, or mostly start and stop servers.
+_SLOW_FILES = {
+    "test_crashes.py",
+    "test_event_loop.py",
+    "test_instrumented.py",
+    "test_jit_cache.py",
+    "test_packaging.py",
+    "test_precompile.py",
+    "test_proxy.py",
+    "test_schema.py",
+    "test_serve.py",
+    "test_stopping.py",
+}
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.name in _SLOW_FILES:
+            item.add_marker("slow")
     items.sort(key=lambda item: item.path.name not in _LONGEST_FILES)
 
 

@@ -23,7 +23,7 @@ def install(environment, requirement):
     return environment / "bin"
 
 
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_graphkin_serves_similarity(tmp_path, source):
     if source == "wheel":
         # With no --wheel, the wheel is built from the sdist, which checks both.

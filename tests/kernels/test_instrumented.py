@@ -7,13 +7,10 @@ import os
 import subprocess
 import sys
 
-import pytest
-
 SETTINGS = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "GRAPHKIN_THREADS": "1"}
 PROGRAM = "import tests.kernels.loop_counts, pytest; raise SystemExit(pytest.main())"
 
 
-@pytest.mark.slow
 def test_the_contract_and_the_estimates_hold(pytestconfig):
     run = subprocess.run(
         [

@@ -38,7 +38,7 @@ def compile_ahead(settings: Settings) -> None:
     with suppress(OSError):
         CACHE_ROOT.mkdir(parents=True, exist_ok=True)
     if os.access(CACHE_ROOT, os.W_OK) and not _receipt().exists():
-        _log.info("compiling for this machine, which takes up to a minute and is kept")
+        _log.info("compiling for this machine, which takes about a minute and is kept")
         shares = [partial(share, settings) for share in (_compile_scoring, _compile_other_tasks)]
         for process in [start_process(share, niceness=0) for share in shares]:
             process.join()
