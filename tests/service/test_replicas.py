@@ -249,7 +249,6 @@ def test_a_frozen_scheduler_does_not_hold_a_request_whose_caller_has_gone(site):
     assert not left.is_alive()
 
 
-@pytest.mark.slow
 def test_a_job_outlives_one_worker_but_fails_without_any(site):
     """Last, as it takes the cluster apart."""
     body = {"graphs": GRAPHS, "folds": 8, **GRID}
