@@ -24,6 +24,7 @@ from graphkin_kernels.compare.sparse import Overlap
 from graphkin_kernels.compare.transport import HistogramTransport, Transport
 from graphkin_kernels.search import Deletes, Index, Range, Upserts, find_duplicates
 from graphkin_kernels.search.changes import SEGMENT_ROWS
+from graphkin_kernels.search.sparse.searcher import SparseGroup, SparseSearcher
 from tests.graphs import random_graphs
 
 pytestmark = pytest.mark.filterwarnings("ignore:every hit of")
@@ -233,6 +234,34 @@ def test_segments_large_enough_to_skip_blocks_and_to_have_rare_features(
             [(f"{row:05}", scores[row], b"") for row in rows]
             for scores, rows in zip(matrix, best, strict=True)
         ]
+
+
+@pytest.mark.parametrize("metric", ["dot", "tanimoto"])
+def test_threads_that_share_one_query_find_the_best_and_all_its_ties(metric):
+    rng, comparator = np.random.default_rng(0), Overlap(metric)
+    pool = random_maps(rng, 500)
+    picks = rng.integers(len(pool), size=(40, 1000))
+    searchers = [SparseSearcher.build(comparator, pool.take(rows)) for rows in picks]
+    group = SparseGroup(searchers, [None] * len(searchers))
+    for query, scores in enumerate(comparator.matrix(pool, pool, normalize=True)[:40]):
+        k, scores = [1, 10, 300][query % 3], scores[picks]
+        _, segments, rows, found = group.find(pool.take([query]), k, np.array([-np.inf]), threads=2)
+        # A segment gives its own k best at most, and of equal rows the first.
+        candidates = np.argsort(-scores, kind="stable")[:, :k]
+        kept = np.take_along_axis(scores, candidates, 1) >= np.sort(scores, axis=None)[-k]
+        expected = zip(np.nonzero(kept)[0], candidates[kept], strict=True)
+        assert sorted(zip(segments, rows, strict=True)) == sorted(expected)
+        assert np.array_equal(found, scores[segments, rows])
+
+
+def test_an_index_that_was_searched_can_be_pickled():
+    maps = random_maps(np.random.default_rng(0), 200)
+    index = index_of(Overlap("dot"), maps)
+    expected = [hit[:2] for hit in index.search(maps.take([0])).neighbours[0]]
+    copy = pickle.loads(pickle.dumps(index))
+    for array in index.segments[0].searcher.arrays.values():
+        array.fill(0)  # which a copy that kept their addresses would read
+    assert [hit[:2] for hit in copy.search(maps.take([0])).neighbours[0]] == expected
 
 
 def test_a_full_segment_finds_its_last_position():

@@ -72,6 +72,8 @@ class Sweep(NamedTuple):
     exact: bool
     one_way: bool = False
     """The queries are the rows themselves, and the caller has checked the cost of them all."""
+    group: SparseGroup | None = None
+    """`sparse_group(segments, allowed)`, if the caller has kept it."""
 
     def best(self, queries: Representation, k: int) -> Hits:
         """Each query's `k` best rows, and some more, among them any that could win a tie."""
@@ -79,9 +81,9 @@ class Sweep(NamedTuple):
         if not (k and len(queries)):
             return Hits.join([])
         self.ranking.comparator.check_queries(queries)
-        if isinstance(self.segments[0].searcher, SparseSearcher):
+        if group := self.group or sparse_group(self.segments, self.allowed):
             assert isinstance(queries, SparseMaps)
-            return self._best_of_maps(queries, k)
+            return self._best_of_maps(group, queries, k)
         terms = self._terms(k)
         steps = sum(s.searcher.steps(queries, t) for s, t in zip(self.segments, terms, strict=True))
         each, shares = self._division(len(queries), k, steps)
@@ -96,27 +98,20 @@ class Sweep(NamedTuple):
         tasks = list(product(range(0, len(queries), each), range(shares)))
         return Hits.join(map_threads(task, tasks))
 
-    def _best_of_maps(self, queries: SparseMaps, k: int) -> Hits:
+    def _best_of_maps(self, group: SparseGroup, queries: SparseMaps, k: int) -> Hits:
         """As `best`, but a task searches all its segments in one compiled call."""
-        group = SparseGroup(
-            [segment.searcher for segment in self.segments],  # type: ignore[misc]
-            [
-                None if allowed is segment.alive and not segment.has_deleted else allowed
-                for segment, allowed in zip(self.segments, self.allowed, strict=True)
-            ],
-        )
         each, shares = self._division(len(queries), k, group.steps(queries))
         floors = np.full(len(queries), self.ranking.floor(self.min_similarity), np.float64)
 
-        def task(work: tuple[int, int]) -> Hits:
-            start, some = work[0], slice(work[0], work[0] + each)
+        def task(start: int) -> Hits:
+            some = slice(start, start + each)
             maps = queries if each >= len(queries) else queries.take(some)
-            numbers = group.by_size[work[1] :: shares].copy()
-            (lines, segments, rows), scores = group.find(maps, numbers, k, floors[some])
+            lines, segments, rows, scores = group.find(maps, k, floors[some], shares)
             return Hits(lines + start, self.ranking.similarities(scores), segments, rows)
 
-        tasks = list(product(range(0, len(queries), each), range(shares)))
-        hits = Hits.join(map_threads(task, tasks, uses_blas=False))
+        hits = Hits.join(map_threads(task, range(0, len(queries), each), uses_blas=False))
+        if self.min_similarity == -np.inf:
+            return hits
         return hits.where(hits.similarities >= self.min_similarity)
 
     def _division(self, queries: int, k: int, steps: float) -> tuple[int, int]:
@@ -251,6 +246,16 @@ class Sweep(NamedTuple):
             noted = [details[step][line, row] for step, line, row in places]
             hits = hits._replace(details=np.array(noted, object))
         return hits.where(similarities >= self.min_similarity)
+
+
+def sparse_group(segments: Sequence[Segment], allowed: Sequence[Flags]) -> SparseGroup | None:
+    """None unless the segments hold sparse maps."""
+    searchers = [each.searcher for each in segments if isinstance(each.searcher, SparseSearcher)]
+    flags = [
+        None if rows is segment.alive and not segment.has_deleted else rows
+        for segment, rows in zip(segments, allowed, strict=True)
+    ]
+    return SparseGroup(searchers, flags) if searchers else None
 
 
 def _require_capacity(hits: int) -> None:

@@ -22,10 +22,11 @@ from graphkin_kernels.search.changes import Change, Pending, gathered
 from graphkin_kernels.search.filter_language import Filter
 from graphkin_kernels.search.filters import rows_matching
 from graphkin_kernels.search.fusion import Fusion
-from graphkin_kernels.search.hits import Hits, Sweep
+from graphkin_kernels.search.hits import Hits, Sweep, sparse_group
 from graphkin_kernels.search.labels import warn_of_labels_outside
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Segment
+from graphkin_kernels.search.sparse.searcher import SparseGroup
 from graphkin_kernels.search.string_array import Lookup
 
 FORMAT_VERSION = 6
@@ -34,6 +35,7 @@ _HITS_PER_CHECKPOINT = 50_000
 _HEADROOM = 0.98  # sizes in bytes are estimates, and a merge must not spill over
 _THINNED = 0.7  # a segment with no more than this share of its rows alive is rebuilt
 _BUILDS_AT_ONCE = min(THREADS - 1, 4)  # each holds a segment's rows a few times over
+_FUSIONS = (None, *get_args(Fusion))
 _by_id, _by_similarity = itemgetter(0), itemgetter(1)
 
 Keep = Callable[[Segment], Segment]
@@ -119,7 +121,7 @@ class Index:
         """
         if k is not None and k < 1:
             raise ValueError("k must be at least 1")
-        if fuse not in (None, *get_args(Fusion)):
+        if fuse not in _FUSIONS:
             raise InvalidParameter("fuse", "not a valid value", 'use "max" or "mean"')
         check_threshold(min_similarity)
         if max_distance is not None and fuse == "mean":
@@ -127,8 +129,12 @@ class Index:
             raise InvalidParameter("max_distance", "a mean of similarities has no distance", cure)
         if max_distance is not None:
             min_similarity = max(min_similarity, self.comparator.least_similarity(max_distance))
-        allowed = self.allowed(where, exclude)
-        sweep = Sweep(self.comparator.ranking, self.segments, allowed, min_similarity, exact)
+        if where or exclude:
+            allowed, group = self.allowed(where, exclude), None
+        else:
+            allowed, group = self._unfiltered
+        ranking = self.comparator.ranking
+        sweep = Sweep(ranking, self.segments, allowed, min_similarity, exact, group=group)
         try:
             with Account(work="this search", cure=""):
                 hits = self._hits(sweep, queries, k, fuse)
@@ -192,6 +198,11 @@ class Index:
             others = _without(self.segments, exclude)
             return [rows & each.alive for rows, each in zip(allowed, others, strict=True)]
         return allowed
+
+    @lazy
+    def _unfiltered(self) -> tuple[list[Flags], SparseGroup | None]:
+        allowed = self.allowed(None)
+        return allowed, sparse_group(self.segments, allowed)
 
     @cached_property
     def _vocabularies(self) -> list[Hashes]:

@@ -78,6 +78,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fas
         ),
         add_route(app, "POST", "/classify", compute.classify, **described),
         add_route(app, "POST", "/predict", compute.predict, **described),
+        add_route(app, "POST", "/search", search.search, tags=["search"], openapi_extra=QUERY),
     ]
     app.add_middleware(Shortcut, small_and_many)
     for module in (compute, search, analyses, explain, collections, listing):

@@ -30,6 +30,7 @@ from graphkin_kernels.search.sparse.layout import (
 _ROUNDING = 2.0**-21
 _TRACE = 1e-30  # the least that a shared feature adds, so that a sum of 0 means nothing is shared
 _BLOCK = np.uint64(BLOCK)
+_FIRST_POSTINGS, _MORE_POSTINGS = 128, 1024  # of a list: fetched at once, and just before its turn
 
 _term_bucket = compiled(term_bucket)
 
@@ -126,8 +127,7 @@ def add_tail(
             continue
         first, last = list_starts[np.uint64(starts[entry])], list_starts[np.uint64(ends[entry])]
         postings += last - first
-        for ahead in range(first, min(last, first + 128), 32):
-            prefetch(layout.list_positions, ahead)
+        _prefetch_postings(layout, first, min(last, first + _FIRST_POSTINGS))
         if first == last:
             line = first_at_least(layout.head_ids, line, len(layout.head_ids), ids[entry])
             lines[in_head], weights[in_head] = line, abs(values[entry])
@@ -140,6 +140,9 @@ def add_tail(
                 prefetch(layout.lows, cell)
     lines[in_head], weights[in_head] = line, 0  # as they are added in pairs
     for entry, value in enumerate(values):
+        coming = min(entry + 2, len(ids) - 1)
+        first, last = list_starts[np.uint64(starts[coming])], list_starts[np.uint64(ends[coming])]
+        _prefetch_postings(layout, first + _FIRST_POSTINGS, min(last, first + _MORE_POSTINGS))
         first, last = starts[entry], ends[entry]
         if first == last:
             _add_rare(layout, ids[entry], abs(value), by_minimum, sums)
@@ -150,6 +153,12 @@ def add_tail(
                 for posting in range(np.uint64(low), np.uint64(high)):
                     sums[layout.list_positions[posting]] += gain
     return in_head, postings
+
+
+@inlined
+def _prefetch_postings(layout: Layout, start: int, stop: int) -> None:
+    for posting in range(start, stop, 32):
+        prefetch(layout.list_positions, posting)
 
 
 @borrowing

@@ -26,6 +26,13 @@ from graphkin_kernels.search.sparse.bounds import (
     prefetch_block,
     size_and_margin,
 )
+from graphkin_kernels.search.sparse.hit_log import (
+    HitLog,
+    append,
+    claim_segment,
+    new_heaps,
+    read_into,
+)
 from graphkin_kernels.search.sparse.layout import (
     BLOCK,
     BOUNDED,
@@ -54,7 +61,6 @@ class _Query(NamedTuple):
 def scan(
     meter: Meter,
     segments: Ints,
-    numbers: Ints,
     offsets: Ints,
     all_ids: Ints,
     all_values: Floats,
@@ -62,53 +68,48 @@ def scan(
     scaling: int,
     k: int,
     floors: Floats,
-) -> tuple[Ints, Floats]:
-    """The query, segment and row of each hit, and its score. Ties with the k-th best are all kept.
+    log: HitLog,
+) -> None:
+    """Log each query's `k` best rows that reach its floor, and some that were the best for a time.
 
     `segments` has a line of addresses for each: its layout's arrays, and its allowed rows or an
-    empty array. Those with the `numbers` are searched. `floors` has the least score of interest
-    for each query, and is raised as hits are found, so threads that share it help each other.
+    empty array. Threads that are given the same log of one query divide the segments between them.
     """
-    queries, features, positions, longest, room = len(floors), 0, 0, 0, 0
+    queries, features, positions, longest = len(floors), 0, 0, 0
     for query in range(queries):
         features = max(features, offsets[query + 1] - offsets[query])
-    for number in numbers:
+    for number in range(len(segments)):
         layout = layout_at(segments[number])
-        positions, room = max(positions, len(layout.sizes)), room + min(k, len(layout.rows))
+        positions = max(positions, len(layout.sizes))
         longest = max(longest, int(layout.facts[LONGEST]))
     scratch = new_scratch(features, positions, longest)
-    heaps, heap_rows = np.full((queries, k), -np.inf), np.full(k, NO_ROW, np.int32)
-    hits, scores, found = np.empty((3, queries * room), np.int64), np.empty(queries * room), 0
+    best, read = new_heaps(floors, k), int(np.int64(0))
+    heap, heap_rows = np.empty(k), np.full(k, NO_ROW, np.int32)
 
     # Each segment takes all the queries in turn, as it is then in the cache.
-    for number in numbers:
+    for _ in range(len(segments)):
+        number = claim_segment(log)
+        if number >= len(segments):
+            return
         layout, allowed = (
             layout_at(segments[number]),
             array_at(segments[number], _ALLOWED, np.bool_),
         )
+        read = read_into(log, read, best, heap_rows)
         for query in range(queries):
-            entries, heap = slice(offsets[query], offsets[query + 1]), heaps[query]
+            entries = slice(offsets[query], offsets[query + 1])
             ids, values = all_ids[entries], all_values[entries]
             own, margin = size_and_margin(values, by_minimum)
             one = _Query(ids, values, by_minimum, scaling, own, margin)
-            _raise_to(heap, floors[query])
+            for place in range(k):
+                heap[place] = best[query, place]
             steps, has_hits = _scan_one(meter, layout, allowed, one, heap, heap_rows, scratch)
             for place in range(k * has_hits):
                 if heap_rows[place] != NO_ROW:
-                    hits[0, found], hits[1, found], hits[2, found] = query, number, heap_rows[place]
-                    scores[found], heap_rows[place] = heap[place], NO_ROW
-                    found += 1
-            if heap[0] > floors[query]:
-                floors[query] = heap[0]
+                    append(log, query, number, heap_rows[place], heap[place])
+                    heap_rows[place] = NO_ROW
             if spend(meter, steps):
-                return hits, scores
-    kept = 0
-    for hit in range(found):
-        if scores[hit] >= floors[hits[0, hit]]:
-            hits[0, kept], hits[1, kept], hits[2, kept] = hits[0, hit], hits[1, hit], hits[2, hit]
-            scores[kept] = scores[hit]
-            kept += 1
-    return hits[:, :kept].copy(), scores[:kept].copy()
+                return
 
 
 @compiled

@@ -13,8 +13,10 @@ from graphkin_kernels.numeric.addresses import addresses_of
 from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.runtime.budget import metered
 from graphkin_kernels.runtime.lazy import lazy
+from graphkin_kernels.runtime.threads import map_threads
 from graphkin_kernels.search.searcher import Arrays, Searcher, Terms
 from graphkin_kernels.search.sparse.build import build_layout
+from graphkin_kernels.search.sparse.hit_log import best_hits, new_log
 from graphkin_kernels.search.sparse.layout import SCANNED, Layout, read_maps
 from graphkin_kernels.search.sparse.scan import bound_all, scan
 from graphkin_kernels.search.top_k import TopKHeap
@@ -58,7 +60,7 @@ class SparseSearcher(Searcher[SparseMaps]):
 
     def find(self, queries: SparseMaps, terms: Terms, heap: TopKHeap) -> bool:
         together, floors = SparseGroup([self], [terms.allowed]), heap.floors.copy()
-        (lines, _, rows), scores = together.find(queries, together.by_size, terms.k, floors)
+        lines, _, rows, scores = together.find(queries, terms.k, floors)
         for query in range(len(queries)):
             heap.offer(query, scores[None, lines == query], rows[lines == query])
         return True
@@ -95,21 +97,33 @@ class SparseGroup:
             searcher._addresses + (_ALL_ROWS if rows is None else addresses_of([rows]).tobytes())
             for searcher, rows in zip(searchers, self._allowed, strict=True)
         ]
-        self._addresses = np.frombuffer(bytearray().join(lines), np.int64).reshape(len(lines), -1)
         sizes = [searcher._count for searcher in searchers]
-        self._rows = sum(sizes)
-        self.by_size = np.argsort(np.negative(sizes), kind="stable")
-        """The segments' numbers. The largest come first, as they raise the bar soonest."""
+        # The largest come first, as they raise the score to beat soonest.
+        self._order = np.argsort(np.negative(sizes), kind="stable")
+        addresses = np.frombuffer(b"".join(lines), np.int64).reshape(len(lines), -1)
+        self._addresses, self._rows = addresses[self._order], sum(sizes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Addresses hold in one process only."""
+        return type(self), (self._searchers, self._allowed)
 
     def steps(self, queries: SparseMaps) -> float:
-        return _steps(len(queries), len(queries.ids), len(self._searchers), self._rows)
+        return _steps(len(queries), len(queries.ids), len(self._order), self._rows)
 
     def find(
-        self, queries: SparseMaps, numbers: Ints, k: int, floors: Floats
-    ) -> tuple[Ints, Floats]:
-        """As `scan`."""
+        self, queries: SparseMaps, k: int, floors: Floats, threads: int = 1
+    ) -> tuple[Ints, Ints, Ints, Floats]:
+        """The query, segment, row and score of each hit. Ties with the k-th best are all kept.
+
+        `floors` has the least score of interest for each query. Only one query can use `threads`.
+        """
+        assert threads == 1 or len(floors) == 1
+        log = new_log(len(floors) * min(k * len(self._order), self._rows))
         maps, metric = (queries.offsets, queries.ids, queries.values), self._searchers[0]._metric
-        return metered(scan, self._addresses, numbers, *maps, *metric, k, floors)
+        arguments = self._addresses, *maps, *metric, k, floors, log
+        map_threads(lambda _: metered(scan, *arguments), range(threads), uses_blas=False)
+        places, scores = best_hits(log, floors, k)
+        return places[0], self._order[places[1]], places[2], scores
 
 
 def _steps(queries: int, entries: float, segments: int, rows: int) -> float:

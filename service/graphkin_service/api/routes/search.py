@@ -17,7 +17,6 @@ from graphkin_service.services import search as queries
 router = new_router("search")
 
 
-@router.post("/search", openapi_extra=QUERY)
 def search(engine: EngineDep, body: SearchRequest) -> SearchAnswer:
     """The stored graphs most like each query, best first; ties are broken by id."""
     return queries.search(engine, body)
