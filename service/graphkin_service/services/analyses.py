@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphkin_kernels import InvalidParameter
+from graphkin_kernels.arrays import Array
 from graphkin_kernels.errors import brief
 from graphkin_kernels.graphs import canonical
 from graphkin_kernels.representations import empty_map_warnings
@@ -29,6 +30,7 @@ from graphkin_service.api.schemas.analyses import (
 )
 from graphkin_service.api.schemas.edits import GraphPatch
 from graphkin_service.engine import Engine
+from graphkin_service.errors import TooLarge
 from graphkin_service.indexing.indexed import Indexed
 from graphkin_service.indexing.remote import AnyIndexed, again_if_outdated
 from graphkin_service.indexing.updater import ESTIMATED
@@ -36,7 +38,7 @@ from graphkin_service.jobs.process import Progress
 from graphkin_service.jobs.runner import Outcome
 from graphkin_service.services import attachments
 from graphkin_service.services.attachments import ids_of
-from graphkin_service.services.edits import patch_in_parts
+from graphkin_service.services.edits import patch, patch_in_parts
 from graphkin_service.services.features import represent
 from graphkin_service.services.method_choice import Chosen
 from graphkin_service.services.reading import new_reader
@@ -51,7 +53,13 @@ _PATCHES_AT_ONCE = 10_000
 
 
 def submit_analysis(
-    engine: Engine, kind: str, name: str, chosen: Chosen, analysis: Analysis, held_bytes: int = 0
+    engine: Engine,
+    kind: str,
+    name: str,
+    chosen: Chosen,
+    analysis: Analysis,
+    held_bytes: int = 0,
+    write_to: str | None = None,
 ) -> Job:
     """Start a job that runs `analysis` on the collection's index, once that is up to date."""
 
@@ -66,7 +74,7 @@ def submit_analysis(
         about = {"collection": name, "revision": indexed.collection.revision}
         return outcome._replace(result={**about, **outcome.result, "exact": exact, **provenance})
 
-    return engine.jobs.submit(kind, work, held_bytes, collection=name)
+    return engine.jobs.submit(kind, work, held_bytes, collection=name, write_to=write_to)
 
 
 def _in_process(engine: Engine, analysis: Callable[[Indexed, Progress], Outcome]) -> Analysis:
@@ -85,8 +93,9 @@ def _part(progress: Progress, start: float, stop: float) -> Progress:
 
 
 def submit_clusters(engine: Engine, name: str, request: ClustersRequest) -> Job:
+    key = request.write_to
+
     def analysis(indexed: Indexed, progress: Progress) -> Outcome:
-        key = request.write_to
         writing_from = 1 - _WRITING_SHARE * bool(key)
         found = find_clusters(
             indexed.index,
@@ -114,19 +123,42 @@ def submit_clusters(engine: Engine, name: str, request: ClustersRequest) -> Job:
         return Outcome(summary, attachment=attachments.packed(arrays))
 
     chosen = choose_for_job(engine, name, request)
-    return submit_analysis(engine, "clusters", name, chosen, _in_process(engine, analysis))
+    if key:
+        _refuse_second_writer(engine, name, key)
+    return submit_analysis(
+        engine, "clusters", name, chosen, _in_process(engine, analysis), write_to=key
+    )
+
+
+def _refuse_second_writer(engine: Engine, name: str, key: str) -> None:
+    """Two jobs that wrote one key at the same time would mix their numbers."""
+    for job in engine.jobs.unfinished(""):
+        if job.subject == {"collection": name, "write_to": key}:
+            problem = f"the job {job.id} has yet to finish writing {brief(key)}"
+            raise InvalidParameter("write_to", problem, "wait for it, cancel it or use another key")
 
 
 def _write_clusters(
     engine: Engine, name: str, key: str, found: Clusters, progress: Progress
 ) -> None:
+    """Wherever this stops, the graphs have numbers of one clustering only, the old or the new."""
     sizes = np.diff(found.offsets)
     numbers = np.repeat(np.arange(len(sizes)), sizes)
-    for start in range(0, len(numbers), _PATCHES_AT_ONCE):
-        part = slice(start, start + _PATCHES_AT_ONCE)
-        pairs = zip(ids_of(found.payloads[part]), numbers[part].tolist(), strict=True)
-        patch_in_parts(engine, name, [GraphPatch(id, metadata={key: at}) for id, at in pairs])
-        progress(part.stop / len(numbers))
+
+    def patches(values: Array, part: slice) -> list[GraphPatch]:
+        pairs = zip(ids_of(found.payloads[part]), values[part].tolist(), strict=True)
+        return [GraphPatch(id, metadata={key: value}) for id, value in pairs]
+
+    if len(numbers) <= _PATCHES_AT_ONCE:
+        with suppress(TooLarge):
+            patch(engine, name, patches(numbers, slice(None)), skip_missing=True)
+            return
+    # It takes several writes, so the old numbers all go before the first new one comes.
+    for passes_done, values in enumerate((np.full(len(numbers), None), numbers)):
+        for start in range(0, len(numbers), _PATCHES_AT_ONCE):
+            part = slice(start, min(start + _PATCHES_AT_ONCE, len(numbers)))
+            patch_in_parts(engine, name, patches(values, part))
+            progress((passes_done + part.stop / len(numbers)) / 2)
 
 
 def _warn_of_other_numbers(index: Index, key: str, where: Filter | None) -> None:

@@ -114,7 +114,8 @@ class JobAnswer(TypedDict):
     id: str
     kind: str
     subject: Annotated[
-        dict[str, str], Field(description="Its `collection` and `model`, where it has them")
+        dict[str, str],
+        Field(description="Its `collection`, `model` and `write_to`, where it has them"),
     ]
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
     progress: float
