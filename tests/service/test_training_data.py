@@ -38,6 +38,29 @@ def test_a_filter_fits_the_same_model_as_the_graphs_that_match(server, name):
         assert model["targets"]["year"] == {"task": "regression", "classes": []}
 
 
+def test_a_fit_reads_dotted_paths_as_it_does_plain_keys(server, name):
+    def nested(at, kind, site, year):
+        if at % 2:  # a graph's own key hides its path
+            return {"a.kind": kind, "a": {"kind": "hidden", "b": {"year": year, "site": site}}}
+        return {"a": [{"kind": kind}, {"b": {"year": year}, "b.site": site}]}
+
+    flat = [{f"a.{'b.' * (k != 'kind')}{k}": v for k, v in g["metadata"].items()} for g in GRAPHS]
+    deep = [nested(at, **graph["metadata"]) for at, graph in enumerate(GRAPHS)]
+    settings = QUICK | {"targets": ["a.kind", "a.b.year"], "group_by": "a.b.site"}
+    batch = GraphBatch.from_graphs(GRAPHS)
+    wanted = fit_model(batch, Fit(**settings), metadata=flat).version
+    assert fit_model(batch, Fit(**settings), metadata=deep).version == wanted
+    graphs = [graph | {"metadata": its} for graph, its in zip(GRAPHS, deep, strict=True)]
+    assert server.fit(name, graphs=graphs, **settings)["version"] == wanted
+    for wrong in ({"group_by": "a.b.sites"}, {"target_column": "a.b.sites"}):
+        assert (
+            "a.b.site'?" in server.post("/evaluate", graphs=graphs, **wrong, status=422)["detail"]
+        )
+    graphs[0]["metadata"]["a"].append({"b": {"site": 9}})
+    error = server.post("/evaluate", graphs=graphs, **settings, status=422)
+    assert "needs one name or number" in error["detail"]
+
+
 def test_graphs_written_after_the_selection_are_filtered_too(tmp_path, monkeypatch):
     def write(years):
         graphs = [PATH_ABA | {"id": key, "metadata": {"year": it}} for key, it in years.items()]

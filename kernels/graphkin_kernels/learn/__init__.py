@@ -5,7 +5,7 @@ from graphkin_kernels.learn.evaluation import check_fit, check_targets, evaluate
 from graphkin_kernels.learn.model import Model
 from graphkin_kernels.learn.settings import SCAFFOLD, Evaluation, Fit
 from graphkin_kernels.learn.storage import file_holds_graphs
-from graphkin_kernels.learn.target_reading import require_key
+from graphkin_kernels.learn.target_reading import no_key
 from graphkin_kernels.learn.trust.intervals import COVERAGE
 
 __all__ = [
@@ -19,6 +19,6 @@ __all__ = [
     "evaluate",
     "file_holds_graphs",
     "fit_model",
+    "no_key",
     "refuse_unused",
-    "require_key",
 ]

@@ -12,6 +12,7 @@ from graphkin_kernels.graphs.labels import canonical
 from graphkin_kernels.learn.settings import SCORINGS, Fit, TaskName
 from graphkin_kernels.learn.targets import Targets, TargetTable
 from graphkin_kernels.learn.tasks import Classification, Regression
+from graphkin_kernels.search.payload_paths import values_at
 
 Metadata = Sequence[Mapping[str, Any] | None]
 """Each graph's metadata."""
@@ -69,13 +70,14 @@ def read_targets(
 
 
 def values_under(key: str, metadata: Metadata | None, field: str) -> list[Any]:
-    """Each graph's value for a metadata key; None for null, NaN, an empty string or no value."""
+    """Each graph's value at a key or dotted path; None for null, NaN, empty text or no value."""
     if metadata is None:
         cure = "pass `metadata`, with a dict for each graph"
         raise InvalidParameter(field, "a GraphBatch holds no metadata", cure)
-    if not has_key(key, metadata):
-        require_key(key, {name for each in metadata for name in each or ()}, field)
-    values = (_plain(each.get(key)) if each else None for each in metadata)
+    columns, keys = values_at([each or {} for each in metadata], [key])
+    if key not in columns:
+        raise no_key(key, keys, field)
+    values = map(_plain, columns[key])
     return [None if value == "" or value != value else value for value in values]
 
 
@@ -83,11 +85,10 @@ def has_key(key: str, metadata: Metadata | None) -> bool:
     return any(each and key in each for each in metadata or ())
 
 
-def require_key(key: str, keys: Collection[str], field: str) -> None:
-    """Refuse the setting `field` unless its `key` is among the `keys` of the graphs' metadata."""
-    if key not in keys:
-        cure = suggest(key, keys) if keys else "give the graphs metadata, or leave it out"
-        raise InvalidParameter(field, f"no graph has the key {brief(key)}", cure)
+def no_key(key: str, keys: Collection[str], field: str) -> InvalidParameter:
+    """The error for a setting `field` whose `key` is not among the `keys` of the metadata."""
+    cure = suggest(key, keys) if keys else "give the graphs metadata, or leave it out"
+    return InvalidParameter(field, f"no graph has the key {brief(key)}", cure)
 
 
 def _plain(value: Any) -> Any:

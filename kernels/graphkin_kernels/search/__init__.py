@@ -33,6 +33,7 @@ from graphkin_kernels.search.matches import (
 )
 from graphkin_kernels.search.no_features import NO_FEATURES
 from graphkin_kernels.search.payload_index import PayloadIndex
+from graphkin_kernels.search.payload_paths import values_at
 from graphkin_kernels.search.searcher import Arrays, prefixed, under
 from graphkin_kernels.search.segments import Segment
 from graphkin_kernels.search.split import SplitIndex, Work
@@ -91,4 +92,5 @@ __all__ = [
     "pick_diverse",
     "prefixed",
     "under",
+    "values_at",
 ]

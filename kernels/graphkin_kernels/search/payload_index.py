@@ -3,19 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from heapq import nsmallest
-from itertools import chain, compress, count
-from operator import methodcaller
+from itertools import chain, count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from graphkin_kernels.arrays import Array, Flags, Ints, Nodes, offsets_of, sizes_of
 from graphkin_kernels.graphs.labels import canonical
-from graphkin_kernels.search.payload_values import Kind, coded, kind_of, text_codes
+from graphkin_kernels.search.payload_paths import levels
+from graphkin_kernels.search.payload_values import Kind, coded, text_codes
 from graphkin_kernels.search.string_array import Bytes, StringArray
 
-LONGEST_PATH = 256
-"""In characters. Each path repeats those above it, so without a limit they outgrow their data."""
 _KIND_BITS = 7
 
 
@@ -46,7 +44,7 @@ class PayloadIndex(NamedTuple):
         none = np.zeros(0, np.int64)
         parts: list[tuple[Ints, Ints, Ints]] = [(none, none, none)]
         names: dict[int, Bytes] = {}
-        for rows, keys, values, kinds in _levels(list(records)):
+        for rows, keys, values, kinds in chain.from_iterable(levels(list(records))):
             numbers = dict(zip(dict.fromkeys(keys), count()))
             texts = list(map(canonical, numbers))
             hashes = text_codes(texts) & ~_KIND_BITS
@@ -137,63 +135,3 @@ class PayloadIndex(NamedTuple):
 @lru_cache(maxsize=1024)
 def _hash_of(key: str) -> int:
     return int(text_codes([canonical(key)])[0]) & ~_KIND_BITS
-
-
-class _Level(NamedTuple):
-    """Values from one depth of the records, as arrays, so that no Python runs for each."""
-
-    rows: Ints
-    keys: Array
-    values: Array
-    kinds: Ints
-
-    @classmethod
-    def of(cls, rows: Ints, keys: Array, values: Iterable[Any]) -> Self:
-        held = list(values)
-        kinds = {each: int(kind_of(each)) for each in set(map(type, held))}
-        codes = np.fromiter(map(kinds.__getitem__, map(type, held)), np.int64, len(held))
-        return cls(rows, keys, np.fromiter(held, object, len(held)), codes)
-
-    @classmethod
-    def of_members(cls, rows: Ints, objects: Sequence[Mapping[str, Any]]) -> Self:
-        sizes = np.fromiter(map(len, objects), np.int64, len(objects))
-        keys = np.fromiter(chain.from_iterable(objects), object)
-        values = chain.from_iterable(map(methodcaller("values"), objects))
-        return cls.of(np.repeat(rows, sizes), keys, values)
-
-    def where(self, kept: Flags) -> Self:
-        return type(self)(*(array[kept] for array in self))
-
-    def entries(self) -> Self:
-        """Those of its lists, each under its list's key."""
-        rows, keys, lists, _ = self.where(self.kinds == Kind.LIST)
-        sizes = np.fromiter(map(len, lists), np.int64, len(lists))
-        return self.of(np.repeat(rows, sizes), np.repeat(keys, sizes), chain.from_iterable(lists))
-
-    def members(self) -> Self:
-        """Those of its objects, under their paths."""
-        some = self.where(self.kinds == Kind.OBJECT)
-        opened = [
-            (type(value) is dict or isinstance(value, Mapping)) and len(str(key)) < LONGEST_PATH
-            for key, value in zip(some.keys, some.values, strict=True)
-        ]
-        keys, objects = compress(some.keys, opened), list(compress(some.values, opened))
-        paths = [f"{key}.{name}" for key, held in zip(keys, objects, strict=True) for name in held]
-        level = self.of_members(some.rows[np.array(opened, np.bool_)], objects)
-        short = np.fromiter(map(len, paths), np.int64, len(paths)) <= LONGEST_PATH
-        return level._replace(keys=np.array(paths, object)).where(short)
-
-
-def _levels(records: Sequence[Mapping[str, Any]]) -> Iterator[_Level]:
-    """Every value that filters can reach. A record's own key "a.b" hides its path a.b."""
-    top = _Level.of_members(np.arange(len(records)), records)
-    waiting = [top]
-    while waiting:
-        level = waiting.pop()
-        for part in (level, level.entries()):
-            if len(part.rows):
-                yield part
-                nested = part.members()
-                places = zip(nested.rows.tolist(), nested.keys, strict=True)
-                shown = [key not in records[row] for row, key in places]
-                waiting += [nested.where(np.array(shown))] if shown else []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, islice
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -13,9 +13,9 @@ import numpy as np
 from graphkin_kernels import GraphBatch, InvalidGraph, InvalidParameter, limits
 from graphkin_kernels.arrays import Ints
 from graphkin_kernels.errors import TooExpensive, brief
-from graphkin_kernels.learn import SCAFFOLD, Fit, require_key
+from graphkin_kernels.learn import SCAFFOLD, Fit, no_key
 from graphkin_kernels.runtime import checkpoint, current_budget, require
-from graphkin_kernels.search import Filter, PayloadIndex, filter_records, parse_filter
+from graphkin_kernels.search import Filter, PayloadIndex, filter_records, parse_filter, values_at
 from graphkin_service.engine import Engine
 from graphkin_service.indexing.updater import fields_of
 from graphkin_service.services.search import filter_errors
@@ -46,30 +46,48 @@ class Annotations(NamedTuple):
     ids: list[Any]
     targets: list[Any]
     metadata: list[dict[str, Any]] | None
-    """Only the keys that the fit names; None if it names none."""
+    """Only the keys and paths that the fit names, each as a key; None if it names none."""
 
     @classmethod
     def of(cls, graphs: Iterable[Any], plan: Fit, column: str | None) -> Self:
         """With a `column`, a graph's target is what its metadata holds under that key."""
-        ids, targets, kept, keys, wanted = [], [], [], set[str](), plan.metadata_keys
-        for graph in graphs:
-            metadata = graph.metadata or {}
-            ids.append(graph.id)
-            targets.append(graph.target if column is None else metadata.get(column))
-            keys.update(metadata)
-            if wanted:
-                kept.append({key: metadata[key] for key in wanted if key in metadata})
-            if isinstance(targets[-1], dict):
-                problem = f"the graph {brief(graph.id)} has an object there"
-                cure = "name a key with classes or numbers"
-                raise InvalidParameter("target_column", problem, cure)
+        ids, targets, keys, held = [], [], set[str](), set[str]()
+        columns: dict[str, list[Any]] = {key: [] for key in plan.metadata_keys}
         if column is not None:
-            require_key(column, keys, "target_column")
+            columns[column] = []
+        remaining = iter(graphs)
+        while part := list(islice(remaining, _GRAPHS_PER_DECODE)):
+            ids += [graph.id for graph in part]
+            targets += [graph.target for graph in part]
+            found, seen = values_at([graph.metadata or {} for graph in part], columns)
+            keys.update(seen)
+            held.update(found)
+            for key, values in columns.items():
+                values += found.get(key, [None] * len(part))
+        if column is not None:
+            if column not in held:
+                raise no_key(column, keys, "target_column")
+            targets = columns[column]
+            _refuse_objects(ids, targets)
         for at, key in enumerate(plan.targets or ()):
-            require_key(key, keys | {"target"}, f"targets[{at}]")
-        if plan.group_by is not None and plan.group_by != SCAFFOLD:
-            require_key(plan.group_by, keys, "group_by")
-        return cls(ids, targets, kept if wanted else None)
+            if key not in held and key != "target":
+                raise no_key(key, keys | {"target"}, f"targets[{at}]")
+        if plan.group_by is not None and plan.group_by not in held | {SCAFFOLD}:
+            raise no_key(plan.group_by, keys, "group_by")
+        if not plan.metadata_keys:
+            return cls(ids, targets, None)
+        kept = [key for key in plan.metadata_keys if key in held]
+        return cls(
+            ids, targets, [{key: columns[key][at] for key in kept} for at in range(len(ids))]
+        )
+
+
+def _refuse_objects(ids: list[Any], targets: list[Any]) -> None:
+    for name, target in zip(ids, targets, strict=True):
+        if isinstance(target, dict):
+            problem = f"the graph {brief(name)} has an object there"
+            cure = "name a key with classes or numbers, or a path into the object, as in a.b"
+            raise InvalidParameter("target_column", problem, cure)
 
 
 class _Matching:
