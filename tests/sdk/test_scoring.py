@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from graphkin import Client, InvalidRequest, ServiceWarning, read_graphs
-from graphkin.sdk import chunks, queries
+from graphkin.sdk import chunks, search
 from graphkin_kernels import GraphBatch, make_method
 from graphkin_service.cli import app, batches
 from tests.graphs import random_graphs
@@ -62,7 +62,7 @@ def test_the_command_line_fuses_a_whole_file(client, server, tmp_path, monkeypat
 
 @pytest.mark.parametrize("most", [10_000, 4])
 def test_fusing_leaves_out_the_graphs_of_made_up_ids(client, tmp_path, monkeypatch, most):
-    monkeypatch.setattr(queries, "_MOST_NEIGHBOURS", most)
+    monkeypatch.setattr(search, "_MOST_NEIGHBOURS", most)
     (file := tmp_path / "unnamed.smi").write_text("CCO\nCCCO\nCCCCO\nCCN\nCCCN\nCCCCN\nCCS\nCCCS\n")
     graphs = list(read_graphs(file))
     ids = client.upsert(f"unnamed{most}", graphs).ids

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+from graphkin.sdk.answers import Method
 from graphkin.sdk.chunks import Encoder, Fields, Graph, fields_for
 from graphkin.sdk.filters import Filter
 from graphkin.sdk.jobs import start
 from graphkin.sdk.jobs import wait as wait_for
 from graphkin.sdk.paths import collection_path, job_path
-from graphkin.sdk.queries import Method
 from graphkin.sdk.session import Json, Session, listing
 
 

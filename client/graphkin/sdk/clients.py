@@ -9,10 +9,22 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import httpx
 
-from graphkin.sdk import analyses, dumping, edits, matches, queries, resources, upserts
+from graphkin.sdk import (
+    analyses,
+    conversion,
+    drawings,
+    dumping,
+    edits,
+    matches,
+    predictions,
+    resources,
+    scores,
+    upserts,
+)
 from graphkin.sdk import collections as collection_calls
 from graphkin.sdk import jobs as job_calls
 from graphkin.sdk import models as model_calls
+from graphkin.sdk import search as search_calls
 from graphkin.sdk.errors import InvalidRequest
 from graphkin.sdk.filters import Filter
 from graphkin.sdk.session import Json, Session, on_body_sent
@@ -105,17 +117,17 @@ class Client(Connection[httpx.Client]):
 
     _http_class = httpx.Client
 
-    similarity = _method(queries.similarity)
-    similarity_matrix = _method(queries.similarity_matrix)
-    explain = _method(queries.explain)
-    embed = _method(queries.embed)
-    search = _method(queries.search)
+    similarity = _method(scores.similarity)
+    similarity_matrix = _method(scores.similarity_matrix)
+    explain = _method(scores.explain)
+    embed = _method(scores.embed)
+    search = _method(search_calls.search)
     match = _method(matches.match)
-    classify = _method(queries.classify)
-    predict = _method(queries.predict)
-    convert = _method(queries.convert)
-    layout = _method(queries.layout)
-    collection_map = _method(queries.collection_map)
+    classify = _method(predictions.classify)
+    predict = _method(predictions.predict)
+    convert = _method(conversion.convert)
+    layout = _method(drawings.layout)
+    collection_map = _method(drawings.collection_map)
     upsert = _method(upserts.upsert)
     collection = _method(collection_calls.collection)
     collections = _method(collection_calls.collections)

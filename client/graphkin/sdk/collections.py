@@ -1,9 +1,9 @@
 """The calls on collections, their graphs and their indexes."""
 
+from graphkin.sdk.answers import Method
 from graphkin.sdk.filters import Filter, filter_query
 from graphkin.sdk.jobs import start
 from graphkin.sdk.paths import GraphId, collection_path, graph_path, graphs_path
-from graphkin.sdk.queries import Method
 from graphkin.sdk.session import Json, Session, delete, get, listing
 
 
