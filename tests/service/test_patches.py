@@ -163,7 +163,7 @@ def test_large_graphs_are_patched_in_parts(replicas):
     patches = [GraphPatch(n, target="done") for n in range(7)]
     with pytest.raises(TooLarge):
         edits.patch(engine, "c", patches)
-    assert edits.patch_in_parts(engine, "c", patches) == 6
+    edits.patch_in_parts(engine, "c", patches)
     assert {graph["target"] for graph in stored(engine).values()} == {"done"}
 
 

@@ -20,7 +20,7 @@ from graphkin_service.services.reading import check_count, no_graph
 from graphkin_service.services.selection import select
 from graphkin_service.storage.records import Edit
 
-_GRAPHS_PER_READ, _GRAPHS_PER_PART = 500, 10_000
+_GRAPHS_PER_READ = 500
 _FORM = 'write {"id": "a", "target": 1, "metadata": {"key": "value"}}; to change more, use PUT'
 _encode = msgspec.json.Encoder().encode
 _all_patches = msgspec.json.Decoder(list[GraphPatch]).decode
@@ -80,18 +80,17 @@ def patch(
     return {"patched": changed, "unchanged": found - changed, "revision": collection.revision}
 
 
-def patch_in_parts(engine: Engine, name: str, patches: Sequence[GraphPatch]) -> int:
-    """Patch any number of graphs in several writes, skipping deleted ones; count the changed."""
-    start, size, changed = 0, _GRAPHS_PER_PART, 0
+def patch_in_parts(engine: Engine, name: str, patches: Sequence[GraphPatch]) -> None:
+    """Patch graphs in as many writes as their size calls for, skipping deleted ones."""
+    start, size = 0, len(patches)
     while part := patches[start : start + size]:
         try:
-            changed += patch(engine, name, part, skip_missing=True)["patched"]
+            patch(engine, name, part, skip_missing=True)
             start += len(part)
         except TooLarge:
             if len(part) == 1:
                 raise
             size = len(part) // 2
-    return changed
 
 
 def _stored(engine: Engine, name: str, keys: list[str]) -> Iterator[bytes | None]:

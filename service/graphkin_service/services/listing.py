@@ -9,20 +9,17 @@ from itertools import compress, islice
 import msgspec
 
 from graphkin_kernels import InvalidParameter
-from graphkin_kernels.graphs import CompactGraph
 from graphkin_kernels.runtime import checkpoint
-from graphkin_kernels.search import Filter, PayloadIndex, parse_filter
+from graphkin_kernels.search import Filter
 from graphkin_service.api.schemas.listing import GraphPage, KeyPage
 from graphkin_service.engine import Engine
-from graphkin_service.indexing.updater import fields_of
 from graphkin_service.services.cursors import cursor_after, last_before
-from graphkin_service.services.selection import select
+from graphkin_service.services.selection import select, still_matching
 from graphkin_service.storage.base import no_collection
 from graphkin_service.storage.records import Version
 
 _LARGEST_PAGE_BYTES = 32 * 2**20
 _GRAPHS_PER_READ = 256
-_read_graph = msgspec.json.Decoder(CompactGraph).decode
 
 
 def all_graphs(engine: Engine, name: str, cursor: str, limit: int) -> GraphPage:
@@ -72,7 +69,7 @@ def matching_graphs(engine: Engine, name: str, where: Filter, cursor: str, limit
     read = _read_page(engine, name, wanted[:limit])
     graphs = [graph for graph in read if graph is not None]
     if graphs and engine.store.collection(name) != selection.collection:
-        graphs = _still_matching(where, graphs)
+        graphs = list(compress(graphs, still_matching(where, graphs)))
     return {
         "graphs": list(map(msgspec.Raw, graphs)),
         "count": selection.count,
@@ -94,12 +91,6 @@ def _read_page(engine: Engine, name: str, keys: Sequence[str]) -> list[bytes | N
         sizes = [len(graph or b"") for graph in read]
         size, largest = size + sum(sizes), max(largest, *sizes)
     return graphs
-
-
-def _still_matching(where: Filter, graphs: list[bytes]) -> list[bytes]:
-    """A graph may have been written after it was selected and before it was read."""
-    fields = PayloadIndex.of(fields_of(_read_graph(graph)) for graph in graphs)
-    return list(compress(graphs, parse_filter(where).matching(fields, len(graphs))))
 
 
 def keys(engine: Engine, name: str, where: Filter | None, cursor: str, limit: int) -> KeyPage:

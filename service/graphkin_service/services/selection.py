@@ -2,16 +2,25 @@
 
 import heapq
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from graphkin_kernels.arrays import Flags
-from graphkin_kernels.search import NO_FEATURES, Filter, Index, StringArray
+from graphkin_kernels.graphs import decode_outline
+from graphkin_kernels.search import (
+    NO_FEATURES,
+    Filter,
+    Index,
+    PayloadIndex,
+    StringArray,
+    parse_filter,
+)
 from graphkin_service.engine import Engine
 from graphkin_service.indexing.indexed import Indexed
+from graphkin_service.indexing.updater import fields_of
 from graphkin_service.jobs.process import Progress
 from graphkin_service.services.search import filter_errors
 from graphkin_service.storage.records import Collection
@@ -53,6 +62,12 @@ def select(
     assert isinstance(indexed, Indexed)  # this one never goes to Dask
     with filter_errors():
         return Selection(indexed.collection, indexed.index, indexed.index.allowed(where))
+
+
+def still_matching(where: Filter, graphs: Iterable[bytes]) -> Flags:
+    """For stored graphs that may have been written since they were selected."""
+    fields = [fields_of(decode_outline(graph)) for graph in graphs]
+    return parse_filter(where).matching(PayloadIndex.of(fields), len(fields))
 
 
 def _keys_after(ids: StringArray, rows: Flags, last: str | None) -> Iterator[str]:

@@ -15,11 +15,11 @@ from graphkin_kernels.arrays import Ints
 from graphkin_kernels.errors import TooExpensive, brief
 from graphkin_kernels.learn import SCAFFOLD, Fit, no_key
 from graphkin_kernels.runtime import checkpoint, current_budget, require
-from graphkin_kernels.search import Filter, PayloadIndex, filter_records, parse_filter, values_at
+from graphkin_kernels.search import Filter, filter_records, values_at
 from graphkin_service.engine import Engine
 from graphkin_service.indexing.updater import fields_of
 from graphkin_service.services.search import filter_errors
-from graphkin_service.services.selection import select
+from graphkin_service.services.selection import select, still_matching
 from graphkin_service.storage.records import Collection, LogPage
 
 _GRAPHS_PER_DECODE = 2048
@@ -96,7 +96,7 @@ class _Matching:
     def __init__(self, engine: Engine, name: str, where: Filter) -> None:
         selection = select(engine, name, where)
         self._selected, self._keys = selection.collection, set(selection.keys())
-        self._predicate = parse_filter(where)
+        self._where = where
 
     def keys(self, page: LogPage) -> set[str]:
         """Graphs that were written since the selection are judged as they are now."""
@@ -104,8 +104,7 @@ class _Matching:
         later = {key: graph for at, key, graph in page.changes if at > since and graph is not None}
         keys = {key for at, key, _ in page.changes if at <= since and key in self._keys}
         if later:
-            index = PayloadIndex.of([fields_of(_decode_heading(each)) for each in later.values()])
-            keys.update(compress(later, self._predicate.matching(index, len(later))))
+            keys.update(compress(later, still_matching(self._where, later.values())))
         return keys
 
 
