@@ -167,6 +167,12 @@ def test_large_graphs_are_patched_in_parts(replicas):
     assert {graph["target"] for graph in stored(engine).values()} == {"done"}
 
 
+def test_a_patch_finds_a_key_however_its_accents_are_encoded(client, name):
+    client.patch(name, {"id": 0, "metadata": {"caf\u00e9": 1, "th\u00e9": 1}})
+    client.patch(name, {"id": 0, "metadata": {"cafe\u0301": 2, "the\u0301": None}})
+    assert client.graph(name, 0)["metadata"] == {"n": 0, "z": None, "caf\u00e9": 2}
+
+
 def test_ids_that_lead_a_url_elsewhere_are_refused(client, name):
     for astray in (".", "..", "../", "a/../..", "../../other", "../../../models/m"):
         with pytest.raises(InvalidGraph, match=r"graphs\[1\].id: in a URL"):

@@ -111,10 +111,14 @@ def _patched(stored: bytes, patch: GraphPatch) -> bytes:
     if patch.target is not msgspec.UNSET:
         graph.target = patch.target
     if patch.metadata:
+        # To filters, the two ways of encoding an accent give one key.
+        before = graph.metadata or {}
+        spellings = {canonical(key): key for key in before}
+        given = {spellings.get(canonical(key), key): it for key, it in patch.metadata.items()}
         graph.metadata = {
             key: value
-            for key, value in ((graph.metadata or {}) | patch.metadata).items()
-            if value is not None or key not in patch.metadata
+            for key, value in (before | given).items()
+            if value is not None or key not in given
         } or None
     return _encode(graph)
 
