@@ -148,3 +148,15 @@ def test_the_commands_print_the_same(server, stored):
     assert column("outliers -k 4") == find_outliers(index, 4).ids
     assert column("diverse --away-from-id 103") == pick_diverse(index, away_from_ids=["103"]).ids
     assert len(json.loads(printed("diverse -k 2 --away-from CCO --json"))["ids"]) == 2
+
+
+@pytest.mark.parametrize("command", ["clusters", "diverse", "outliers"])
+def test_ctrl_c_cancels_the_job_of_a_command(server, stored, monkeypatch, command):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    cancelled = []
+    monkeypatch.setattr(graphkin.Client, "wait", interrupted)
+    monkeypatch.setattr(graphkin.Client, "cancel", lambda _, job_id: cancelled.append(job_id))
+    CliRunner().invoke(app, [command, stored, "--url", server.url])
+    assert [server.call("GET", f"/jobs/{each}")["kind"] for each in cancelled] == [command]

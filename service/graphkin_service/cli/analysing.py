@@ -12,6 +12,7 @@ from graphkin_service.cli.filtering import Filters, filter_from
 from graphkin_service.cli.options import Choice, command
 from graphkin_service.cli.output import Output, note
 from graphkin_service.cli.reading import Reading
+from graphkin_service.cli.waiting import result_of
 
 commands = typer.Typer()
 
@@ -60,7 +61,8 @@ def clusters(
     """Group the stored graphs around representatives, and print each graph's cluster."""
     arguments = {"filter": filter_from(where), "write_to": write_to, **choice.arguments()}
     with connection.client() as client:
-        found = client.clusters(collection, min_similarity, exact=exact, **arguments)
+        job = client.clusters(collection, min_similarity, exact=exact, wait=False, **arguments)
+        found = result_of(client, job) | {"clusters": client.job_clusters(collection, job["id"])}
     note(
         f"{found['graphs']} graphs in {len(found['clusters'])} clusters; the largest has "
         f"{found['largest']}, and {found['singletons']} have one"
@@ -107,7 +109,7 @@ def diverse(
         **choice.arguments(),
     }
     with connection.client() as client:
-        found = client.diverse(collection, k, **arguments)
+        found = result_of(client, client.diverse(collection, k, wait=False, **arguments))
     rows = zip(count(1), found["ids"], found["similarities"])
     output.show(("rank", "id", "similarity"), rows, found)
 
@@ -135,7 +137,8 @@ def outliers(
     """List the stored graphs that are furthest from their nearest neighbours."""
     arguments = {"neighbours": neighbours, "filter": filter_from(where), **choice.arguments()}
     with connection.client() as client:
-        found = client.outliers(collection, k, exact=exact, **arguments)
+        job = client.outliers(collection, k, exact=exact, wait=False, **arguments)
+        found = result_of(client, job)
     note(f"a typical one of the {found['graphs']} graphs scores {found['median_score']:.3g}")
     columns = (found[key] for key in ("ids", "scores", "nearest", "nearest_similarities"))
     output.show(("rank", "id", "score", "nearest", "similarity"), zip(count(1), *columns), found)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, BadParameter, Option
@@ -12,9 +12,7 @@ from graphkin_service.cli.filtering import Filters, filter_from
 from graphkin_service.cli.options import command, method_from, settings_from, stop
 from graphkin_service.cli.output import Output, note
 from graphkin_service.cli.reading import OptionalFile, Reading
-
-if TYPE_CHECKING:
-    from graphkin import Client
+from graphkin_service.cli.waiting import result_of
 
 commands = typer.Typer()
 
@@ -95,7 +93,7 @@ def fit(
         fitting.collection = model
     arguments = fitting.arguments(file, reading)
     with connection.client(stores=True) as client:
-        fitted = _finish(client, client.fit(model, wait=False, **arguments))
+        fitted = result_of(client, client.fit(model, wait=False, **arguments))
     report = fitted["report"]
     if report.get("score") is not None:
         note(f"{report['scoring']} {report['score']:.4f}, cross-validated")
@@ -129,7 +127,7 @@ def evaluate(
     """Measure how well a fit would do on unseen graphs, by nested cross-validation."""
     arguments = fitting.arguments(file, reading, folds=folds, repeats=repeats)
     with connection.client() as client:
-        result = _finish(client, client.evaluate(wait=False, **arguments))
+        result = result_of(client, client.evaluate(wait=False, **arguments))
     if result["twins"]:
         note(f"{result['twins']:,} test graphs had an identical graph in training")
     columns, rows = ["score", "mean", "std"], _score_rows(result)
@@ -175,11 +173,3 @@ def import_model(model: ModelName, file: Path, *, connection: Connection) -> Non
     """Store an exported model under a name."""
     with connection.client(stores=True) as client:
         client.import_model(model, file)
-
-
-def _finish(client: "Client", job: dict[str, Any]) -> dict[str, Any]:
-    try:
-        return client.wait(job["id"])
-    except KeyboardInterrupt:
-        client.cancel(job["id"])
-        raise
