@@ -79,6 +79,7 @@ def test_picks_keep_away_from_ids_a_filter_or_graphs(client, stored):
     first = client.diverse(stored, 5)
     assert first["ids"] == numbers(pick_diverse(index_of(GRAPHS), 5).ids)
     assert first["similarities"][0] is None
+    assert client.diverse(stored, 4, away_from_ids=first["ids"][0])["ids"] == first["ids"][1:]
     ids = [graph["id"] for graph in ACIDS]
     expected = pick_diverse(index_of(GRAPHS), 5, away_from_ids=list(map(str, ids)))
     for had in (

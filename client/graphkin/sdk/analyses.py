@@ -100,7 +100,8 @@ def diverse(
     owned = [] if away_from is None else list(encoder.many(away_from, "away_from"))
     encoder.refuse_unused_fields()
     if away_from_ids is not None:
-        away_from_ids = [away_from_ids] if isinstance(away_from_ids, str) else list(away_from_ids)
+        is_one = isinstance(away_from_ids, str) or not isinstance(away_from_ids, Iterable)
+        away_from_ids = [away_from_ids] if is_one else list(away_from_ids)
     body: Json = {"k": k, "method": method, "model": model, "filter": filter}
     body |= {"away_from_ids": away_from_ids, "away_from_filter": away_from_filter}
     body |= {"away_from": [graph.as_json() for graph in owned], "fields": fields_for(owned, fields)}
