@@ -10,11 +10,16 @@ from rdkit import Chem
 from scipy.spatial import procrustes
 from scipy.spatial.distance import pdist, squareform
 
+from graphkin_kernels import limits
 from graphkin_kernels.drawing.formulas import molecule_of
+from graphkin_kernels.errors import TooExpensive
 from graphkin_kernels.graphs import DEFAULT_FIELDS, GraphReader
+from graphkin_service.api.schemas.collections import UpsertRequest
 from graphkin_service.api.schemas.drawings import MapRequest
 from graphkin_service.engine import Engine
+from graphkin_service.services.collections import upsert
 from graphkin_service.services.drawings import collection_map
+from graphkin_service.services.selection import select
 from graphkin_service.settings import Settings
 from graphkin_service.storage import base
 from tests.graphs import PATH_ABA, awkward_graphs
@@ -127,3 +132,12 @@ def test_equal_graphs_lie_on_one_spot(server, name, count):
     server.upsert(name, [PATH_ABA | {"id": number} for number in range(count + 1)])
     server.call("DELETE", f"/collections/{name}/graphs/0")
     assert positions(server.post("/map", collection=name)["points"]).tolist() == [[0, 0]] * count
+
+
+def test_a_map_stops_reading_graphs_at_the_limit_on_memory(tmp_path):
+    graphs = [{"id": n, "edges": [[0, 1]], "metadata": {"text": "x" * 10_000}} for n in range(100)]
+    with closing(Engine(Settings(data_dir=tmp_path))) as engine:
+        upsert(engine, "c", UpsertRequest(graphs=graphs))
+        select(engine, "c", None)  # builds the index
+        with limits(memory=200_000), pytest.raises(TooExpensive, match=r"reading .* 0\.00032 GB"):
+            collection_map(engine, MapRequest(collection="c"))

@@ -22,6 +22,8 @@ from graphkin_service.services.placing import place_graphs
 from graphkin_service.services.reading import new_reader, read_graphs
 from graphkin_service.services.selection import select
 
+_GRAPHS_PER_READ = 32
+
 
 def layout(engine: Engine, request: LayoutRequest) -> LayoutAnswer:
     """A drawing of each of the request's graphs, cut down to `max_nodes`."""
@@ -65,5 +67,9 @@ def _sample(engine: Engine, request: MapRequest) -> tuple[int, list[bytes]]:
     keys = heapq.nsmallest(
         request.max_graphs, selection.keys(), lambda key: xxhash.xxh3_64_digest(key.encode())
     )
-    graphs = engine.store.graphs(request.collection, keys)
-    return selection.count, [graph for graph in graphs if graph is not None]
+    graphs: list[bytes] = []
+    for start in range(0, len(keys), _GRAPHS_PER_READ):  # their sizes are unknown beforehand
+        read = engine.store.graphs(request.collection, keys[start : start + _GRAPHS_PER_READ])
+        graphs += filter(None, read)
+        require(0, sum(map(len, graphs)), work="reading these graphs", cure="lower max_graphs")
+    return selection.count, graphs
