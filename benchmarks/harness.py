@@ -34,14 +34,16 @@ class Timing:
     result: object
 
 
-def timed(work, *, repeats=7, patience=3.0):
+def timed(work, *, repeats=7, patience=3.0, prepare=lambda: None):
     """The best of several runs, for us and for peers alike.
 
     The first run, which may compile, is reported apart. Runs stop after `patience` seconds.
+    `prepare` is called before each, and is not timed.
     """
     times = []
     while len(times) < 2 or (len(times) <= repeats and sum(times[1:]) < patience):
         result = None
+        prepare()
         gc.collect()
         start = time.perf_counter()
         result = work()

@@ -3,14 +3,15 @@
 import json
 import time
 from collections.abc import Callable
+from io import BytesIO
 from typing import NamedTuple
 
 import msgspec
 
-from graphkin import Client
+from graphkin import Client, read_graphs
 from graphkin_kernels import GraphBatch, make_method, search
 from graphkin_kernels.explain import explain
-from graphkin_kernels.learn import Fit, fit_model
+from graphkin_kernels.learn import Evaluation, Fit, evaluate, fit_model
 
 _FILTER, _FILTER_OPTION = {"size": {"gte": 30}}, "--filter=size>=30"
 _TRAINING_GRAPHS = 200
@@ -21,9 +22,12 @@ class Calls(NamedTuple):
     library: Callable | None
     http: Callable
     sdk: Callable
-    command: list[str]
-    printed: Callable
+    command: list[str] | None = None
+    printed: Callable | None = None
     """Finds the list in the JSON that the command prints."""
+    prints_lines: bool = False
+    """The command has no `--json`, and `printed` is given the JSON of each line."""
+    prepare: Callable = lambda: None
 
 
 def each(key, within=None):
@@ -34,9 +38,12 @@ class Routes:
     """The server holds `graphs` as the collection c. The library starts from ready indexes."""
 
     NAMES = (
-        *("load_again", "search", "match", "edit_script", "count", "listing", "patch"),
-        *("duplicates", "clusters", "diverse", "outliers", "fit", "classify"),
+        *("convert", "load", "load_again", "search", "match", "edit_script", "count", "keys"),
+        *("listing", "dump", "patch", "delete", "duplicates", "clusters", "diverse", "outliers"),
+        *("fit", "evaluate", "classify", "contributions", "layout", "collection_map"),
     )
+    OF_ONE_SIZE = ("edit_script", "fit", "evaluate", "contributions", "layout")
+    """These do not depend on the collection."""
 
     def __init__(self, server, graphs, queries, pattern):
         self._server, self._client = server, Client(server.url)
@@ -49,16 +56,36 @@ class Routes:
         self._client.upsert("c", graphs)
         self._client.upsert("training", self._training)
 
-    def load_again(self):
-        headers = {"content-type": "application/x-ndjson"}
-        options = {"content": _lines(self._graphs), "headers": headers}
+    def convert(self):
+        """From a table of SMILES, or else from a table of edges."""
+        path, edges = self._server.folder / "table.csv", each("edges")
+        if "smiles" in self._graphs[0]["metadata"]:
+            rows = ["smiles", *(graph["metadata"]["smiles"] for graph in self._graphs)]
+        else:
+            pairs = ((graph["id"], *edge) for graph in self._graphs for edge in graph["edges"])
+            rows = ["graph_id,source,target", *(f"{name},{a},{b}" for name, a, b in pairs)]
+        path.write_text("\n".join(rows))
+        upload = {"content": path.read_bytes(), "params": {"filename": path.name}}
         return Calls(
-            None,
-            lambda: [self._server.call("PUT", "/collections/c/graphs", **options)["unchanged"]],
-            lambda: [self._client.upsert("c", self._graphs).unchanged],
-            ["load", "c", self._file("graphs", self._graphs)],
-            each("unchanged"),
+            lambda: list(map(len, edges(read_graphs(path)))),
+            lambda: list(
+                map(len, edges(self._server.call("POST", "/convert", **upload)["graphs"]))
+            ),
+            lambda: list(map(len, edges(self._client.convert(path)))),
+            ["convert", str(path)],
+            lambda graphs: list(map(len, edges(graphs))),
+            prints_lines=True,
         )
+
+    def load(self):
+        def empty():
+            self._client.upsert("new", self._graphs[:1])
+            self._client.delete_collection("new")
+
+        return self._loading("new", "upserted")._replace(prepare=empty, printed=each("loaded"))
+
+    def load_again(self):
+        return self._loading("c", "unchanged")
 
     def search(self):
         queries, batch = self._queries, GraphBatch.from_graphs(self._queries)
@@ -102,7 +129,17 @@ class Routes:
             lambda: [self._server.call("GET", "/collections/c/graphs", params=query)["count"]],
             lambda: [self._client.count("c", filter=_FILTER)],
             ["count", "c", _FILTER_OPTION],
-            lambda count: [count],
+            list,
+            prints_lines=True,
+        )
+
+    def keys(self):
+        return Calls(
+            None,
+            lambda: each("key")(self._pages("/collections/c/keys", "keys")),
+            lambda: each("key")(self._client.keys("c")),
+            ["keys", "c"],
+            each("key"),
         )
 
     def listing(self):
@@ -115,6 +152,22 @@ class Routes:
             each("id"),
         )
 
+    def dump(self):
+        """Each call's graphs are decoded, to compare their ids."""
+
+        def sdk():
+            self._client.dump("c", file := BytesIO())
+            return each("id")(map(json.loads, file.getvalue().splitlines()))
+
+        return Calls(
+            None,
+            lambda: each("id")(self._pages("/collections/c/graphs", "graphs")),
+            sdk,
+            ["dump", "c"],
+            each("id"),
+            prints_lines=True,
+        )
+
     def patch(self):
         """After the first call it changes nothing, as when one is run again."""
         body = {"graphs": [{"id": name, "metadata": {"seen": True}} for name in self._ids]}
@@ -124,6 +177,28 @@ class Routes:
             lambda: [self._client.patch("c", body["graphs"])["unchanged"]],
             ["patch", "c", self._file("patches", body["graphs"])],
             each("unchanged"),
+        )
+
+    def delete(self):
+        """From a new collection, whose metadata has yet to be indexed."""
+        path, query = "/collections/doomed/graphs", {"filter": json.dumps(_FILTER)}
+
+        def refill():
+            self._client.upsert("doomed", self._graphs[:1])
+            self._client.delete_collection("doomed")
+            self._client.upsert("doomed", self._graphs)
+
+        def gone(_):
+            return [len(self._graphs) - self._client.collection("doomed")["count"]]
+
+        return Calls(
+            None,
+            lambda: [self._server.call("DELETE", path, params=query)["deleted"]],
+            lambda: [self._client.delete_graphs("doomed", filter=_FILTER)],
+            ["delete", "graphs", "doomed", _FILTER_OPTION, "--yes"],
+            gone,
+            prints_lines=True,
+            prepare=refill,
         )
 
     def duplicates(self):
@@ -169,9 +244,22 @@ class Routes:
             lambda model: model["classes"],
         )
 
+    def evaluate(self):
+        batch = GraphBatch.from_graphs(self._training)
+
+        def scores(report):
+            return report["scores"][report["scoring"]]["folds"]
+
+        return Calls(
+            lambda: scores(evaluate(batch, Evaluation())),
+            lambda: scores(self._job("POST", "/evaluate", collection="training")["result"]),
+            lambda: scores(self._client.evaluate("training")),
+            ["evaluate", "--collection=training"],
+            scores,
+        )
+
     def classify(self):
-        model = fit_model(GraphBatch.from_graphs(self._training), Fit())
-        self._server.call("PUT", "/models/m/import", content=model.to_bytes())
+        model = self._served_model()
         body, labels = {"model": "m", "graphs": self._graphs}, each("label", "predictions")
         return Calls(
             lambda: model.classify(self._batch)[0],
@@ -180,6 +268,51 @@ class Routes:
             ["classify", "m", self._file("graphs", self._graphs)],
             each("label"),
         )
+
+    def contributions(self):
+        model, queries = self._served_model(), self._queries
+        body, values = {"model": "m", "graphs": queries, "explain": True}, each("contributions")
+        batch = GraphBatch.from_graphs(queries)
+        return Calls(
+            lambda: values(model.assess(batch, explain=True)),
+            lambda: values(self._server.post("/classify", **body)["predictions"]),
+            lambda: [
+                one.contributions for one in self._client.classify("m", queries, explain=True)
+            ],
+            ["classify", "m", self._file("queries", queries), "--explain"],
+            values,
+        )
+
+    def layout(self):
+        queries, nodes = self._queries, each("nodes")
+        return Calls(
+            None,
+            lambda: nodes(self._server.post("/layout", graphs=queries)["drawings"]),
+            lambda: nodes(self._client.layout(queries)),
+        )
+
+    def collection_map(self):
+        return Calls(
+            None,
+            lambda: self._server.post("/map", collection="c")["points"],
+            lambda: self._client.collection_map("c")["points"],
+        )
+
+    def _loading(self, name, counted):
+        headers = {"content-type": "application/x-ndjson"}
+        options = {"content": _lines(self._graphs), "headers": headers}
+        return Calls(
+            None,
+            lambda: [self._server.call("PUT", f"/collections/{name}/graphs", **options)[counted]],
+            lambda: [getattr(self._client.upsert(name, self._graphs), counted)],
+            ["load", name, self._file("graphs", self._graphs)],
+            each(counted),
+        )
+
+    def _served_model(self):
+        model = fit_model(GraphBatch.from_graphs(self._training), Fit())
+        self._server.call("PUT", "/models/m/import", content=model.to_bytes())
+        return model
 
     def _ranking(self, name, function, k):
         return Calls(

@@ -4,7 +4,9 @@
 so its time includes Python's start. Names of inputs or routes as arguments narrow the run.
 """
 
+import gc
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -44,13 +46,16 @@ INPUTS = {
 
 def row(server, calls):
     def command():
-        words = [server.program, *calls.command, "--url", server.url]
-        words += ["--json"] * (calls.command[0] != "count")  # which prints only a number
-        done = subprocess.run(words, capture_output=True, text=True)
+        words = [server.program, *calls.command, *["--json"] * (not calls.prints_lines)]
+        environment = os.environ | {"GRAPHKIN_URL": server.url}
+        done = subprocess.run(words, capture_output=True, text=True, env=environment)
         assert done.returncode == 0, done.stderr
+        if calls.prints_lines:
+            return calls.printed(map(json.loads, done.stdout.splitlines()))
         return calls.printed(json.loads(done.stdout))
 
-    timings = [call and briefly(call) for call in (calls.library, calls.http, calls.sdk, command)]
+    works = calls.library, calls.http, calls.sdk, calls.command and command
+    timings = [work and briefly(work, prepare=calls.prepare) for work in works]
     answers = [list(timing.result) for timing in timings if timing]
     assert all(answer == answers[0] for answer in answers), [answer[:5] for answer in answers]
     return [duration(timing.seconds) if timing else "" for timing in timings]
@@ -61,17 +66,17 @@ def main(arguments):
         warnings.simplefilter("ignore", category)
     names = [name for name in Routes.NAMES if name in arguments] or Routes.NAMES
     for make in [each for each in INPUTS if each.__name__ in arguments] or INPUTS:
-        graphs = [
-            graph | {"id": f"{at:06}", "metadata": {"size": len(graph["node_labels"])}}
-            for at, graph in enumerate(make(max(SIZES) + QUERIES))
-        ]
+        graphs = make(max(SIZES) + QUERIES)
+        for at, graph in enumerate(graphs):
+            graph["id"] = f"{at:06}"
+            graph.setdefault("metadata", {})["size"] = len(graph["node_labels"])
         print_header(make.__name__.title(), "Graphs", "Library", "HTTP", "SDK", "Command")
         for size in SIZES:
             with tempfile.TemporaryDirectory() as folder, Graphkin(folder) as server:
                 routes = Routes(server, graphs[:size], graphs[-QUERIES:], INPUTS[make])
+                gc.freeze()  # or the collection before each short run would take longer than it
                 for name in names:
-                    # These two do not depend on the collection.
-                    if size == SIZES[0] or name not in ("edit_script", "fit"):
+                    if size == SIZES[0] or name not in Routes.OF_ONE_SIZE:
                         print_row(name, f"{size:,}", *row(server, getattr(routes, name)()))
 
 

@@ -1,5 +1,7 @@
 """Indexes saved in a folder by the library, and the threads that build them."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -43,6 +45,17 @@ def test_no_flipped_bit_gets_past_loading(tmp_path):
                 IndexFolder(tmp_path).load(WL.comparator)
         path.write_bytes(whole)
     assert len(IndexFolder(tmp_path).load(WL.comparator)) == 30
+
+
+def test_loading_finds_damage_that_left_a_large_files_size_and_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("graphkin_kernels.search.folders.CHECKED_AT_ONCE", 0)
+    IndexFolder(tmp_path).save(Index(WL.comparator).updated([Upserts.of(IDS, WL.represent(BATCH))]))
+    (path,) = tmp_path.glob("*.segment")
+    status = path.stat()
+    path.write_bytes(path.read_bytes().replace(b"g29", b"g92"))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(InvalidIndex, match="damaged"):
+        IndexFolder(tmp_path).load(WL.comparator)
 
 
 def test_a_folder_says_what_it_does_not_hold(tmp_path):

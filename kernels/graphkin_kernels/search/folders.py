@@ -27,7 +27,7 @@ from graphkin_kernels.search.segments import Segment, SegmentFile
 
 MANIFEST = "manifest"
 CHECKED_AT_ONCE = 2**27
-"""So many bytes are read against their checksums when an index is loaded."""
+"""So many bytes are read against their checksums when an index is salvaged."""
 _CHECKSUM_BYTES = 16
 _is_ours = re.compile(r"[0-9a-f]{24}\.(segment|part)").fullmatch
 
@@ -103,8 +103,12 @@ class IndexFolder:
         return replace(index, segments=tuple(segments))
 
     def load(self, comparator: Comparator[Any]) -> Index:
-        """The saved index. `InvalidIndex` is raised if there is none, or it is damaged."""
+        """The saved index. `InvalidIndex` is raised if there is none, or it is damaged.
+
+        All of its files are read against their checksums. `salvage` opens a large one sooner.
+        """
         index, damaged = self.salvage(comparator, self.manifest())
+        damaged += [segment.file.name for segment in self.damaged(index) if segment.file]
         if damaged:
             raise self._invalid(f"its file {damaged[0]} is missing or damaged")
         return index
