@@ -106,17 +106,29 @@ def visit(browser):
 
 
 @pytest.fixture
-def download(downloads):
-    """Gives the rows of the CSV file that a page saves. Firefox does not report such a download."""
+def save(downloads):
+    """Gives the text of the file that a button saves. Firefox does not report such a download."""
 
-    def rows(page):
+    def text(button):
         def saved():
-            files = [f for f in set(downloads.iterdir()) - earlier if f.suffix in ("", ".csv")]
+            new = set(downloads.iterdir()) - earlier
+            files = [file for file in new if file.suffix in ("", ".csv", ".svg")]
             return files and files[0].read_bytes().decode("utf-8-sig")
 
         earlier = set(downloads.iterdir())
-        page.get_by_role("button", name="Download CSV").first.click()
-        return list(csv.DictReader(io.StringIO(wait_until(saved), newline="")))
+        button.click()
+        return wait_until(saved)
+
+    return text
+
+
+@pytest.fixture
+def download(save):
+    """Gives the rows of the CSV file that a page saves."""
+
+    def rows(page):
+        text = save(page.get_by_role("button", name="Download CSV").first)
+        return list(csv.DictReader(io.StringIO(text, newline="")))
 
     return rows
 

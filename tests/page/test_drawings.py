@@ -39,6 +39,7 @@ def test_an_edit_script_is_drawn_and_a_tapped_atom_lights_its_partner(mount, ser
     expect(first.locator(".legend li")).to_have_text(["relabelled"])
     expect(second.locator(".legend li")).to_have_text(["relabelled", "inserted"])
     expect(second.locator(".bands path")).to_have_count(1)
+    expect(first.locator("svg text")).to_have_text(["#0"])
     first.locator(".node").nth(2).click()
     expect(first.locator("figcaption")).to_have_text("Atom 2: OH")
     expect(second.locator(".node.lit")).to_have_text(["Atom 0: OH"])
@@ -66,21 +67,18 @@ def test_a_large_graph_is_drawn_whole_and_zooms_by_keyboard(mount, server):
     before = page.locator(".drawing").bounding_box()["width"]
     for key in "++":
         page.locator(".viewport").press(key)
-    assert page.locator(".drawing").bounding_box()["width"] == pytest.approx(
-        2.25 * before, rel=0.03
-    )
+    after = page.locator(".drawing").bounding_box()["width"]
+    assert after == pytest.approx(2.25 * before, rel=0.05)  # less a scroll bar
     page.locator(".viewport").press("ArrowLeft")
     expect(page.locator("figcaption")).to_have_text("Node 999")
     expect(page.locator(".node.lit")).to_be_in_viewport()
 
 
-def test_a_map_has_a_titled_legend_in_order_which_is_saved_with_it(mount):
+def test_a_map_has_a_titled_legend_in_order_which_is_saved_with_it(mount, save):
     points = [{"id": at, "x": at / 24, "y": at % 2, "target": 12 - at % 12} for at in range(24)]
     page = mount("mapFigure", points, {"legendTitle": "family"})
     classes = [str(number) for number in range(1, 13)]
     expect(page.locator(".legend strong, .legend li")).to_have_text(["family", *classes])
-    with page.expect_download() as download:
-        page.get_by_label("Save as SVG").click()
-    saved = ElementTree.parse(download.value.path())
+    saved = ElementTree.fromstring(save(page.get_by_label("Save as SVG")))
     assert [text.text for text in saved.iterfind(".//{*}text")] == ["family", *classes]
     assert len({circle.get("fill") for circle in saved.iterfind(".//{*}circle")}) == 12

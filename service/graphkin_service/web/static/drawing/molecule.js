@@ -18,12 +18,15 @@ export function moleculeScene({ nodes, edges, formula }) {
       ),
     ),
     ...numbered.map((at) =>
-      outlinedText(brief(nodes[at].id, 8), clearOfBonds(places[at], routes), 11, NUMBER_COLOUR),
+      outlinedText(tagOf(nodes[at]), clearOfBonds(places[at], routes), 11, NUMBER_COLOUR),
     ),
   ];
   const routes = edges.map(({ source, target }) => [places[source], places[target]]);
-  return { places, routes, paint, margin: 34 };
+  return { places, routes, paint, margin: 40 };
 }
+
+/** A bare 2 beside OH would read as water. */
+const tagOf = ({ id }) => `#${brief(id, 8)}`;
 
 /** A point near an atom, in the middle of the widest angle between its bonds. */
 function clearOfBonds(atom, bonds) {
@@ -35,5 +38,5 @@ function clearOfBonds(atom, bonds) {
   const gaps = angles.map((angle, at) => (angles[at + 1] ?? angles[0] + 2 * Math.PI) - angle);
   const widest = gaps.indexOf(Math.max(...gaps));
   const angle = angles.length ? angles[widest] + gaps[widest] / 2 : -Math.PI / 2;
-  return { x: atom.x + 23 * Math.cos(angle), y: atom.y + 23 * Math.sin(angle) };
+  return { x: atom.x + 27 * Math.cos(angle), y: atom.y + 23 * Math.sin(angle) };
 }
