@@ -151,6 +151,23 @@ def test_deleting_asks_first_and_takes_only_what_it_names(visit, server, drugs):
     server.call("GET", f"/collections/{drugs}", status=404)
 
 
+def test_a_delete_takes_no_more_graphs_than_were_confirmed(visit, server, drugs):
+    xanthines = address("graphs", collection=drugs, filter={"target": "xanthine"})
+    page = visit(server, xanthines, refusals=[422])
+    button(page, "Delete these graphs…").click()
+    page.get_by_role("alertdialog").wait_for()
+    server.upsert(drugs, [{"id": "late", "smiles": "CCO", "target": "xanthine"}])
+    answer(page, "Delete 5 graphs?", "Delete")
+    expect(page.get_by_role("alert")).to_contain_text("The collection has changed: 6 graphs match")
+    assert len(stored(server, drugs)) == 31
+
+
+def test_a_link_to_a_page_that_is_gone_shows_the_first(visit, server, drugs):
+    page = visit(server, address("graphs", collection=drugs, cursor="gone"), refusals=[422])
+    expect(result_title(page)).to_have_text(f"30 graphs in {drugs}")
+    assert "cursor" not in state_of(page)
+
+
 def test_duplicates_are_shown_in_pairs_and_one_can_be_deleted(visit, download, server, drugs):
     server.upsert(drugs, [{"id": "copy", "smiles": "OC(=O)c1ccccc1OC(C)=O"}])
     page = visit(server, address("duplicates", collection=drugs), refusals=[404])
@@ -200,9 +217,11 @@ def test_clusters_colour_the_map_and_picks_are_listed(visit, download, server, d
 
     for view, verb in (("Varied set", "Pick a varied set"), ("Outliers", "Find unusual graphs")):
         go_to(page, view)
-        field(page, "k").fill("3")
+        field(page, "k").press("ControlOrMeta+a")  # in Firefox, `fill` adds to a number
+        page.keyboard.type("3")
         button(page, verb).click()
         expect(result_title(page)).to_have_text("3 of 30 graphs")
+        expect(button(page, verb)).to_be_focused()
         expect(titles(page)).to_have_text(result()["ids"])
 
 

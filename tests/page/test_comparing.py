@@ -222,7 +222,7 @@ def test_patterns_are_found_as_smiles_and_as_smarts(visit, download, server, dru
         found = server.post("/match", collection=drugs, pattern=pattern)["matches"]
         return [match["id"] for match in found]
 
-    page = visit(server, address("match", collection=drugs, pattern="c1ccccc1"))
+    page = visit(server, address("match", collection=drugs, pattern="c1ccccc1"), refusals=[422])
     everything = matches(smiles="c1ccccc1")
     expect(titles(page)).to_have_text(everything[:24])
     button(page, "Next page").click()
@@ -230,6 +230,8 @@ def test_patterns_are_found_as_smiles_and_as_smarts(visit, download, server, dru
     assert [row["id"] for row in download(page)] == everything
 
     field(page, "pattern").fill("[OX2H]C=O")
+    button(page, "Find").click()
+    expect(page.get_by_role("alert")).to_contain_text("If it is a SMARTS, choose that")
     field(page, "notation").select_option("smarts")
     expect(titles(page)).to_have_text(matches(smarts="[OX2H]C=O"))
     titles(page).first.click()

@@ -1,5 +1,6 @@
 """Fitting and predicting, and the page on a service that has a key, two workers or an outage."""
 
+import os
 from contextlib import suppress
 
 import psutil
@@ -84,6 +85,22 @@ def test_a_first_visit_by_phone_to_two_workers_with_a_key(visit, download, tmp_p
         expect(result_title(page)).to_have_text("30 graphs in drugs")
 
 
+def test_a_first_visit_to_a_service_without_rdkit(visit, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['rdkit'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with Graphkin(tmp_path / "server") as server:
+        page = visit(server, refusals=[422], viewport=PHONE)
+        expect(page.locator(".pair h3")).to_have_text(["sum", "sum of positives"])
+        expect(button(page, "Menu")).to_be_in_viewport()
+        go_to(page, "Search")
+        button(page, "Load an example").click()
+        button(page, "Try it with methanoic acid").click()
+        expect(titles(page)).to_have_count(12)
+        field(page, "query").fill("CCO")
+        button(page, "Search").click()
+        expect(page.get_by_role("alert")).to_contain_text("until RDKit is installed where it runs")
+
+
 def test_the_page_recovers_from_an_outage_and_shows_no_other_collections_map(visit, server, drugs):
     server.upsert(f"{drugs}-two", NEW_GRAPHS)
     page = visit(server, address("map", collection=drugs), refusals=["ERR_"])
@@ -146,7 +163,9 @@ def test_a_class_and_a_number_are_predicted_with_the_nodes_behind_them(
     expect(page.locator(".scores h3")).to_have_count(2)
 
     predict(page)
+    expect(page.locator(".result-heading")).to_contain_text("Orange nodes speak for the class")
     field(page, "target").select_option("mass")
+    expect(page.locator(".result-heading")).to_contain_text("Orange nodes raise the number")
     found = server.post("/predict", model=drugs, graphs=NEW_GRAPHS, explain=True)["predictions"]
     mass = found[0]["targets"]["mass"]
     expect(page.locator(".prediction").first).to_have_text(f"{mass['value']:.4g}")
@@ -158,6 +177,11 @@ def test_a_class_and_a_number_are_predicted_with_the_nodes_behind_them(
     page.get_by_role("application").press("ArrowRight")
     shown = page.locator("figcaption").text_content().rpartition(" ")[2].replace("\u2212", "-")
     assert float(shown) == pytest.approx(mass["contributions"][0], rel=0.06)
+    expect(page.locator(".sheet")).to_contain_text("hold the true value 90% of the time")
+    button(page, "Close").click()
+    titles(page).last.click()
+    expect(page.locator(".sheet")).to_contain_text("Do not rely on this prediction")
+    expect(page.locator(".sheet")).not_to_contain_text("hold the true value")
     button(page, "Close").click()
 
     go_to(page, "Fit")

@@ -31,6 +31,7 @@ const isUnfinished = ({ status }) => status === "queued" || status === "running"
  */
 export function jobView({ fields, start, finished, idle, otherwise }) {
   async function action(now, element) {
+    if (submit.ariaDisabled) return;
     const job = await start(now);
     if (job && element.isConnected) change({ job: job.id }, { replace: true });
   }
@@ -38,7 +39,7 @@ export function jobView({ fields, start, finished, idle, otherwise }) {
   const submit = starter.querySelector("button.primary");
 
   async function fill({ job: id, view, collection }, signal, show) {
-    submit.disabled = true;
+    submit.ariaDisabled = "true"; // `disabled` would take the keyboard's focus away
     try {
       if (id) return await outcome(await untilFinished(id, signal, show), signal);
       const running = (await unfinishedJobs(signal)).findLast(
@@ -47,7 +48,7 @@ export function jobView({ fields, start, finished, idle, otherwise }) {
       if (running) change({ job: running.id }, { replace: true });
       return [emptyResult(idle), otherwise?.()];
     } finally {
-      if (!signal.aborted) submit.disabled = false;
+      if (!signal.aborted) submit.ariaDisabled = null;
     }
   }
   function outcome(job, signal) {

@@ -1,7 +1,7 @@
 // A part of the page that is worked out from the state, and never shows an earlier state's result.
 
 import { button, html, present } from "../dom.js";
-import { follow, state } from "../state.js";
+import { change, follow, state } from "../state.js";
 import { errorBox } from "./messages.js";
 
 const RETRY_MILLISECONDS = [500, 1000, 2000, 3000];
@@ -38,6 +38,9 @@ export function panel(keys, fill, { reveals = false, ...attributes } = {}) {
       show(await fill(state(), signal, show));
     } catch (error) {
       if (signal.aborted) return;
+      // A link to a later page can outlive its listing.
+      if (error.field === "cursor" && state().cursor)
+        return change({ cursor: "" }, { replace: true });
       const retry = error.willPass
         ? html("span", {}, "The page will keep trying.")
         : !error.isInInput && button("Try again", () => run());

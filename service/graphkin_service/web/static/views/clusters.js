@@ -20,7 +20,7 @@ const CLUSTERS_PER_PAGE = 8;
 const MEMBERS_SHOWN = 6;
 
 export function clustersView(service) {
-  const saveAs = textField("Save as", "write_to", { placeholder: "a new column, if you like" });
+  const saveAs = textField("Save as", "write_to", { placeholder: "a new column" });
   return jobView({
     fields: row(
       methodField(service),

@@ -79,7 +79,7 @@ async function result(state, signal) {
   } catch (error) {
     // A first visit should not open on an error because the service cannot read molecules.
     if (error.code !== "invalid_graph" || state.example || !shownExample(state)) throw error;
-    change({ example: "Control flow" }, { replace: true });
+    change({ example: "Control flow" }, { replace: true, refresh: ["view"] });
   }
 }
 

@@ -59,7 +59,7 @@ function finished({ id, result }) {
   const method = result.model_version ? state().method : isSimilar && JSON.stringify(result.method);
   return [
     heading(
-      pairs ? `${counted(pairs, "pair")} among ${counted(graphs, "graph")}` : "No duplicates",
+      pairs ? `${counted(graphs, "graph")} in ${counted(pairs, "pair")}` : "No duplicates",
       isSimilar
         ? `Similarity of at least ${min_similarity}. ${aboutMethod(method, result)}`
         : "Identical graphs only.",

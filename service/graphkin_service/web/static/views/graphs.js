@@ -53,7 +53,7 @@ async function deleteSome(collection, filter) {
   const { count } = await get(path, { filter, limit: 0 });
   const details = `All that pass the filter will be removed from ${collection}.`;
   if (!(await confirmLoss(`Delete ${counted(count, "graph")}?`, details, "Delete"))) return;
-  const { deleted } = await call("DELETE", withQuery(path, { filter }));
+  const { deleted } = await call("DELETE", withQuery(path, { filter, at_most: count }));
   change({ filter: "", cursor: "" }, { refresh: ["view"] });
   announceSuccess(`Deleted ${counted(deleted, "graph")}.`);
 }

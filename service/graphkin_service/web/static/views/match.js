@@ -80,5 +80,9 @@ async function result(state, signal) {
 function readPattern(state, signal) {
   const isSmarts = state.notation === "smarts" && !state.pattern_id && !state.pattern_data;
   if (isSmarts) return { graphs: [{ smarts: state.pattern.trim() }], warnings: [] };
-  return read(state, "pattern", signal, { limit: 2 });
+  return read(state, "pattern", signal, { limit: 2 }).catch((error) => {
+    if (error.message.includes("not valid SMILES"))
+      error.message += ". If it is a SMARTS, choose that under “Written as”";
+    throw error;
+  });
 }

@@ -86,6 +86,7 @@ async function result(model, state, signal) {
     );
   async function details({ open }, signal) {
     const at = Number(open) - 1;
+    if (!graphs[at]) throw new Mistake(`There is no graph ${open} among these.`);
     const [[prediction], [drawing]] = await Promise.all([
       explained([at], signal),
       drawingsOf([graphs[at]], signal),
@@ -96,7 +97,9 @@ async function result(model, state, signal) {
   return [
     heading(
       `${counted(graphs.length, "prediction")} by ${model.name}`,
-      "Orange nodes speak for the class, or raise the number, and blue ones do the opposite.",
+      (model.targets?.[key] ?? model).task === "regression"
+        ? "Orange nodes raise the number, and blue ones lower it."
+        : "Orange nodes speak for the class, and blue ones against it.",
       keys.length &&
         form(
           { class: "" },
@@ -133,13 +136,11 @@ const doubt = ({ in_domain }) =>
 
 function inFull(title, prediction, drawing, coverage) {
   const { probabilities = {}, interval, in_domain, domain_reason, contributions } = prediction;
-  const range = interval && endsOf(interval).join(" and ");
+  const range = interval && `Between ${endsOf(interval).join(" and ")}.`;
+  const promise = `Such ranges hold the true value ${Math.round(100 * coverage)}% of the time.`;
   return [
-    html("h2", {}, `${title}: ${verdict(prediction)}`),
-    interval &&
-      note(
-        `Between ${range}. Such ranges hold the true value ${Math.round(100 * coverage)}% of the time.`,
-      ),
+    html("h2", {}, `Predicted for ${title}: ${verdict(prediction)}`),
+    interval && note(in_domain === false ? range : `${range} ${promise}`),
     in_domain === false && warningBoxes([`Do not rely on this prediction: ${domain_reason}`]),
     graphFigure(drawing, { contributions }),
     Object.entries(probabilities)

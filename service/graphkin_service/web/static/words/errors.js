@@ -44,6 +44,7 @@ const PLACES = {
   a: "Graph A",
   b: "Graph B",
   filter: "The filter",
+  at_most: "The collection has changed",
   pattern: "The pattern",
 };
 const UNSPOKEN_PLACES = /^(body|id|name|job|jobs|service|method|model|collection|graphs|request)$/;
@@ -69,6 +70,8 @@ const REWRITES = [
   [/or pass its encoding, .*/, "or choose its “Encoding” under “Reading options”"],
   [/Input data was truncated/, "the JSON ends too early, so a bracket may be missing"],
   [/\b(set|give|pass) `task`/, "choose the “Kind”"],
+  [/; set `exact` to .*/, ""],
+  [/.*needs RDKit.*/s, "this service cannot read molecules until RDKit is installed where it runs"],
 ];
 const FOR_PROGRAMMERS = /\b(GET|PUT|POST|PATCH|DELETE) \/|\bSDK\b|GRAPHKIN_|\/docs\b|`ids`/;
 // Quoted text is the user's own, and stays as it is.
