@@ -221,7 +221,7 @@ def test_clusters_colour_the_map_and_picks_are_listed(visit, download, server, d
         page.keyboard.type("3")
         button(page, verb).click()
         expect(result_title(page)).to_have_text("3 of 30 graphs")
-        expect(button(page, verb)).to_be_focused()
+        assert page.evaluate("document.activeElement.textContent") == verb
         expect(titles(page)).to_have_text(result()["ids"])
 
 
