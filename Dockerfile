@@ -36,7 +36,7 @@ USER 10001:10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 8000
-HEALTHCHECK --interval=10s --timeout=8s --start-period=60s CMD ["python3", "-c", \
+HEALTHCHECK --interval=10s --timeout=8s --start-period=180s CMD ["python3", "-c", \
     "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['GRAPHKIN_PORT'])); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["entrypoint.sh"]
 CMD ["graphkin", "serve"]

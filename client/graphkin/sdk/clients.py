@@ -61,12 +61,14 @@ class Connection(Generic[Http]):
             progress: Whether to show progress bars; by default only at a terminal.
             transport: An httpx transport, for tests and proxies.
         """
-        url = url or os.environ.get("GRAPHKIN_URL") or DEFAULT_URL
+        base_url = _base_url(url or os.environ.get("GRAPHKIN_URL") or DEFAULT_URL)
         api_key = os.environ.get("GRAPHKIN_API_KEY") if api_key is None else api_key
         if retries < 0:
             raise InvalidRequest("retries: it is negative; use 0 for none", field="retries")
         self._http: Http = self._http_class(
-            base_url=_base_url(url),
+            base_url=base_url,
+            # Loading the certificates takes 20 ms. Plain HTTP needs none: no redirect is followed.
+            verify=base_url.scheme == "https",
             headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
             timeout=httpx.Timeout(timeout, connect=min(timeout or 10.0, 10.0)),
             transport=transport,

@@ -19,6 +19,7 @@ from graphkin_service.cli import (
     server,
 )
 from graphkin_service.cli import data as keeping
+from graphkin_service.runtime.tuning import collect_rarely
 
 
 class _Commands(TyperGroup):
@@ -37,6 +38,7 @@ class _Commands(TyperGroup):
 
 app = typer.Typer(
     cls=_Commands,
+    callback=collect_rarely,
     help="Similarity scores, embeddings, nearest neighbours and classes for graphs.",
     no_args_is_help=True,
     add_completion=False,

@@ -47,9 +47,6 @@ class Connection:
                 folder = Path(stack.enter_context(TemporaryDirectory()))
             settings = {} if self.data_dir is None else {"store_url": None}
             try:
-                from graphkin_service.runtime.tuning import collect_rarely
-
-                collect_rarely()
                 from graphkin_kernels import GraphkinError
                 from graphkin_service.cli.in_process import local_client
             except ValueError as error:  # some variables are read on import

@@ -4,13 +4,13 @@ import gc
 import sys
 from contextlib import suppress
 
-import numpy as np
-
 _OPEN_FILES = 2**16
 
 
 def tune_allocator() -> None:
     """Make large arrays cheaper to allocate."""
+    import numpy as np  # here, as a command that only calls a server starts sooner without it
+
     # Once glibc has freed a block this large, it reuses smaller ones instead of asking the system
     # for new pages each time, which takes a third of a linear method's time. It is never touched.
     np.empty(30_000_000, np.uint8)
