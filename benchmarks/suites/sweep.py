@@ -20,7 +20,7 @@ from benchmarks.interfaces import OPERATIONS, CommandLine, Http, Library, Sdk, g
 from benchmarks.ranking import plot, rank
 from benchmarks.workloads import SCALES, WORKLOADS, inputs_of
 from graphkin import ServiceWarning
-from graphkin_kernels import METHOD_NAMES, GraphkinError, NoEmbedding, limits
+from graphkin_kernels import METHOD_NAMES, GraphkinError, GraphkinWarning, NoEmbedding, limits
 from tests.servers import Graphkin
 
 MOST_SECONDS = 1.0
@@ -87,7 +87,8 @@ def cells(server, workload, scale, names):
 
 
 def main(arguments):
-    warnings.simplefilter("ignore", ServiceWarning)  # about data that a method leaves unread
+    for category in (ServiceWarning, GraphkinWarning):  # about data that a method leaves unread
+        warnings.simplefilter("ignore", category)
     names = [name for name in METHOD_NAMES if name in arguments] or METHOD_NAMES
     workloads = [name for name in WORKLOADS if name in arguments] or WORKLOADS
     found = []

@@ -1,6 +1,8 @@
 """Every call, through Client and through AsyncClient, against a real server."""
 
 import asyncio
+import ssl
+import subprocess
 import threading
 import tracemalloc
 from datetime import date
@@ -231,6 +233,20 @@ def test_only_what_is_safe_is_retried(connect):
     assert not nobody.ready()
     with pytest.raises(graphkin.Unavailable, match="graphkin serve"):
         nobody.info()
+
+
+def test_an_untrusted_certificate_is_refused(tmp_path):
+    pem = tmp_path / "own.pem"
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+    subprocess.run([*request, "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as site:
+        site.socket = context.wrap_socket(site.socket, server_side=True)
+        threading.Thread(target=site.handle_request, daemon=True).start()
+        client = Client(f"https://127.0.0.1:{site.server_port}", retries=0)
+        with client, pytest.raises(graphkin.Unavailable, match="CERTIFICATE_VERIFY_FAILED"):
+            client.info()
 
 
 def test_cancelling_an_async_call_stops_its_requests():

@@ -38,6 +38,12 @@ def test_a_filter_fits_the_same_model_as_the_graphs_that_match(server, name):
         assert model["targets"]["year"] == {"task": "regression", "classes": []}
 
 
+def test_a_model_says_which_column_it_learnt(server, name):
+    server.fit(name, graphs=GRAPHS, target_column="year", **QUICK)
+    assert server.call("GET", f"/models/{name}")["target_column"] == "year"
+    assert "target_column" not in server.fit(name, graphs=GRAPHS, **QUICK)
+
+
 def test_a_fit_reads_dotted_paths_as_it_does_plain_keys(server, name):
     def nested(at, kind, site, year):
         if at % 2:  # a graph's own key hides its path

@@ -71,9 +71,11 @@ class _Accepted(NamedTuple, Generic[Plan]):
 def fit(engine: Engine, name: str, request: FitRequest) -> Job:
     """Start a job that fits a model and stores it as `name`."""
     accepted = _accept(engine, request, Fit)
+    learnt = {} if request.target_column is None else {"target_column": request.target_column}
 
     def work(progress: Progress) -> Outcome:
         stored, data = run_in_process(_fit, name, accepted, progress=progress)
+        stored.summary.update(learnt)
         warnings = _merged(accepted.warnings, stored.summary["report"]["warnings"])
         return Outcome({**describe(stored), "warnings": warnings}, model=(stored, data))
 

@@ -50,6 +50,7 @@ class ModelAnswer(TypedDict):
     task: Literal["classification", "regression", "mixed"] | None
     classes: list[Any]
     targets: NotRequired[dict[str, TargetAnswer]]
+    target_column: NotRequired[str]
     method: dict[str, Any]
     collection: str | None
     revision: int | None

@@ -20,12 +20,9 @@ const SCORES = {
 };
 const METHODS_SHOWN = 5;
 
-export function aboutModel({ task, classes, targets, report }) {
-  const what = targets
-    ? Object.keys(targets).join(", ")
-    : task === "regression"
-      ? "a number"
-      : `one of ${classes.length} classes`;
+export function aboutModel({ task, classes, targets, target_column, report }) {
+  const kind = task === "regression" ? "a number" : `one of ${classes.length} classes`;
+  const what = targets ? Object.keys(targets).join(", ") : (target_column ?? kind);
   return `Predicts ${what}, and learnt from ${counted(report.graphs, "graph")}.`;
 }
 
