@@ -56,9 +56,10 @@ class LocalBackend:
         if indexed and entry.saved and now - entry.checked_at > _SECONDS_BETWEEN_CHECKS:
             if entry.saved.folder.overwritten(indexed.index):
                 indexed = entry.indexed = None
-            elif indexed.index.nbytes > self._memory_bytes:
-                entry.saved.folder.release(indexed.index)
             entry.checked_at = time.monotonic()
+        if indexed and entry.saved and indexed.index.nbytes > self._memory_bytes:
+            # Before each search, as the system maps tens of megabytes around the rows of one.
+            entry.saved.folder.release(indexed.index)
         return indexed
 
     def caught_up(
