@@ -94,6 +94,24 @@ def test_pyramid_match_ignores_the_numbering_where_eigenvalues_repeat():
         assert make_method("pyramid_match", levels=8).gram(pair)[0, 1] == pytest.approx(1)
 
 
+def test_pyramid_match_of_many_components_is_that_of_their_whole_matrix(monkeypatch):
+    parts = [nx.gnp_random_graph(size, 0.3, seed=size) for size in (1, 2, 9, 25, 40)]
+    parts += [nx.gnp_random_graph(25, 0.5, seed=0)]
+    graph = renumbered(plain(nx.disjoint_union_all(parts * 4)), np.random.default_rng(0))
+    batch, method = GraphBatch.from_graphs([graph]), make_method("pyramid_match", levels=10)
+    by_components = method.embed(batch)
+    monkeypatch.setattr("graphkin_kernels.methods.networks.pyramid_match._DENSE_NODES", 1000)
+    whole = method.embed(batch)
+    np.testing.assert_array_equal(by_components.ids, whole.ids)
+    np.testing.assert_array_equal(by_components.values, whole.values)
+
+
+def test_pyramid_match_takes_a_large_graph_of_small_components():
+    copies = GraphBatch.from_graphs([plain(nx.disjoint_union_all([nx.petersen_graph()] * 400))])
+    with limits(seconds=1):
+        assert make_method("pyramid_match").gram(copies)[0, 0] == pytest.approx(1)
+
+
 def test_pyramid_match_asks_the_budget_before_it_factorises_a_large_graph():
     star = GraphBatch.from_graphs([plain(nx.star_graph(3000))])
     with limits(seconds=1), pytest.raises(TooExpensive, match="would take"):

@@ -79,3 +79,23 @@ def sparse_matrix(batch: GraphBatch, weights: Floats, graph: int) -> "csr_array"
     edges, size = slice(*batch.edge_offsets[graph : graph + 2]), batch.node_counts[graph]
     upper = csr_array((weights[edges], tuple(batch.edges[edges].T)), (size, size))
     return csr_array(upper + triu(upper, 1).T)
+
+
+def components(matrix: "csr_array") -> list[Ints]:
+    """The connected components, in a table for each size that has a line of nodes for each."""
+    from scipy.sparse.csgraph import connected_components
+
+    owners = connected_components(matrix, directed=False)[1]
+    sizes = np.bincount(owners)[owners]
+    distinct, starts = np.unique(np.sort(sizes), return_index=True)
+    runs = np.split(np.lexsort((owners, sizes)), starts[1:])
+    return [nodes.reshape(-1, size) for nodes, size in zip(runs, distinct, strict=True)]
+
+
+def component_matrices(matrix: "csr_array", nodes: Ints) -> Floats:
+    """The dense matrices of one table of `components`."""
+    count, size = nodes.shape
+    cells = matrix[nodes.ravel()][:, nodes.ravel()].tocoo()
+    matrices = np.zeros((count * size, size))
+    np.add.at(matrices, (cells.row, cells.col % size), cells.data)
+    return matrices.reshape(count, size, size)

@@ -1,11 +1,13 @@
 """The pyramid match kernel (Nikolentzos, Meladianos and Vazirgiannis, AAAI 2017)."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import Field
 
 from graphkin_kernels.algorithms.matrices import (
+    component_matrices,
+    components,
     factorised,
     relative_weights,
     sparse_matrix,
@@ -21,6 +23,9 @@ from graphkin_kernels.numeric.random_draws import normals
 from graphkin_kernels.representations import SparseMaps
 from graphkin_kernels.runtime.blas import one_blas_thread
 from graphkin_kernels.runtime.budget import checkpoint
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _DENSE_NODES = 300  # past it, Lanczos's method finds a few eigenvectors sooner
 _RESTARTS = 100
@@ -80,24 +85,19 @@ class PyramidMatch(CountMethod):
         points = np.full((len(batch.node_labels), self.eigenvectors), _ABSENT)
         weights, dense = relative_weights(batch), batch.node_counts <= _DENSE_NODES
         for graph in np.flatnonzero(~dense).tolist():
-            found = self._by_lanczos(batch, weights, graph)
-            if found is None:
-                nodes = batch.node_counts[graph : graph + 1]
-                self.require(_dense_steps(nodes.astype(float)).item(), 6 * stack_bytes(nodes))
-                dense[graph] = True
-            else:
-                points[slice(*batch.node_offsets[graph : graph + 2])] = found
+            matrix = sparse_matrix(batch, weights, graph)
+            found = self._by_lanczos(matrix)
+            nodes = slice(*batch.node_offsets[graph : graph + 2])
+            points[nodes] = self._by_components(matrix) if found is None else found
         for group, matrices in stacked_matrices(batch, weights, np.flatnonzero(dense)):
             found = _coordinates(*factorised(np.linalg.eigh, matrices), self.eigenvectors)
             rows, width = take_runs(batch.node_offsets, group)[1], found.shape[2]
             points[rows, :width] = found.reshape(-1, width)
         return points
 
-    def _by_lanczos(self, batch: GraphBatch, weights: Floats, graph: int) -> Floats | None:
+    def _by_lanczos(self, matrix: "csr_array") -> Floats | None:
         """None unless two starts agree, which they do not where an eigenvalue is repeated."""
         from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
-
-        matrix = sparse_matrix(batch, weights, graph)
 
         def multiply(vector: Floats) -> Floats:
             checkpoint()
@@ -117,6 +117,19 @@ class PyramidMatch(CountMethod):
             return None
         return first if abs(first - second).max() < _ROUNDING else None
 
+    def _by_components(self, matrix: "csr_array") -> Floats:
+        """Eigenvalues often repeat because components do, and each is factorised on its own."""
+        groups = components(matrix)
+        sizes = np.concatenate([np.full(len(nodes), float(nodes.shape[1])) for nodes in groups])
+        self.require(_dense_steps(sizes).sum(), 6 * 8 * (sizes**2).sum())
+        spectra = [factorised(np.linalg.eigh, component_matrices(matrix, each)) for each in groups]
+        spectrum = np.concatenate([values.ravel() for values, _ in spectra])
+        chosen, tolerance = _chosen(np.sort(spectrum)[None], self.eigenvectors)
+        squares = np.empty((len(spectrum), self.eigenvectors))
+        for nodes, (values, vectors) in zip(groups, spectra, strict=True):
+            squares[nodes] = _eigenspace_squares(values, vectors, chosen, tolerance)
+        return _root_mean(squares)
+
 
 def _dense_steps(nodes: Floats) -> Floats:
     return 5000 + 100 * nodes**2 + 0.2 * nodes**3
@@ -128,9 +141,23 @@ def _coordinates(values: Floats, vectors: Floats, count: int) -> Floats:
     A repeated eigenvalue has no vectors of its own, so each of its axes takes the root mean square
     over the whole eigenspace, which does not depend on the numbering of the nodes.
     """
+    return _root_mean(_eigenspace_squares(values, vectors, *_chosen(values, count)))
+
+
+def _chosen(values: Floats, count: int) -> tuple[Floats, Floats]:
+    """By graph: the eigenvalue of each axis, and within what distance another counts as equal."""
     tolerance = _ROUNDING * abs(values).max(axis=1, keepdims=True)
     farthest: Ints = np.argsort(-abs(values + tolerance), axis=1)[:, :count]  # positive ones first
-    chosen = -np.sort(-np.take_along_axis(values, farthest, axis=1), axis=1)
+    return -np.sort(-np.take_along_axis(values, farthest, axis=1), axis=1), tolerance
+
+
+def _eigenspace_squares(
+    values: Floats, vectors: Floats, chosen: Floats, tolerance: Floats
+) -> Floats:
     same = abs(values[:, :, None] - chosen[:, None, :]) <= tolerance[:, :, None]
-    shares = same / same.sum(axis=1, keepdims=True)
-    return np.asarray(np.sqrt(np.einsum("gnv,gva->gna", vectors**2, shares)))
+    return np.asarray(np.einsum("gnv,gva->gna", vectors**2, same.astype(float)))
+
+
+def _root_mean(squares: Floats) -> Floats:
+    """Eigenvectors have length 1, so an axis's squares add up to the number of them."""
+    return np.asarray(np.sqrt(squares / squares.sum(axis=-2, keepdims=True).round()))
