@@ -1,8 +1,10 @@
 """Indexes saved in a folder by the library, and the threads that build them."""
 
 import os
+import sys
 
 import numpy as np
+import psutil
 import pytest
 
 from graphkin_kernels import GraphBatch, InvalidIndex, make_method
@@ -30,6 +32,26 @@ def test_a_mapped_index_answers_as_it_did_in_memory(tmp_path, monkeypatch, name)
         assert index.search(rows.take([0, 1]), 4, where={"odd": 1}) == expected
     assert not any(b"g7" in each.ids.joined.tobytes() for each in index.segments)
     assert len(folder.files()) == len(index.segments)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the resident size of one mapping")
+def test_releasing_leaves_only_the_scanned_pages_resident(tmp_path):
+    rows, folder = WL.represent(BATCH), IndexFolder(tmp_path)
+    payloads = [name.encode() * 30_000 for name in IDS]
+    index = folder.save(Index(WL.comparator).updated([Upserts.of(IDS, rows, (), payloads)]))
+
+    def resident():
+        maps = psutil.Process().memory_maps()
+        return sum(each.rss for each in maps if each.path.startswith(str(tmp_path)))
+
+    def read_all():
+        return {hit.id: bytes(hit.payload) for hit in index.search(rows, 30).neighbours[0]}
+
+    assert read_all() == dict(zip(IDS, payloads, strict=True))
+    assert resident() > 2**20
+    folder.release(index)
+    assert resident() <= index.segments[0].searcher.scanned_bytes + 2 * os.sysconf("SC_PAGESIZE")
+    assert read_all() == dict(zip(IDS, payloads, strict=True))
 
 
 def test_no_flipped_bit_gets_past_loading(tmp_path):
