@@ -5,15 +5,21 @@ import os
 import sys
 import time
 import tracemalloc
+import warnings
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from graphkin import read_graphs
+from graphkin import ReadWarning, ServiceWarning, read_graphs
+from graphkin_kernels import GraphkinWarning
 
 WORK_DIR = Path(__file__).parent / ".work"
 PICTURES = Path(__file__).parents[1] / "docs" / "images"
 _TOO_LONG_TO_REPEAT = 30.0  # seconds
+
+# Notes such as "this method did not read the labels" would break up the printed tables.
+for category in (ReadWarning, ServiceWarning, GraphkinWarning):
+    warnings.simplefilter("ignore", category)
 
 
 def datasets():

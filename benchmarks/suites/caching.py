@@ -45,8 +45,9 @@ def vectors_alone(redis, graphs):
     with closing(RedisCache(redis.url, 600)) as cache:
         fetched = timed(lambda: represent_cached(cache, method, batch))
     computed = timed(lambda: method.represent(batch))
-    assert fetched.result.hits == len(batch)
-    np.testing.assert_array_equal(fetched.result.rows.values, computed.result.values)
+    rows, hits = fetched.result
+    assert hits == len(batch)
+    np.testing.assert_array_equal(rows.values, computed.result.values)
     return computed.seconds, fetched.seconds
 
 

@@ -8,7 +8,6 @@ import gzip
 import subprocess
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 
 import openpyxl
@@ -18,7 +17,7 @@ from rdkit import Chem, rdBase
 from rdkit.Chem import AllChem
 
 from benchmarks.harness import datasets, duration, print_header, print_row, timed
-from graphkin import ReadWarning, read_graphs
+from graphkin import read_graphs
 
 SMALL, LARGE, PLACED = 2_000, 20_000, 100
 PEAK_MEMORY = """
@@ -31,7 +30,6 @@ print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split(
 
 def main():
     rdBase.DisableLog("rdApp.*")
-    warnings.simplefilter("ignore", ReadWarning)
     hiv = datasets() / "HIV.csv.gz"
     with gzip.open(hiv, "rt") as file:
         header, *rows = csv.reader(file)

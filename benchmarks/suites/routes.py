@@ -10,7 +10,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import warnings
 from functools import partial
 
 import numpy as np
@@ -18,8 +17,7 @@ import numpy as np
 from benchmarks.harness import datasets, duration, print_header, print_row, timed
 from benchmarks.route_calls import Routes
 from benchmarks.workloads import control_flow_graph
-from graphkin import ReadWarning, ServiceWarning, read_graphs
-from graphkin_kernels import GraphkinWarning
+from graphkin import read_graphs
 from tests.servers import Graphkin
 
 SIZES, QUERIES = (200, 10_000), 20
@@ -62,8 +60,6 @@ def row(server, calls):
 
 
 def main(arguments):
-    for category in (ReadWarning, ServiceWarning, GraphkinWarning):
-        warnings.simplefilter("ignore", category)
     names = [name for name in Routes.NAMES if name in arguments] or Routes.NAMES
     for make in [each for each in INPUTS if each.__name__ in arguments] or INPUTS:
         graphs = make(max(SIZES) + QUERIES)

@@ -2,7 +2,7 @@
 
     python -m benchmarks.suites.scale [GRAPHS] [METHOD]
 
-The store and the indexes are made once and kept in GRAPHKIN_BENCH_DIR, at 1.7 GB for a million.
+The store and the indexes are made once and kept in GRAPHKIN_BENCH_DIR, at 1.8 GB for a million.
 Building an index is timed only in the run that does it.
 """
 

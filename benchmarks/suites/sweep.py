@@ -8,7 +8,6 @@ import gc
 import json
 import sys
 import tempfile
-import warnings
 from functools import partial
 from itertools import product
 
@@ -19,8 +18,7 @@ from benchmarks.harness import WORK_DIR, peak_bytes, timed
 from benchmarks.interfaces import OPERATIONS, CommandLine, Http, Library, Sdk, grakel_work
 from benchmarks.ranking import plot, rank
 from benchmarks.workloads import SCALES, WORKLOADS, inputs_of
-from graphkin import ServiceWarning
-from graphkin_kernels import METHOD_NAMES, GraphkinError, GraphkinWarning, NoEmbedding, limits
+from graphkin_kernels import METHOD_NAMES, GraphkinError, NoEmbedding, limits
 from tests.servers import Graphkin
 
 MOST_SECONDS = 1.0
@@ -87,8 +85,6 @@ def cells(server, workload, scale, names):
 
 
 def main(arguments):
-    for category in (ServiceWarning, GraphkinWarning):  # about data that a method leaves unread
-        warnings.simplefilter("ignore", category)
     names = [name for name in METHOD_NAMES if name in arguments] or METHOD_NAMES
     workloads = [name for name in WORKLOADS if name in arguments] or WORKLOADS
     found = []

@@ -1,4 +1,4 @@
-"""Two threads against one, for every method's batches of over 50 ms, or for those named."""
+"""Two threads against one, for each method's batches of over 50 ms, or for those named."""
 
 import gc
 import os
@@ -23,6 +23,8 @@ from graphkin_kernels.search import Index, Upserts
 
 OPERATIONS = ("embed", "matrix", "search", "classify")
 LEAST_SECONDS, KNOWN_GRAPHS = 0.07, 200
+# The edit distances would take an hour to compare the known graphs.
+METHODS = [name for name in METHOD_NAMES if name not in ("edit_distance", "common_subgraph")]
 
 
 @cache
@@ -76,7 +78,7 @@ def speedup(one, two, name, operation):
 def main():
     one, two, ratios = worker(1), worker(2), {operation: {} for operation in OPERATIONS}
     print_header("Method", *OPERATIONS)
-    for name in sys.argv[1:] or METHOD_NAMES:
+    for name in sys.argv[1:] or METHODS:
         cells = []
         for operation in OPERATIONS:
             try:
