@@ -254,3 +254,25 @@ def test_a_store_on_a_full_disk_is_piped_to_another(tmp_path):
     graphkin("restore", "-", "--data-dir", tmp_path / "new", input=saved.stdout)
     with closing(SqliteStore(tmp_path / "new" / "graphkin.sqlite")) as store:
         assert everything(store) == before
+
+
+def test_a_read_succeeds_when_room_returns_just_after_it_found_none(tmp_path, monkeypatch):
+    with small_disk(tmp_path / "disk", 2) as disk:
+        path = disk / "graphkin.sqlite"
+        with closing(fill(SqliteStore(path))) as store:
+            before = everything(store)
+        filler = fill_disk(disk)
+
+        class FreesRoomOnClosing(sqlite3.Connection):
+            def close(self):
+                filler.unlink(missing_ok=True)
+                super().close()
+
+        monkeypatch.setattr(
+            sqlite3, "connect", partial(sqlite3.connect, factory=FreesRoomOnClosing)
+        )
+        with closing(SqliteStore(path)) as store:
+            assert not filler.exists()
+            assert everything(store) == before
+            store.upsert("c", {"a": b"1"}, {})
+            assert snapshot(store, "c")[1] == {"a": b"1"}

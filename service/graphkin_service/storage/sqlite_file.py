@@ -101,18 +101,30 @@ class SqliteFile:
 
     def _open(self, stack: ExitStack, *, writing: bool) -> sqlite3.Connection:
         """A new connection, which `stack` will put away."""
-        with self._opening:
+        with ExitStack() as opening:
+            opening.enter_context(self._opening)
             try:
-                db = _connect(self._path, "")
-                stack.callback(self._idle.put, db)
-                return db
+                return self._open_for_pool(stack)
             except sqlite3.OperationalError as error:
                 if writing or error.sqlite_errorcode not in _NO_ROOM:
                     raise
-        # The log's index is a file, for which a full disk has no room. This reader keeps its own
-        # in memory. Any connection opened beside it would be read-only for good, so none may be.
-        stack.enter_context(self._opening)
-        return stack.enter_context(closing(_connect(self._path, "?mode=ro&readonly_shm=1")))
+            # The log's index is a file, for which a full disk has no room. This reader keeps its
+            # own in memory.
+            try:
+                db = _connect(self._path, "?mode=ro&readonly_shm=1")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_CANTOPEN:
+                    raise
+                # Room has returned, and a connection that closed since has removed the log.
+                return self._open_for_pool(stack)
+            # Any connection opened beside it would be read-only for good, so none may be.
+            stack.enter_context(opening.pop_all())
+            return stack.enter_context(closing(db))
+
+    def _open_for_pool(self, stack: ExitStack) -> sqlite3.Connection:
+        db = _connect(self._path, "")
+        stack.callback(self._idle.put, db)
+        return db
 
 
 def _connect(path: Path, options: str) -> sqlite3.Connection:
