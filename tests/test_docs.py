@@ -21,6 +21,7 @@ PAGES = {
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 NEW_METHOD = "docs/new-method.md"
+FIRST_PAGES = ("README.md", "docs/tutorial.md")
 # So that an error answer fails the page.
 STRICT_SHELL = 'set -euo pipefail; curl() { command curl -sS --fail-with-body "$@"; }\n'
 
@@ -36,7 +37,12 @@ def docs_server(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if p != NEW_METHOD and blocks(p, "(?:sh|python)")]
+    "page",
+    [
+        pytest.param(page, marks=[] if page in FIRST_PAGES else pytest.mark.slow)
+        for page in PAGES
+        if page != NEW_METHOD and blocks(page, "(?:sh|python)")
+    ],
 )
 def test_the_code_on_a_page_runs(page, docs_server, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")

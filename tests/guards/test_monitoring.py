@@ -64,6 +64,7 @@ def test_metrics_show_the_cache_and_the_indexes(strict, name):
     assert strict.metric("index_graphs") == before[-1]
 
 
+@pytest.mark.slow
 def test_workers_add_up_their_metrics_and_drain_on_sigterm(tmp_path):
     with Guarded(tmp_path, "--workers", "2", drain_seconds=2, **ANY_COST) as server:
         wait_until(lambda: server.log.read_text().count("startup complete") == 2)

@@ -140,6 +140,7 @@ def test_no_cure_is_one_that_cannot_help():
         assert refusal.value.cure == cure
 
 
+@pytest.mark.slow
 def test_copies_are_named_as_the_cause_of_too_many_pairs():
     copies = rows_of(WL, [PATH_ABA]).take(np.zeros(100_000, int))
     index = Index(WL.comparator).updated([Upserts.of(list(map(str, range(100_000))), copies)])

@@ -54,6 +54,7 @@ def check_search(server, name, stored, query, metric, *, where=None, k=7):
     assert (answer["results"], answer["exact"]) == ([expected], True)
 
 
+@pytest.mark.slow
 def test_two_processes_stay_right_through_changes_and_restarts(tmp_path):
     rng, stored = np.random.default_rng(0), {}
 

@@ -234,6 +234,7 @@ def test_batches_give_the_whole_result_and_true_positions(monkeypatch):
     assert "graphs[5].edges" in invoke("embed bad.ndjson").stderr
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_input(server, name, monkeypatch):
     monkeypatch.setattr(batches, "_BATCH_GRAPHS", 30)
     monkeypatch.setattr(output, "_TABLE_ROWS", 30)

@@ -61,6 +61,7 @@ def test_unused_settings_and_ambiguous_targets_are_refused_at_once(server, name,
     assert server.post("/evaluate", collection=name, **settings, status=422)["field"] == field
 
 
+@pytest.mark.slow
 def test_waiting_fits_keep_their_revision_and_stay_within_the_limits(tmp_path):
     # A few bytes of JSON, and 4 MB as arrays.
     huge = [{"edges": [], "num_nodes": 250_000, "target": target} for target in "ab"]

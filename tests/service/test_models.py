@@ -142,6 +142,7 @@ def test_a_finished_job_goes_only_when_asked_to(server, name):
         server.call("GET", gone, status=404)
 
 
+@pytest.mark.slow
 def test_after_kill_9_everything_acknowledged_is_there(tmp_path):
     def answers():
         return [
