@@ -53,20 +53,15 @@ def test_a_traceback_says_where_but_not_what():
 
 def test_metrics_show_the_cache_and_the_indexes(tmp_path, name):
     with Guarded(tmp_path) as server:  # the strict one would not wait for search to compile
-        names = ("cache_hits_total", "cache_misses_total", "index_graphs")
-        before = list(map(server.metric, names))
         for _ in range(3):
             server.post("/embed", graphs=[{"edges": [], "node_labels": [name]}])
         server.upsert(name, [PATH_ABA, TRIANGLE_ABA])
         server.post("/search", collection=name, graphs=[PATH_ABA])
-        assert [server.metric(each) - was for each, was in zip(names, before, strict=True)] == [
-            2,
-            1,
-            2,
-        ]
+        names = ("cache_hits_total", "cache_misses_total", "index_graphs")
+        assert list(map(server.metric, names)) == [2, 1, 2]
         assert server.metric("index_bytes", method="multiscale") > 0
         server.call("DELETE", f"/collections/{name}")
-        assert server.metric("index_graphs") == before[-1]
+        assert server.metric("index_graphs") == 0
 
 
 @pytest.mark.slow
